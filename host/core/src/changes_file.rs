@@ -1,0 +1,148 @@
+//! Our own plan format, for any tool that can write old and new objects. `docs/inputs.md` describes it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::path::{Path, lookup};
+use crate::plan::{Action, Answer, Body, Change, ChangeId, Marks, Origin, Plan, Role, Sources, Traits};
+use crate::type_name::TypeName;
+use crate::value::Value;
+
+/// The key that marks the format and holds its version.
+pub const VERSION_KEY: &str = "diffwarden_changes";
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChangesFile {
+    #[serde(rename = "diffwarden_changes")]
+    pub version: u32,
+    #[serde(default = "yes")]
+    pub refreshed: bool,
+    pub changes: Vec<Entry>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub address: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub action: Option<Action>,
+    #[serde(default)]
+    pub role: Role,
+    #[serde(default)]
+    pub before: Value,
+    #[serde(default)]
+    pub after: Value,
+    pub last_applied: Option<Value>,
+    #[serde(default)]
+    pub replace_paths: Vec<Path>,
+    /// Paths whose unknown value is the tool's to fill in.
+    #[serde(default)]
+    pub computed: Vec<Path>,
+    pub parent: Option<String>,
+    pub provider: Option<String>,
+    #[serde(default)]
+    pub depends_on: Vec<String>,
+    /// For each attribute, the addresses that its value is computed from.
+    #[serde(default)]
+    pub sources: BTreeMap<String, Vec<String>>,
+}
+
+impl ChangesFile {
+    pub fn into_plan(self) -> Result<Plan, String> {
+        if self.version != 1 {
+            return Err(format!(
+                "it is version {} of the changes format, and this diffwarden reads version 1",
+                self.version
+            ));
+        }
+        let changes = self.changes.iter().map(Entry::change).collect::<Result<_, _>>()?;
+        let traits = Traits { engine: "changes".to_owned(), refreshed: self.refreshed, ..Traits::default() };
+        let plan = Plan::new(traits, changes, Entries(self.changes.clone()));
+        for (id, entry) in self.changes.iter().enumerate() {
+            if plan.at(&entry.address) != Some(id) {
+                return Err(format!("the address {} is used twice", entry.address));
+            }
+            if let Some(missing) =
+                entry.needs().chain(&entry.parent).chain(&entry.provider).find(|other| plan.at(other).is_none())
+            {
+                return Err(format!("{} refers to {missing}, which is not in the file", entry.address));
+            }
+        }
+        Ok(plan)
+    }
+}
+
+impl Entry {
+    fn change(&self) -> Result<Change, String> {
+        let (before, after) = (self.before.with_markers_read(), self.after.with_markers_read());
+        let implied = match (&before, &after) {
+            (Value::Null, Value::Map(_)) => Action::Create,
+            (Value::Map(_), Value::Null) => Action::Delete,
+            (Value::Map(_), Value::Map(_)) if !self.replace_paths.is_empty() => Action::Replace,
+            (Value::Map(_), Value::Map(_)) if before.same(&after) => Action::NoOp,
+            (Value::Map(_), Value::Map(_)) => Action::Update,
+            _ => return Err(format!("{} needs an object as `before`, as `after`, or as both", self.address)),
+        };
+        let action = self.action.unwrap_or(implied);
+        let fits = match action {
+            Action::Update | Action::Replace => implied.has_both_sides(),
+            Action::Forget => implied == Action::Delete,
+            Action::Read => true,
+            _ => action == implied,
+        };
+        if !fits {
+            return Err(format!("{} has the action {action}, but its values show a {implied}", self.address));
+        }
+        let body = Body { before, after, replace_paths: self.replace_paths.clone(), ..Body::default() };
+        let marks = Marks { role: self.role, ..Marks::default() };
+        Ok(Change::new(self.address.clone(), Arc::new(TypeName::new(&self.type_name)), action, marks, || body))
+    }
+
+    fn needs(&self) -> impl Iterator<Item = &String> {
+        self.depends_on.iter().chain(self.sources.values().flatten())
+    }
+}
+
+struct Entries(Vec<Entry>);
+
+impl Origin for Entries {
+    fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
+        let view = plan.view(id);
+        let mut computed = self.0[id].computed.iter().flat_map(|pattern| view.locator().find(pattern));
+        match lookup(&view.after, path) {
+            None | Some(Value::Null) => Answer::No,
+            _ if computed.any(|site| path.starts_with(&site.path)) => Answer::No,
+            _ => Answer::Yes,
+        }
+    }
+
+    fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources {
+        let addresses = path.attribute().and_then(|attribute| self.0[id].sources.get(attribute));
+        let feeds = addresses.into_iter().flatten().filter_map(|address| Some((plan.at(address)?, None))).collect();
+        Sources { feeds, complete: addresses.is_some() }
+    }
+
+    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<ChangeId> {
+        self.0[id].needs().filter_map(|address| plan.at(address)).collect()
+    }
+
+    fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
+        plan.at(self.0[id].parent.as_ref()?)
+    }
+
+    fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
+        plan.at(self.0[id].provider.as_ref()?)
+    }
+
+    fn last_applied(&self, _: &Plan, id: ChangeId) -> Option<Value> {
+        self.0[id].last_applied.as_ref().map(Value::with_markers_read)
+    }
+}

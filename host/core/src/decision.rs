@@ -1,0 +1,107 @@
+//! What a policy decides.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::Path;
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Veto,
+    Replace,
+    Retain,
+    Set,
+    Ignore,
+    RideAlong,
+    Warn,
+}
+
+impl Kind {
+    pub const STEERING: [Self; 5] = [Self::Ignore, Self::RideAlong, Self::Replace, Self::Set, Self::Retain];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Veto => "veto",
+            Self::Replace => "replace",
+            Self::Retain => "retain",
+            Self::Set => "set",
+            Self::Ignore => "ignore",
+            Self::RideAlong => "ride-along",
+            Self::Warn => "warn",
+        }
+    }
+
+    pub fn steers(self) -> bool {
+        Self::STEERING.contains(&self)
+    }
+
+    /// Whether the decision says what value a path has.
+    pub fn edits(self) -> bool {
+        matches!(self, Self::Set | Self::Ignore | Self::RideAlong)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Decision {
+    pub policy: Arc<str>,
+    pub kind: Kind,
+    /// A located path, never a pattern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<Path>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
+    pub reason: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mandatory: bool,
+    /// The policy asked for a live fact and had to do without.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub provisional: bool,
+}
+
+impl Decision {
+    pub fn new(policy: Arc<str>, kind: Kind, path: Option<Path>, reason: String) -> Self {
+        Self { policy, kind, path, value: None, reason, mandatory: false, provisional: false }
+    }
+
+    /// Decisions with one identity are one policy's successive opinions on one matter.
+    pub fn identity(&self) -> (Arc<str>, Kind, Option<Path>) {
+        (self.policy.clone(), self.kind, self.path.clone())
+    }
+}
+
+/// Puts decisions into an order that does not depend on the order of the policies.
+pub fn sort(decisions: &mut Vec<Decision>) {
+    decisions.sort_by_cached_key(|decision| {
+        (decision.kind, decision.path.as_ref().map(Path::to_string), decision.policy.clone(), decision.reason.clone())
+    });
+    decisions.dedup();
+}
+
+/// Why a decision is not in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// A stronger decision holds the path.
+    Overruled,
+    /// It changes nothing, as with an `ignore` on an object that is replaced anyway.
+    Moot,
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Inactive {
+    #[serde(flatten)]
+    pub decision: Decision,
+    pub status: Status,
+    pub why: String,
+}

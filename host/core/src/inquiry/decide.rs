@@ -1,0 +1,118 @@
+//! Takes a policy's decisions: checks the grant, and pins each pattern to the places that it matches.
+
+use super::read::differs;
+use super::{Inquiry, Result, parse};
+use crate::decision::{Decision, Kind};
+use crate::grant::Power;
+use crate::path::{Locator, Naming, Path, Site};
+use crate::plan::Action;
+use crate::steer::{View, with_old_secrets};
+use crate::value::Value;
+
+const MOST_DECISIONS: usize = 100_000;
+const MOST_REMARKS: usize = 1000;
+
+impl Inquiry {
+    /// A decision on the change as a whole: `veto`, `warn`, `replace` or `retain`. The path only points.
+    pub fn decide(&mut self, kind: Kind, path: Option<&str>, reason: &str) -> Result<()> {
+        if kind.steers() {
+            self.require(&Power::Steer(kind), self.subject)?;
+        }
+        let applies = match kind {
+            Kind::Replace => self.view.action.has_both_sides(),
+            Kind::Retain => matches!(self.view.action, Action::Delete | Action::Replace),
+            _ => true,
+        };
+        if self.findings.decisions.iter().filter(|decision| !decision.kind.edits()).count() == MOST_REMARKS {
+            return Err(format!("it made more than {MOST_REMARKS} decisions on one change"));
+        }
+        let path = path.map(|path| parse(&self.scrubber.scrub(path))).transpose()?;
+        let located =
+            path.map(|path| self.view.locator().find(&path).into_iter().next().map_or(path, |site| site.path));
+        if applies { self.record(kind, located, None, reason) } else { Ok(()) }
+    }
+
+    /// `ignore` or `ride-along`. A place that does not differ needs neither.
+    pub fn hold(&mut self, kind: Kind, pattern: &str, reason: &str) -> Result<()> {
+        self.require(&Power::Steer(kind), self.subject)?;
+        let (view, planned) = (self.view.clone(), self.plan.view(self.subject).clone());
+        // A delete is sent the newest value of a path that rode along.
+        let deleting = kind == Kind::RideAlong && view.action == Action::Delete;
+        if !view.action.has_both_sides() && !deleting {
+            return Ok(());
+        }
+        for site in self.sites(view.locator(), &parse(pattern)?).iter().filter(|site| !site.veiled && !site.orphan) {
+            let original = original(&planned, site);
+            if differs(&view, site) || differs(&planned, &original) {
+                self.record(kind, Some(original.path), None, reason)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set(&mut self, pattern: &str, value: &Value, reason: &str) -> Result<()> {
+        self.require(&Power::Steer(Kind::Set), self.subject)?;
+        let (view, planned) = (self.view.clone(), self.plan.view(self.subject).clone());
+        if !view.action.has_both_sides() && view.action != Action::Create {
+            return Ok(());
+        }
+        if value.holds_unknown() {
+            return Err(format!("it set {pattern} to an unknown value"));
+        }
+        let sites = self.sites(view.locator().creating(self.plan.traits.naming), &parse(pattern)?);
+        if sites.is_empty() && !pattern.contains('*') {
+            return Err(format!("it set {pattern}, but the object has no such place"));
+        }
+        for site in sites.iter().filter(|site| !site.orphan || site.old.is_none()) {
+            let original = original(&planned, site);
+            let value = self.value_to_set(site, value)?;
+            let as_planned =
+                site.new == Some(&value) && original.new == Some(&value) && !planned.is_opaque_within(&original.path);
+            // Old values that may be stale, and no lookup: the value may be right only on paper.
+            if !as_planned || (self.lacked_a_fact && !self.plan.traits.refreshed) {
+                self.record(Kind::Set, Some(original.path), Some(value), reason)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn value_to_set(&self, site: &Site<'_>, value: &Value) -> Result<Value> {
+        let path = &site.path;
+        if site.veiled {
+            return Err(format!("it set {path}, which is inside an unknown or a secret"));
+        }
+        let filled = with_old_secrets(value, site.old)
+            .ok_or_else(|| format!("it set {path} to a secret that the old object does not have there"))?;
+        let over_a_secret = [site.old, site.new].into_iter().flatten().any(Value::holds_secret);
+        if over_a_secret && Some(&filled) != site.old {
+            // Otherwise a policy could test guesses by watching whether the difference goes away.
+            self.require(&Power::Secrets, self.subject)?;
+            return Ok(filled.into_secret());
+        }
+        Ok(self.scrubber.conceal(&filled))
+    }
+
+    fn sites<'a>(&mut self, locator: Locator<'a, '_>, pattern: &Path) -> Vec<Site<'a>> {
+        let steered = !std::sync::Arc::ptr_eq(&self.view, self.plan.view(self.subject));
+        let locator = if steered { locator.by_old_position() } else { locator };
+        let sites = locator.find(pattern);
+        self.work += locator.visited();
+        sites
+    }
+
+    fn record(&mut self, kind: Kind, path: Option<Path>, value: Option<Value>, reason: &str) -> Result<()> {
+        if self.findings.decisions.len() == MOST_DECISIONS {
+            return Err(format!("it steered more than {MOST_DECISIONS} paths of one change"));
+        }
+        self.work += reason.len() as u64 / 8;
+        let decision = Decision::new(self.mandate.name.clone(), kind, path, self.printable(reason));
+        self.findings.decisions.push(Decision { value, mandatory: self.mandate.mandatory, ..decision });
+        Ok(())
+    }
+}
+
+/// The same place in the change as planned, to which all decisions are applied.
+fn original<'a>(planned: &'a View, site: &Site<'a>) -> Site<'a> {
+    let locator = planned.locator().creating(Naming::AsWritten);
+    locator.find(&site.path).into_iter().next().unwrap_or_else(|| site.clone())
+}

@@ -1,0 +1,174 @@
+//! The meaning of the policy contract: one call of one policy, with no WebAssembly in sight.
+//!
+//! Every `Err` here stops the policy.
+
+mod decide;
+mod read;
+mod scrub;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use read::{Difference, Side};
+
+use crate::decision::Decision;
+use crate::grant::{Grant, Power};
+use crate::path::{Path, lookup};
+use crate::plan::{ChangeId, Plan};
+use crate::steer::{Steered, View};
+use crate::value::Value;
+
+pub type Result<T> = std::result::Result<T, String>;
+
+/// A policy as the configuration set it up.
+#[derive(Debug, Default)]
+pub struct Mandate {
+    pub name: Arc<str>,
+    pub grants: Vec<Grant>,
+    pub settings: Value,
+    pub variables: Arc<BTreeMap<String, String>>,
+    pub mandatory: bool,
+}
+
+pub enum Fact {
+    Known(Value),
+    /// This run makes no lookups.
+    Offline,
+    /// The lookup is queued. The call goes on as if offline, is thrown away, and is made again later.
+    Pending,
+}
+
+pub trait Facts: Send + Sync {
+    /// The change that asks tells which credentials to use.
+    fn get(&self, name: &str, arguments: &Value, plan: &Plan, asker: ChangeId) -> Result<Fact>;
+}
+
+/// Makes no lookups.
+pub struct NoFacts;
+
+impl Facts for NoFacts {
+    fn get(&self, _: &str, _: &Value, _: &Plan, _: ChangeId) -> Result<Fact> {
+        Ok(Fact::Offline)
+    }
+}
+
+pub struct Inquiry {
+    pub plan: Arc<Plan>,
+    pub subject: ChangeId,
+    view: Arc<View>,
+    neighbours: Arc<Steered>,
+    mandate: Arc<Mandate>,
+    facts: Arc<dyn Facts>,
+    findings: Findings,
+    lacked_a_fact: bool,
+    work: u64,
+    scrubber: scrub::Scrubber,
+}
+
+/// What came of one call.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub decisions: Vec<Decision>,
+    pub logs: Vec<String>,
+    /// What the policy read, if the call is traced.
+    pub reads: Option<Vec<String>>,
+    /// A fact is on its way, so the rest counts for nothing.
+    pub pending: bool,
+    /// The other changes whose new state the policy looked at.
+    pub watched: Vec<ChangeId>,
+}
+
+const MOST_LOG_LINES: usize = 1000;
+const LONGEST_TEXT: usize = 2000;
+
+impl Inquiry {
+    pub fn new(
+        plan: Arc<Plan>,
+        subject: ChangeId,
+        view: Arc<View>,
+        mandate: Arc<Mandate>,
+        facts: Arc<dyn Facts>,
+    ) -> Self {
+        let (neighbours, findings, scrubber) = Default::default();
+        Self { plan, subject, view, neighbours, mandate, facts, findings, lacked_a_fact: false, work: 0, scrubber }
+    }
+
+    /// Shows the other changes with their steering.
+    pub fn among(self, neighbours: Arc<Steered>) -> Self {
+        Self { neighbours, ..self }
+    }
+
+    pub fn traced(mut self, is_traced: bool) -> Self {
+        self.findings.reads = is_traced.then(Vec::new);
+        self
+    }
+
+    pub fn finish(mut self) -> Findings {
+        self.findings.watched.sort_unstable();
+        self.findings.watched.dedup();
+        self.findings.decisions.iter_mut().for_each(|decision| decision.provisional = self.lacked_a_fact);
+        self.findings
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.findings.pending
+    }
+
+    /// The host's work since the last call of this, for charging it to the policy's budget.
+    pub fn take_work(&mut self) -> u64 {
+        std::mem::take(&mut self.work)
+    }
+
+    pub fn setting(&self, path: &str) -> Result<Option<Value>> {
+        let (path, settings) = (parse(path)?, &self.mandate.settings);
+        Ok(lookup(settings, &path).cloned())
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.mandate.variables.get(name).cloned()
+    }
+
+    pub fn fact(&mut self, name: &str, arguments: &Value) -> Result<Option<Value>> {
+        self.require(&Power::Facts(name.to_owned()), self.subject)?;
+        if arguments.holds_unknown() || self.scrubber.conceal(arguments).holds_secret() {
+            return Err(format!("the arguments of the fact {name} hold an unknown or a secret"));
+        }
+        match self.facts.get(name, arguments, &self.plan, self.subject)? {
+            Fact::Known(value) => return Ok(Some(value)),
+            Fact::Offline => self.lacked_a_fact = true,
+            Fact::Pending => self.findings.pending = true,
+        }
+        Ok(None)
+    }
+
+    pub fn log(&mut self, message: &str) -> Result<()> {
+        if self.findings.logs.len() == MOST_LOG_LINES {
+            return Err(format!("it logged more than {MOST_LOG_LINES} lines for one change"));
+        }
+        self.findings.logs.push(self.printable(message));
+        Ok(())
+    }
+
+    /// A policy's text, cut to size and without the secrets that the policy has seen.
+    pub fn printable(&self, text: &str) -> String {
+        let mut text = self.scrubber.scrub(text);
+        if text.len() > LONGEST_TEXT {
+            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+            text.push('…');
+        }
+        text
+    }
+
+    fn require(&self, power: &Power, id: ChangeId) -> Result<()> {
+        let type_name = &self.plan[id].type_name;
+        if self.mandate.grants.iter().any(|grant| grant.allows(power, type_name)) {
+            return Ok(());
+        }
+        Err(format!("it has no grant `{power}` for {}", type_name.as_str()))
+    }
+}
+
+fn parse(path: &str) -> Result<Path> {
+    path.parse().map_err(|error: crate::path::PathError| error.to_string())
+}

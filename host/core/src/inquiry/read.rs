@@ -1,0 +1,193 @@
+//! What a policy can learn about the entries of the plan.
+
+use std::sync::Arc;
+
+use super::{Inquiry, Result, parse};
+use crate::diff::DeltaKind;
+use crate::grant::Power;
+use crate::path::{Path, Site, Step, lookup};
+use crate::plan::{Action, Answer, ChangeId, ReplaceOrder, Role, Sources};
+use crate::steer::View;
+use crate::type_name::TypePattern;
+use crate::value::{Value, same};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Before,
+    After,
+    Planned,
+    LastApplied,
+}
+
+pub struct Difference {
+    pub path: Path,
+    pub kind: DeltaKind,
+    pub forces_replacement: bool,
+}
+
+impl Inquiry {
+    /// None for a change that is as planned, whose values may not have been parsed yet.
+    fn steered(&mut self, id: ChangeId) -> Option<Arc<View>> {
+        if id == self.subject {
+            return Some(self.view.clone());
+        }
+        if self.findings.watched.last() != Some(&id) {
+            self.findings.watched.push(id);
+        }
+        self.neighbours.get(id)
+    }
+
+    fn view_of(&mut self, id: ChangeId) -> Arc<View> {
+        self.steered(id).unwrap_or_else(|| self.plan.view(id).clone())
+    }
+
+    fn locate<'a>(&mut self, view: &'a View, pattern: &Path) -> Vec<Site<'a>> {
+        let locator = view.locator();
+        let sites = locator.find(pattern);
+        self.work += locator.visited();
+        sites
+    }
+
+    pub fn is_type(&self, id: ChangeId, pattern: &str) -> bool {
+        TypePattern::new(pattern).matches(&self.plan[id].type_name)
+    }
+
+    pub fn action(&mut self, id: ChangeId) -> Action {
+        self.steered(id).map_or(self.plan[id].action, |view| view.action)
+    }
+
+    pub fn property(&mut self, id: ChangeId, name: &str) -> Option<Value> {
+        if name == "retained" {
+            return Some(self.steered(id).map_or(self.plan[id].marks.retained, |view| view.retained).into());
+        }
+        let marks = &self.plan[id].marks;
+        let text = |text: Option<&str>| text.map_or(Value::Null, Value::from);
+        Some(match name {
+            "engine" => self.plan.traits.engine.as_str().into(),
+            "refreshed" => self.plan.traits.refreshed.into(),
+            "role" => Value::from(match marks.role {
+                Role::Managed => "managed",
+                Role::Data => "data",
+                Role::Provider => "provider",
+                Role::Component => "component",
+            }),
+            "id" => marks
+                .id
+                .as_deref()
+                .map(Value::from)
+                .or_else(|| self.plan[id].body().before.get("id").cloned())
+                .unwrap_or_default(),
+            "deposed" => marks.deposed.is_some().into(),
+            "imported" => marks.imported.into(),
+            "moved-from" => text(marks.moved_from.as_deref()),
+            "create-first" => (marks.replace_order == Some(ReplaceOrder::CreateFirst)).into(),
+            "replace-cause" => text(marks.replace_cause.as_deref()),
+            "failed" => marks.failed.into(),
+            "uncertain" => marks.uncertain.is_some().into(),
+            _ => return None,
+        })
+    }
+
+    /// The value at a path. Secrets are still inside it, for the caller to hold back.
+    pub fn value(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
+        let path = parse(path)?;
+        if path.0.iter().any(|step| matches!(step, Step::Any | Step::Deep)) {
+            return Err(format!(
+                "`{path}` has a wildcard, so it names no single value; read the paths that `find` returns"
+            ));
+        }
+        let view = match side {
+            Side::After => self.view_of(id),
+            Side::Before if id == self.subject => self.view.clone(),
+            Side::Before | Side::Planned => self.plan.view(id).clone(),
+            Side::LastApplied => {
+                return Ok(self.plan.last_applied(id).and_then(|object| lookup(&object, &path).cloned()));
+            }
+        };
+        let sites = self.locate(&view, &path);
+        Ok(sites.iter().find_map(|site| if side == Side::Before { site.old } else { site.new }).cloned())
+    }
+
+    pub fn reveal(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
+        self.require(&Power::Secrets, id)?;
+        let view = self.view_of(id);
+        let object = if side == Side::Before { &view.before } else { &view.after };
+        self.scrubber.learn(object);
+        let revealed = object.revealed();
+        revealed.any(&mut |_| {
+            self.work += 1;
+            false
+        });
+        Ok(lookup(&revealed, &parse(path)?).cloned())
+    }
+
+    pub fn find(&mut self, id: ChangeId, pattern: &str) -> Result<Vec<String>> {
+        let view = self.view_of(id);
+        Ok(self
+            .locate(&view, &parse(pattern)?)
+            .into_iter()
+            .filter(|site| !site.veiled)
+            .map(|site| site.path.to_string())
+            .collect())
+    }
+
+    pub fn differences(&mut self, id: ChangeId, pattern: &str) -> Result<Vec<Difference>> {
+        let view = self.view_of(id);
+        let sites = self.locate(&view, &parse(pattern)?);
+        let differing: Vec<&[Step]> =
+            sites.iter().filter(|site| differs(&view, site)).map(|site| site.path.0.as_slice()).collect();
+        if differing.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.work += view.deltas().len() as u64;
+        let matched: foldhash::HashSet<&[Step]> = differing.iter().copied().collect();
+        let above: foldhash::HashSet<&[Step]> = differing.iter().flat_map(|steps| prefixes(steps)).collect();
+        let wanted = view.deltas().iter().filter(|delta| {
+            prefixes(&delta.path.0).any(|prefix| matched.contains(prefix))
+                || (delta.kind != DeltaKind::Reordered && above.contains(delta.path.0.as_slice()))
+        });
+        Ok(wanted
+            .map(|delta| Difference {
+                path: delta.path.clone(),
+                kind: delta.kind,
+                forces_replacement: view.forces_replacement(&delta.path),
+            })
+            .collect())
+    }
+
+    pub fn changed(&mut self, id: ChangeId, pattern: &str) -> Result<bool> {
+        let view = self.view_of(id);
+        Ok(self.locate(&view, &parse(pattern)?).iter().any(|site| differs(&view, site)))
+    }
+
+    /// The located spelling of a path, also of one that the object lacks.
+    fn located(&self, id: ChangeId, path: &str) -> Result<Option<Path>> {
+        let sites = self.plan.view(id).locator().creating(self.plan.traits.naming).find(&parse(path)?);
+        Ok(sites.into_iter().next().map(|site| site.path))
+    }
+
+    pub fn configured(&self, id: ChangeId, path: &str) -> Result<Answer> {
+        Ok(self.located(id, path)?.map_or(Answer::CannotTell, |path| self.plan.configured(id, &path)))
+    }
+
+    pub fn sources(&self, id: ChangeId, path: &str) -> Result<(Vec<ChangeId>, bool)> {
+        let Sources { feeds, complete } =
+            self.located(id, path)?.map(|path| self.plan.sources(id, &path)).unwrap_or_default();
+        let mut ids: Vec<ChangeId> = feeds.into_iter().map(|(id, _)| id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Ok((ids, complete))
+    }
+
+    pub fn lookup(&self, type_pattern: &str, path: &str, equals: &Value) -> Result<Vec<ChangeId>> {
+        Ok(self.plan.with_value(type_pattern, &parse(path)?, equals))
+    }
+}
+
+pub(super) fn differs(view: &View, site: &Site<'_>) -> bool {
+    !same(site.old, site.new) || view.is_opaque_within(&site.path)
+}
+
+fn prefixes(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
+    (0..=steps.len()).map(|length| &steps[..length])
+}

@@ -1,0 +1,261 @@
+//! Finds the places that a path names in an old and a new object.
+
+use std::cell::Cell;
+
+use super::naming::find_key;
+use super::{Naming, Path, Step};
+use crate::diff::{Alignments, Pair};
+use crate::value::{Text, Value};
+
+/// One place, with its value on each side.
+#[derive(Clone, Debug)]
+pub struct Site<'a> {
+    /// The canonical spelling: every way to name this place gives the same path.
+    pub path: Path,
+    pub old: Option<&'a Value>,
+    pub new: Option<&'a Value>,
+    /// The place is inside a list element that only one side has.
+    pub orphan: bool,
+    /// The place is inside an unknown or a secret, which stands in for its value.
+    pub veiled: bool,
+}
+
+/// The first value that a path names in one object.
+pub fn lookup<'a>(value: &'a Value, path: &Path) -> Option<&'a Value> {
+    Locator::new(value, value, &Alignments::default()).find(path).first()?.old
+}
+
+pub struct Locator<'a, 'b> {
+    old: &'a Value,
+    new: &'a Value,
+    alignments: &'b Alignments,
+    create: Option<Naming>,
+    by_old_position: bool,
+    visited: Cell<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    old: Option<&'a Value>,
+    new: Option<&'a Value>,
+    orphan: bool,
+}
+
+struct Walk<'a> {
+    trail: Vec<Step>,
+    found: Vec<Site<'a>>,
+}
+
+impl<'a, 'b> Locator<'a, 'b> {
+    pub fn new(old: &'a Value, new: &'a Value, alignments: &'b Alignments) -> Self {
+        Self { old, new, alignments, create: None, by_old_position: false, visited: Cell::new(0) }
+    }
+
+    /// Also finds attributes that neither side has yet, spelt the engine's way.
+    pub fn creating(self, naming: Naming) -> Self {
+        Self { create: Some(naming), ..self }
+    }
+
+    /// Names elements by their old position, which no steering moves.
+    pub(crate) fn by_old_position(self) -> Self {
+        Self { by_old_position: true, ..self }
+    }
+
+    /// How much work the searches so far took, in places and elements looked at.
+    pub fn visited(&self) -> u64 {
+        self.visited.get()
+    }
+
+    pub fn find(&self, pattern: &Path) -> Vec<Site<'a>> {
+        let present = |value: &'a Value| (*value != Value::Null).then_some(value);
+        let mut walk = Walk { trail: Vec::new(), found: Vec::new() };
+        self.descend(Cursor { old: present(self.old), new: present(self.new), orphan: false }, &pattern.0, &mut walk);
+        if pattern.0.contains(&Step::Deep) {
+            let mut seen = foldhash::HashSet::default();
+            walk.found.retain(|site| seen.insert(site.path.clone()));
+        }
+        walk.found
+    }
+
+    fn descend(&self, at: Cursor<'a>, steps: &[Step], walk: &mut Walk<'a>) {
+        self.visited.set(self.visited.get() + 1);
+        let Some((step, rest)) = steps.split_first() else {
+            if at.old.is_some() || at.new.is_some() || self.create.is_some() {
+                let path = Path(walk.trail.clone());
+                walk.found.push(Site { path, old: at.old, new: at.new, orphan: at.orphan, veiled: false });
+            }
+            return;
+        };
+        let first_found = walk.found.len();
+        match step {
+            Step::Deep => {
+                self.descend(at, rest, walk);
+                self.each_child(at, steps, walk);
+                return;
+            }
+            Step::Any => self.each_child(at, rest, walk),
+            _ => self.take(at, step, steps, walk),
+        }
+        if [at.old, at.new].into_iter().any(is_veil) {
+            self.show_veils(at, steps, first_found, walk);
+        }
+    }
+
+    /// Nothing can be said of a place inside an unknown or a secret, except that it is inside one.
+    fn show_veils(&self, at: Cursor<'a>, steps: &[Step], first_found: usize, walk: &mut Walk<'a>) {
+        if walk.found.len() == first_found && !steps.iter().any(|step| matches!(step, Step::Any | Step::Deep)) {
+            let path = Path([walk.trail.as_slice(), steps].concat());
+            walk.found.push(Site { path, old: None, new: None, orphan: at.orphan, veiled: true });
+        }
+        for site in &mut walk.found[first_found..] {
+            site.veiled = true;
+            site.old = if is_veil(at.old) { at.old } else { site.old };
+            site.new = if is_veil(at.new) { at.new } else { site.new };
+        }
+    }
+
+    fn take(&self, at: Cursor<'a>, step: &Step, steps: &[Step], walk: &mut Walk<'a>) {
+        let rest = &steps[1..];
+        let is_list = [at.old, at.new].iter().any(|side| matches!(side, Some(Value::List(_))));
+        match step {
+            // A block that one engine shows as a list of one, another shows as an object.
+            Step::Name(_) | Step::Key(_) if is_list => {
+                if [at.old, at.new].iter().all(|side| side.is_none_or(|list| list.items().len() <= 1)) {
+                    self.each_child(at, steps, walk);
+                }
+            }
+            Step::Name(name) => self.take_key(at, self.key_for(at, name, walk), rest, walk),
+            Step::Key(key) => self.take_key(at, Some(key.clone()), rest, walk),
+            Step::Index(0) if !is_list && has_map(at) => self.descend(at, rest, walk),
+            Step::Pick { .. } if !is_list && has_map(at) => {
+                if [at.old, at.new].into_iter().flatten().all(|object| crate::diff::picks(step, object)) {
+                    self.descend(at, rest, walk);
+                }
+            }
+            _ => {
+                let alignment = self.alignments.of(at.old, at.new);
+                let (old, new) = lists(at);
+                self.visited.set(self.visited.get() + alignment.cost_of(step));
+                for pair in alignment.select(step, old, new) {
+                    let label = if alignment.has(pair) {
+                        alignment.label(pair, (old, new), self.by_old_position)
+                    } else {
+                        step.clone()
+                    };
+                    self.take_element(at, pair, label, rest, walk);
+                }
+            }
+        }
+    }
+
+    fn key_for(&self, at: Cursor<'a>, name: &str, walk: &Walk<'a>) -> Option<Text> {
+        let parent = match walk.trail.last() {
+            Some(Step::Key(key)) => Some(key.as_str()),
+            _ => None,
+        };
+        let maps = [at.old, at.new].map(|side| side.unwrap_or(&Value::Null).entries());
+        find_key(name, parent, maps).or_else(|| Some(self.create?.spell(name, parent)))
+    }
+
+    fn take_key(&self, at: Cursor<'a>, key: Option<Text>, rest: &[Step], walk: &mut Walk<'a>) {
+        let Some(key) = key.filter(|_| !at.new.is_some_and(Value::is_scalar) || has_map(at)) else { return };
+        let child =
+            Cursor { old: at.old.and_then(|old| old.get(&key)), new: at.new.and_then(|new| new.get(&key)), ..at };
+        walk.trail.push(Step::Key(key));
+        self.descend(child, rest, walk);
+        walk.trail.pop();
+    }
+
+    fn take_element(&self, at: Cursor<'a>, pair: Pair, label: Step, rest: &[Step], walk: &mut Walk<'a>) {
+        let (old, new) = pair.values(lists(at));
+        let orphan = at.orphan || (!rest.is_empty() && (old.is_none() || new.is_none()));
+        walk.trail.push(label);
+        self.descend(Cursor { old, new, orphan }, rest, walk);
+        walk.trail.pop();
+    }
+
+    fn each_child(&self, at: Cursor<'a>, rest: &[Step], walk: &mut Walk<'a>) {
+        let [old, new] = [at.old, at.new].map(|side| side.unwrap_or(&Value::Null));
+        for (key, _, _) in old.entries().zip(new.entries()) {
+            self.take_key(at, Some(key.clone()), rest, walk);
+        }
+        if !old.items().is_empty() || !new.items().is_empty() {
+            let alignment = self.alignments.of(at.old, at.new);
+            for &pair in alignment.pairs() {
+                self.take_element(at, pair, alignment.label(pair, lists(at), self.by_old_position), rest, walk);
+            }
+        }
+    }
+}
+
+fn is_veil(side: Option<&Value>) -> bool {
+    matches!(side, Some(Value::Unknown | Value::Secret(_)))
+}
+
+fn has_map(at: Cursor<'_>) -> bool {
+    [at.old, at.new].iter().any(|side| matches!(side, Some(Value::Map(_))))
+}
+
+fn lists<'a>(at: Cursor<'a>) -> (&'a [Value], &'a [Value]) {
+    (at.old.map_or(&[], Value::items), at.new.map_or(&[], Value::items))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{path, value};
+
+    fn found(old: &str, new: &str, pattern: &str) -> Vec<String> {
+        let (old, new) = (value(old), value(new));
+        let sites = Locator::new(&old, &new, &Alignments::default()).find(&path(pattern));
+        sites.iter().map(|site| site.path.to_string()).collect()
+    }
+
+    fn found_in(object: &str, pattern: &str) -> Vec<String> {
+        found(object, object, pattern)
+    }
+
+    #[test]
+    fn one_path_serves_both_spellings() {
+        let (snake, camel) =
+            (r#"{"scaling_config": [{"desired_size": 5}]}"#, r#"{"scalingConfig": {"desiredSize": 5}}"#);
+        for pattern in ["scaling_config.desired_size", "scaling_config[0].desired_size", "scalingConfig.desiredSize"] {
+            assert_eq!(found_in(snake, pattern), ["scaling_config[0].desired_size"]);
+            assert_eq!(found_in(camel, pattern), ["scalingConfig.desiredSize"]);
+        }
+    }
+
+    #[test]
+    fn only_lists_are_pluralised() {
+        let object = r#"{"ebsBlockDevices": [{"deviceName": "a"}, {"deviceName": "b"}], "versions": 2}"#;
+        assert_eq!(found_in(object, r#"ebs_block_device[device_name="b"]"#), [r#"ebsBlockDevices[deviceName="b"]"#]);
+        assert!(found_in(object, "version").is_empty());
+    }
+
+    #[test]
+    fn map_keys_match_exactly() {
+        let object = r#"{"tags": {"costCenter": "1"}, "other": {"costCenter": "1"}}"#;
+        assert!(found_in(object, "tags.cost_center").is_empty());
+        assert!(found_in(object, r#"other["cost_center"]"#).is_empty());
+    }
+
+    #[test]
+    fn wildcards_reach_both_sides() {
+        assert_eq!(found(r#"{"a": {"x": 1}}"#, r#"{"a": {"y": 1}}"#, "a.*"), ["a.x", "a.y"]);
+        assert_eq!(found_in(r#"{"a": [{"b": {"id": 1}}], "id": 2}"#, "**.id"), ["id", "a[0].b.id"]);
+    }
+
+    #[test]
+    fn a_pick_never_takes_another_element_with_it() {
+        let (old, new) = (value(r#"{"d": [{"name": "f"}]}"#), value(r#"{"d": [{"name": "g"}]}"#));
+        let sites = Locator::new(&old, &new, &Alignments::default()).find(&path(r#"d[name="f"]"#));
+        assert_eq!((sites.len(), sites[0].new), (1, None));
+    }
+
+    #[test]
+    fn a_secret_gives_nothing_away_about_its_keys() {
+        let object = value(r#"{"data": {"$secret": {"token": "t"}}}"#);
+        assert_eq!(lookup(&object, &path("data.token")), lookup(&object, &path("data.missing")));
+        assert!(found_in(r#"{"data": {"$secret": {"token": "t"}}}"#, "data.*").is_empty());
+    }
+}

@@ -1,0 +1,147 @@
+//! One resource of a plan, as the engine planned it.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::Path;
+use crate::steer::View;
+use crate::type_name::TypeName;
+use crate::value::{Text, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    NoOp,
+    Create,
+    Update,
+    Replace,
+    Delete,
+    Forget,
+    Read,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoOp => "no-op",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+            Self::Forget => "forget",
+            Self::Read => "read",
+        }
+    }
+
+    /// Whether there is an old object and a new one.
+    pub fn has_both_sides(self) -> bool {
+        matches!(self, Self::NoOp | Self::Update | Self::Replace)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// What kind of thing an entry is. Policies judge managed resources and may look at the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    #[default]
+    Managed,
+    Data,
+    Provider,
+    Component,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReplaceOrder {
+    DeleteFirst,
+    CreateFirst,
+}
+
+/// The attributes of a change, other than its action and its values.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Marks {
+    #[serde(skip)]
+    pub role: Role,
+    /// A short name that address patterns match too.
+    #[serde(skip)]
+    pub name: Option<String>,
+    /// The old object's id, where the engine has one apart from the attributes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Tells an object that an earlier replacement left behind from the current one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deposed: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replace_order: Option<ReplaceOrder>,
+    /// A cause of the replacement that is no path, such as a taint. No steering removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replace_cause: Option<String>,
+    /// The engine itself will keep the old object of this replacement.
+    #[serde(skip)]
+    pub retained: bool,
+    /// Why the real run may do something else.
+    #[serde(skip)]
+    pub uncertain: Option<String>,
+    /// The provider has tried this change and failed. Policies are asked only for advice.
+    #[serde(skip)]
+    pub failed: bool,
+}
+
+/// The values of a change. A side without an object is null.
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub before: Value,
+    pub after: Value,
+    pub replace_paths: Vec<Path>,
+    /// Differences that the engine reports and the values do not show.
+    pub opaque: Vec<Path>,
+    /// The attributes that differ in the provider's eyes, where it says so.
+    pub reported: Option<Vec<Text>>,
+    /// Why the values could not be read.
+    pub unreadable: Option<String>,
+}
+
+type ReadBody = Box<dyn FnOnce() -> Body + Send>;
+
+pub struct Change {
+    pub address: String,
+    pub type_name: Arc<TypeName>,
+    pub action: Action,
+    pub marks: Marks,
+    body: LazyLock<Body, ReadBody>,
+    pub(super) view: OnceLock<Arc<View>>,
+}
+
+impl Change {
+    /// `read_body` runs only if someone looks at the values; most of a large plan is never parsed.
+    pub fn new(
+        address: String,
+        type_name: Arc<TypeName>,
+        action: Action,
+        marks: Marks,
+        read_body: impl FnOnce() -> Body + Send + 'static,
+    ) -> Self {
+        Self { address, type_name, action, marks, body: LazyLock::new(Box::new(read_body)), view: OnceLock::new() }
+    }
+
+    pub fn body(&self) -> &Body {
+        &self.body
+    }
+
+    /// Why the values could not be read, if someone has tried.
+    pub fn unreadable(&self) -> Option<&str> {
+        LazyLock::get(&self.body)?.unreadable.as_deref()
+    }
+}

@@ -1,0 +1,103 @@
+//! A plan: the changes that an engine intends, in a form that names no engine.
+
+mod change;
+mod index;
+mod origin;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+pub use change::{Action, Body, Change, Marks, ReplaceOrder, Role};
+pub use origin::{Answer, Origin, Sources};
+
+use crate::path::{Naming, Path};
+use crate::steer::View;
+use crate::value::Value;
+
+/// A change's position in its plan.
+pub type ChangeId = usize;
+
+/// What holds for every change of a plan.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    pub engine: String,
+    pub naming: Naming,
+    /// The old values were read from the real objects when the plan was made.
+    pub refreshed: bool,
+    /// Sets are written as sorted lists.
+    pub sorts_sets: bool,
+    /// Providers swap null and empty values on their own whenever they plan a change.
+    pub blurs_empties: bool,
+}
+
+/// Something wrong with the plan as a whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// The engine failed, so changes may be missing.
+    Errored(String),
+    /// The plan is sound, but covers only part of the work.
+    Incomplete(String),
+}
+
+pub struct Plan {
+    pub traits: Traits,
+    pub flaws: Vec<Flaw>,
+    changes: Vec<Change>,
+    origin: Box<dyn Origin>,
+    indexes: index::Indexes,
+}
+
+impl Plan {
+    pub fn new(traits: Traits, changes: Vec<Change>, origin: impl Origin + 'static) -> Self {
+        Self { traits, flaws: Vec::new(), changes, origin: Box::new(origin), indexes: index::Indexes::default() }
+    }
+
+    pub fn ids(&self) -> std::ops::Range<ChangeId> {
+        0..self.changes.len()
+    }
+
+    /// A change as planned, before any steering.
+    pub fn view(&self, id: ChangeId) -> &Arc<View> {
+        self[id].view.get_or_init(|| Arc::new(View::as_planned(&self[id], &self.traits)))
+    }
+
+    pub fn configured(&self, id: ChangeId, path: &Path) -> Answer {
+        self.origin.configured(self, id, path)
+    }
+
+    pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {
+        self.origin.sources(self, id, path)
+    }
+
+    pub fn dependencies(&self, id: ChangeId) -> Vec<ChangeId> {
+        let mut ids = self.origin.dependencies(self, id);
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    pub fn parent(&self, id: ChangeId) -> Option<ChangeId> {
+        self.origin.parent(self, id)
+    }
+
+    /// The parent, its parent and so on. A cycle in a damaged plan ends the walk.
+    pub fn ancestors(&self, id: ChangeId) -> impl Iterator<Item = ChangeId> {
+        std::iter::successors(self.parent(id), |&id| self.parent(id)).take(self.changes.len())
+    }
+
+    pub fn provider(&self, id: ChangeId) -> Option<ChangeId> {
+        self.origin.provider(self, id)
+    }
+
+    pub fn last_applied(&self, id: ChangeId) -> Option<Value> {
+        self.origin.last_applied(self, id)
+    }
+}
+
+impl Index<ChangeId> for Plan {
+    type Output = Change;
+
+    fn index(&self, id: ChangeId) -> &Change {
+        &self.changes[id]
+    }
+}

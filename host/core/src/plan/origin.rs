@@ -1,0 +1,31 @@
+//! What only the reader of a plan knows: its configuration and its edges.
+
+use super::{ChangeId, Plan};
+use crate::path::Path;
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+    CannotTell,
+}
+
+/// The resources that a configured value is computed from.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// Each with the attribute that is read, where the plan says which.
+    pub feeds: Vec<(ChangeId, Option<String>)>,
+    /// Nothing else feeds the value.
+    pub complete: bool,
+}
+
+pub trait Origin: Send + Sync {
+    /// Whether the user's code gives a value to a located path.
+    fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer;
+    fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources;
+    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<ChangeId>;
+    fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
+    fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
+    fn last_applied(&self, plan: &Plan, id: ChangeId) -> Option<Value>;
+}

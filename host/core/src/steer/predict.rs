@@ -1,0 +1,132 @@
+//! What the engine will do to one change under a set of decisions.
+//!
+//! Only the provider knows for sure. Where the plan leaves doubt, the prediction keeps the engine's action.
+
+use std::sync::Arc;
+
+use super::view::may_overlap;
+use super::{Edit, Editor, View};
+use crate::decision::{Decision, Kind};
+use crate::diff::{Delta, DeltaKind};
+use crate::path::Path;
+use crate::plan::{Action, Answer, ChangeId, Plan};
+use crate::value::Value;
+
+/// The change under judgement.
+pub struct Subject<'a> {
+    pub plan: &'a Plan,
+    pub id: ChangeId,
+    /// Unknowns that will keep their old values, because what they come from no longer changes.
+    pub settled: &'a [Path],
+}
+
+impl Subject<'_> {
+    pub(super) fn predict(&self, decisions: &[Decision]) -> Arc<View> {
+        let planned = self.plan.view(self.id);
+        if decisions.is_empty() && self.settled.is_empty() {
+            return planned.clone();
+        }
+        let decided = |kind| decisions.iter().any(|decision| decision.kind == kind);
+        let mut view = match planned.action {
+            Action::Create => self.edited(decisions, &[Kind::Set]).0,
+            action if action.has_both_sides() => self.existing_object(decisions, decided(Kind::Replace)),
+            _ => planned.with_after(planned.after.clone()),
+        };
+        match view.action {
+            Action::Delete if decided(Kind::Retain) => view.action = Action::Forget,
+            Action::Replace => view.retained |= decided(Kind::Retain),
+            _ => view.retained = false,
+        }
+        Arc::new(view)
+    }
+
+    fn existing_object(&self, decisions: &[Decision], forced: bool) -> View {
+        let mut view = self.weighed(decisions, &[Kind::Set, Kind::Ignore, Kind::RideAlong]);
+        if view.action != Action::NoOp && decisions.iter().any(|decision| decision.kind == Kind::RideAlong) {
+            view = self.weighed(decisions, &[Kind::Set, Kind::Ignore]);
+        }
+        if forced || view.action == Action::Replace {
+            view = self.edited(decisions, &[Kind::Set]).0;
+            view.action = Action::Replace;
+        }
+        view
+    }
+
+    /// The planned change with these kinds of edits made, and the paths that they touch.
+    fn edited(&self, decisions: &[Decision], kinds: &[Kind]) -> (View, Vec<Path>) {
+        let planned = self.plan.view(self.id);
+        let mut editor = Editor::for_sorted_sets(self.plan.traits.sorts_sets);
+        self.settled.iter().for_each(|path| editor.add(path, Edit::Keep));
+        decisions
+            .iter()
+            .filter(|decision| kinds.contains(&decision.kind))
+            .for_each(|decision| editor.add_decision(decision));
+        let touched: Vec<Path> = editor.paths().collect();
+        let mut view = planned.with_after(editor.apply(&planned.before, &planned.after));
+        view.opaque.retain(|opaque| !touched.iter().any(|path| opaque.starts_with(path)));
+        (view, touched)
+    }
+
+    /// Like `edited`, with the action that the remaining differences call for.
+    fn weighed(&self, decisions: &[Decision], kinds: &[Kind]) -> View {
+        let (view, touched) = self.edited(decisions, kinds);
+        if view.is_like(self.plan.view(self.id)) {
+            return view;
+        }
+        let is_real =
+            |delta: &&Delta| touched.iter().any(|path| delta.path.starts_with(path)) || !self.is_providers_own(delta);
+        let (real, own): (Vec<&Delta>, Vec<&Delta>) = view.deltas().iter().partition(is_real);
+        if view.action == Action::Replace && self.still_replaced(&view, &touched, &real) {
+            return view;
+        }
+        if real.is_empty() {
+            let mut unchanged = view.with_after(view.before.clone());
+            (unchanged.action, unchanged.opaque) = (Action::NoOp, Vec::new());
+            return unchanged;
+        }
+        // An object that is not replaced after all keeps what its provider would have filled in anew.
+        let mut editor = Editor::default();
+        if view.action == Action::Replace {
+            own.iter().for_each(|delta| editor.add(&delta.path, Edit::Keep));
+        }
+        let mut updated = view.with_after(editor.apply(&view.before, &view.after));
+        updated.action = Action::Update;
+        updated
+    }
+
+    fn still_replaced(&self, view: &View, touched: &[Path], real: &[&Delta]) -> bool {
+        let stands = |cause: &Path| {
+            !touched.iter().any(|path| may_overlap(path, cause))
+                || real.iter().any(|delta| may_overlap(&delta.path, cause))
+        };
+        let causes = view.replace_paths();
+        self.plan[self.id].marks.replace_cause.is_some() || causes.is_empty() || causes.iter().any(stands)
+    }
+
+    /// Whether a difference comes from the provider's bookkeeping, and so causes nothing by itself.
+    pub fn is_providers_own(&self, delta: &Delta) -> bool {
+        let change = &self.plan[self.id];
+        if delta.kind == DeltaKind::Opaque {
+            return false;
+        }
+        if let (Some(reported), Some(attribute)) = (&change.body().reported, delta.path.attribute())
+            && !reported.iter().any(|key| key == attribute)
+        {
+            return true;
+        }
+        let configured = || self.plan.configured(self.id, &delta.path);
+        let both =
+            |test: fn(&Value) -> bool| [&delta.old, &delta.new].iter().all(|side| side.as_ref().is_none_or(test));
+        match delta.kind {
+            _ if delta.new == Some(Value::Unknown) => configured() == Answer::No,
+            DeltaKind::Added { position: Some(_) } => false,
+            _ if both(Value::is_empty) => self.plan.traits.blurs_empties && configured() != Answer::Yes,
+            _ => change.action == Action::Replace && both(is_zero) && configured() == Answer::No,
+        }
+    }
+}
+
+/// What a provider reads back for an attribute that was never given.
+fn is_zero(value: &Value) -> bool {
+    value.is_empty() || *value == Value::Bool(false) || *value == Value::from(0)
+}

@@ -1,0 +1,131 @@
+//! A change at one stage of its steering.
+
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use crate::diff::{Alignments, Delta, DeltaKind, are_sorted_sets, diff};
+use crate::path::{Locator, Path, Step};
+use crate::plan::{Action, Change, ChangeId, Traits};
+use crate::value::Value;
+
+pub struct View {
+    pub action: Action,
+    /// The old object is dropped from the state instead of deleted.
+    pub retained: bool,
+    pub before: Value,
+    pub after: Value,
+    /// The differences that only the engine sees, less those that steering has settled.
+    pub(super) opaque: Vec<Path>,
+    replace_paths: Vec<Path>,
+    sorts_sets: bool,
+    alignments: Alignments,
+    deltas: OnceLock<Vec<Delta>>,
+}
+
+impl View {
+    pub(crate) fn as_planned(change: &Change, traits: &Traits) -> Self {
+        let body = change.body();
+        let mut view = Self {
+            action: change.action,
+            retained: change.marks.retained,
+            before: body.before.clone(),
+            after: body.after.clone(),
+            opaque: Vec::new(),
+            replace_paths: Vec::new(),
+            sorts_sets: traits.sorts_sets,
+            alignments: Alignments::default(),
+            deltas: OnceLock::new(),
+        };
+        view.opaque = body.opaque.iter().map(|path| view.canonical(path)).collect();
+        view.replace_paths = body.replace_paths.iter().map(|path| view.canonical(path)).collect();
+        view
+    }
+
+    pub(super) fn with_after(&self, after: Value) -> Self {
+        Self {
+            before: self.before.clone(),
+            after,
+            opaque: self.opaque.clone(),
+            replace_paths: self.replace_paths.clone(),
+            alignments: Alignments::default(),
+            deltas: OnceLock::new(),
+            ..*self
+        }
+    }
+
+    pub fn locator(&self) -> Locator<'_, '_> {
+        Locator::new(&self.before, &self.after, &self.alignments)
+    }
+
+    /// The canonical spelling of a path, cut off where it enters an unknown or a secret.
+    fn canonical(&self, path: &Path) -> Path {
+        let mut shortened = path.clone();
+        loop {
+            match self.locator().find(&shortened).into_iter().next() {
+                Some(site) if site.veiled => drop(shortened.0.pop()),
+                Some(site) => return site.path,
+                None => return path.clone(),
+            }
+        }
+    }
+
+    pub fn deltas(&self) -> &[Delta] {
+        self.deltas.get_or_init(|| {
+            let mut deltas = diff(&self.before, &self.after, &self.alignments);
+            deltas.retain(|delta| !self.is_resorted_set(delta));
+            deltas.extend(self.opaque.iter().map(|path| {
+                let site = self.locator().find(path).into_iter().next();
+                let (old, new) = site.map_or((None, None), |site| (site.old.cloned(), site.new.cloned()));
+                Delta { path: path.clone(), kind: DeltaKind::Opaque, old, new }
+            }));
+            deltas
+        })
+    }
+
+    fn is_resorted_set(&self, delta: &Delta) -> bool {
+        let (DeltaKind::Reordered, Some(old), Some(new)) = (delta.kind, &delta.old, &delta.new) else { return false };
+        self.sorts_sets && are_sorted_sets(old.items(), new.items())
+    }
+
+    pub fn replace_paths(&self) -> &[Path] {
+        &self.replace_paths
+    }
+
+    pub fn forces_replacement(&self, path: &Path) -> bool {
+        self.action == Action::Replace && self.replace_paths.iter().any(|cause| may_overlap(cause, path))
+    }
+
+    /// Whether the engine reports a difference at or below a path that the values do not show.
+    pub fn is_opaque_within(&self, path: &Path) -> bool {
+        self.opaque.iter().any(|opaque| opaque.starts_with(path))
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.action, self.retained, &self.opaque, &self.after)
+            == (other.action, other.retained, &other.opaque, &other.after)
+    }
+}
+
+/// The changes of a plan that steering has altered so far.
+#[derive(Default)]
+pub struct Steered(RwLock<foldhash::HashMap<ChangeId, Arc<View>>>);
+
+impl Steered {
+    pub fn get(&self, id: ChangeId) -> Option<Arc<View>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(&id).cloned()
+    }
+
+    pub fn insert(&self, id: ChangeId, view: Arc<View>) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, view);
+    }
+}
+
+/// Like [`Path::overlaps`] for paths located in different views, where one element can have two labels.
+pub(super) fn may_overlap(a: &Path, b: &Path) -> bool {
+    a.0.iter().zip(&b.0).all(|steps| match steps {
+        (Step::Key(a) | Step::Name(a), Step::Key(b) | Step::Name(b)) => a == b,
+        (Step::Pick { field, equals }, Step::Pick { field: other_field, equals: other }) => {
+            field != other_field || equals == other
+        }
+        _ => true,
+    })
+}
