@@ -1,0 +1,98 @@
+//! The change under judgement.
+
+use crate::{Entry, Value, host};
+
+/// The [`Entry`] under judgement, the plan around it, and the decisions.
+///
+/// Every decision but `veto` and `warn` needs its [`Grant`](crate::Grant). A reason is shown to the user.
+pub struct Change<'a> {
+    entry: &'a Entry,
+    run: &'a host::Run,
+}
+
+impl std::ops::Deref for Change<'_> {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        self.entry
+    }
+}
+
+impl<'a> Change<'a> {
+    pub(crate) fn new(entry: &'a host::Entry, run: &'a host::Run) -> Self {
+        Self { entry: Entry::borrowed(entry), run }
+    }
+
+    /// The entry at an address.
+    pub fn entry(&self, address: &str) -> Option<Entry> {
+        self.run.get(address).map(Entry::owned)
+    }
+
+    pub fn of_type(&self, pattern: &str) -> Vec<Entry> {
+        Entry::all(self.run.of_type(pattern))
+    }
+
+    /// The entries of a type whose old or planned value at a path is this scalar. It uses an index.
+    pub fn lookup(&self, type_pattern: &str, path: &str, equals: &Value) -> Vec<Entry> {
+        Entry::all(self.run.lookup(type_pattern, path, &equals.to_wire()))
+    }
+
+    /// The policy's setting at a path; the empty path is all of them.
+    pub fn setting(&self, path: &str) -> Value {
+        Value::from_wire(self.run.setting(path))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.run.variable(name)
+    }
+
+    /// A live fact. None when the run makes no lookups; a lookup that fails stops the policy.
+    pub fn fact(&self, name: &str, arguments: &Value) -> Option<Value> {
+        self.run.fact(name, &arguments.to_wire()).map(|nodes| Value::from_wire(Some(nodes)))
+    }
+
+    /// The run must not go ahead.
+    pub fn veto(&self, reason: &str) {
+        self.run.veto(None, reason);
+    }
+
+    pub fn veto_at(&self, path: &str, reason: &str) {
+        self.run.veto(Some(path), reason);
+    }
+
+    pub fn warn(&self, reason: &str) {
+        self.run.warn(None, reason);
+    }
+
+    pub fn warn_at(&self, path: &str, reason: &str) {
+        self.run.warn(Some(path), reason);
+    }
+
+    /// The existing object keeps its old value at each match.
+    pub fn ignore(&self, pattern: &str, reason: &str) {
+        self.run.ignore(pattern, reason);
+    }
+
+    /// The matches cause no change by themselves, but are sent with any other.
+    pub fn ride_along(&self, pattern: &str, reason: &str) {
+        self.run.ride_along(pattern, reason);
+    }
+
+    pub fn replace(&self, reason: &str) {
+        self.run.replace(None, reason);
+    }
+
+    pub fn replace_over(&self, path: &str, reason: &str) {
+        self.run.replace(Some(path), reason);
+    }
+
+    /// Uses this value at each match, also for a replacement's new object.
+    pub fn set(&self, pattern: &str, value: impl Into<Value>, reason: &str) {
+        self.run.set(pattern, &value.into().to_wire(), reason);
+    }
+
+    /// Drops the old object from the state without deleting it.
+    pub fn retain(&self, reason: &str) {
+        self.run.retain(reason);
+    }
+}

@@ -1,0 +1,102 @@
+//! What a policy declares about itself.
+
+use std::fmt::Write;
+
+use crate::Action;
+
+/// A power that a policy needs the configuration to give it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Grant {
+    Ignore,
+    RideAlong,
+    Replace,
+    Set,
+    Retain,
+    Secrets,
+    /// The live facts whose names match this glob.
+    Facts(&'static str),
+}
+
+impl Grant {
+    pub(crate) fn name(self) -> String {
+        match self {
+            Self::Ignore => "ignore",
+            Self::RideAlong => "ride-along",
+            Self::Replace => "replace",
+            Self::Set => "set",
+            Self::Retain => "retain",
+            Self::Secrets => "secrets",
+            Self::Facts(glob) => return format!("facts:{glob}"),
+        }
+        .to_owned()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Info {
+    pub(crate) name: &'static str,
+    description: &'static str,
+    pub(crate) types: &'static [&'static str],
+    pub(crate) actions: &'static [Action],
+    pub(crate) grants: &'static [Grant],
+    settings: &'static str,
+    is_rule: bool,
+}
+
+impl Info {
+    /// A policy that is asked about every create, update, replacement and delete, and may only veto and warn.
+    pub const fn new(name: &'static str, description: &'static str) -> Self {
+        let actions = &[Action::Create, Action::Update, Action::Replace, Action::Delete];
+        Self { name, description, types: &["*"], actions, grants: &[], settings: "null", is_rule: false }
+    }
+
+    /// Type names in any engine's spelling, or globs.
+    pub const fn types(self, types: &'static [&'static str]) -> Self {
+        Self { types, ..self }
+    }
+
+    pub const fn actions(self, actions: &'static [Action]) -> Self {
+        Self { actions, ..self }
+    }
+
+    pub const fn grants(self, grants: &'static [Grant]) -> Self {
+        Self { grants, ..self }
+    }
+
+    /// A JSON Schema for the settings.
+    pub const fn settings(self, schema: &'static str) -> Self {
+        Self { settings: schema, ..self }
+    }
+
+    /// Makes the policy a rule: it runs only where the configuration writes one, once for each.
+    pub const fn rule(self) -> Self {
+        Self { is_rule: true, ..self }
+    }
+
+    pub(crate) fn to_json(self) -> String {
+        let list = |items: Vec<String>| items.join(",");
+        format!(
+            r#"{{"name":{},"description":{},"types":[{}],"actions":[{}],"grants":[{}],"settings":{},"rule":{}}}"#,
+            quoted(self.name),
+            quoted(self.description),
+            list(self.types.iter().map(|name| quoted(name)).collect()),
+            list(self.actions.iter().map(|action| quoted(action.name())).collect()),
+            list(self.grants.iter().map(|grant| quoted(&grant.name())).collect()),
+            self.settings,
+            self.is_rule,
+        )
+    }
+}
+
+/// A JSON library would be most of a small policy's size.
+fn quoted(text: &str) -> String {
+    let mut json = String::from('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' | '\0'..='\x1f' => _ = write!(json, "\\u{:04x}", u32::from(character)),
+            _ => json.push(character),
+        }
+    }
+    json + "\""
+}

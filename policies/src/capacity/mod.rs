@@ -1,0 +1,112 @@
+//! Keeps the size that an autoscaler chose.
+
+mod live;
+#[cfg(test)]
+mod tests;
+
+use diffwarden_sdk::{Action, Change, Grant, Info, Policy, Result, Value};
+
+use live::Live;
+
+const SETTINGS: &str = r#"{
+  "type": "object",
+  "additionalProperties": false,
+  "properties": {
+    "both_directions": {
+      "type": "boolean",
+      "default": false,
+      "description": "Keep the live count even when the configured size was raised above it."
+    }
+  }
+}"#;
+
+pub struct EksCapacity;
+
+impl Policy for EksCapacity {
+    const INFO: Info = Info::new(
+        "eks-capacity",
+        "A replaced node group starts at the live count, and an update does not undo the autoscaler's work.",
+    )
+    .types(&["aws_eks_node_group"])
+    .actions(&[Action::Update, Action::Replace])
+    .grants(&[Grant::Set, Grant::Facts("aws.eks.node-group"), Grant::Facts("aws.autoscaling.group")])
+    .settings(SETTINGS);
+
+    fn evaluate(change: &Change) -> Result {
+        let paths = Paths {
+            desired: "scaling_config.desired_size",
+            min: "scaling_config.min_size",
+            max: "scaling_config.max_size",
+        };
+        // EKS is sent all three sizes when any of them changes.
+        if change.action() == Action::Replace || change.changed("scaling_config") {
+            keep_size(change, &paths, live::node_group(change)?);
+        }
+        Ok(())
+    }
+}
+
+pub struct AsgCapacity;
+
+impl Policy for AsgCapacity {
+    const INFO: Info = Info::new(
+        "asg-capacity",
+        "A replaced Auto Scaling group starts at the live count, and an update does not undo the autoscaler's work.",
+    )
+    .types(&["aws_autoscaling_group"])
+    .actions(&[Action::Update, Action::Replace])
+    .grants(&[Grant::Set, Grant::Facts("aws.autoscaling.group")])
+    .settings(SETTINGS);
+
+    fn evaluate(change: &Change) -> Result {
+        let paths = Paths { desired: "desired_capacity", min: "min_size", max: "max_size" };
+        // An update sends the capacity only when it changes; otherwise AWS keeps it within the new bounds.
+        let is_sent = change.changed(paths.desired) && !change.after(paths.desired).is_empty();
+        if change.action() == Action::Replace || is_sent {
+            keep_size(change, &paths, live::scaling_group(change)?);
+        }
+        Ok(())
+    }
+}
+
+struct Paths {
+    desired: &'static str,
+    min: &'static str,
+    max: &'static str,
+}
+
+fn keep_size(change: &Change, paths: &Paths, looked_up: Option<Live>) {
+    let replacing = change.action() == Action::Replace;
+    let is_guess = looked_up.is_none() && !change.is("refreshed");
+    let Some(live) = looked_up.or_else(|| live::from_plan(change, paths.desired)) else {
+        return change.warn_at(paths.desired, "the plan does not show the present size, so it is not carried over");
+    };
+    let (Some(min), Some(max)) = (change.after(paths.min).as_i64(), change.after(paths.max).as_i64()) else {
+        return change.warn_at(
+            paths.desired,
+            &format!("{}, but the new bounds are not known yet, so that size is not carried over", live.evidence),
+        );
+    };
+    let configured = change.planned(paths.desired).as_i64();
+    let autoscaler_owns_it = change.setting("both_directions") == Value::Bool(true);
+    let follows_live = match configured {
+        _ if replacing || autoscaler_owns_it => true,
+        Some(configured) => configured <= live.count || change.last_applied(paths.desired).as_i64() == Some(configured),
+        None => return change.warn_at(paths.desired, &format!("{}, and the new size is not known yet", live.evidence)),
+    };
+    let wanted = configured.filter(|_| !follows_live).unwrap_or(live.count);
+    let size = wanted.min(max).max(min);
+
+    if Some(size) != configured || is_guess {
+        let mut reason = live.evidence;
+        if size != wanted {
+            reason += &format!("; the new bounds are {min} to {max}");
+        } else if !replacing && configured.is_some_and(|configured| configured < size) {
+            reason += "; to shrink it on purpose, lower the maximum or skip this policy once";
+        }
+        change.set(paths.desired, size, &reason);
+    }
+    if let Some(configured) = configured.filter(|&configured| replacing && !autoscaler_owns_it && configured > size) {
+        change.warn_at(paths.desired, &format!("the new group starts at {size}, below the configured {configured}"));
+    }
+}

@@ -1,0 +1,31 @@
+//! The built-in policies. They use only the public SDK.
+//!
+//! After a change here, run `scripts/build-policies` and commit `builtin.wasm`.
+
+mod asg_attachments;
+mod block_devices;
+mod capacity;
+mod launch_template;
+mod neighbours;
+mod protect_data;
+mod rules;
+mod s3_inherited_key;
+mod teardown;
+
+diffwarden_sdk::export!(
+    asg_attachments::AsgAttachments,
+    block_devices::BlockDevices,
+    capacity::AsgCapacity,
+    capacity::EksCapacity,
+    launch_template::LaunchTemplateVersion,
+    protect_data::ProtectData,
+    s3_inherited_key::S3InheritedKey,
+    teardown::ClusterTeardown,
+    rules::CarryOver,
+    rules::Ignore,
+    rules::Protect,
+    rules::ReplaceOn,
+    rules::Retain,
+    rules::RideAlong,
+    rules::Unordered,
+);

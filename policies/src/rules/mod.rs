@@ -1,0 +1,152 @@
+//! Policies that need no code: each table of their name in the configuration is one rule.
+
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use diffwarden_sdk::{Action, Change, Grant, Info, Policy, Result, Value};
+
+use rule::{Rule, schema};
+
+const EXISTING: &[Action] = &[Action::Update, Action::Replace];
+
+pub struct Ignore;
+
+impl Policy for Ignore {
+    const INFO: Info = Info::new("ignore", "The existing object keeps its old values at these paths.")
+        .rule()
+        .actions(EXISTING)
+        .grants(&[Grant::Ignore])
+        .settings(schema!(r#"["paths"]"#));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "the configuration ignores it");
+        rule.changed_paths_and_mirrors().iter().for_each(|path| change.ignore(path, &rule.reason));
+        Ok(())
+    }
+}
+
+pub struct RideAlong;
+
+impl Policy for RideAlong {
+    const INFO: Info =
+        Info::new("ride-along", "These paths cause no change by themselves, but are sent with any other.")
+            .rule()
+            .actions(&[Action::Update, Action::Replace, Action::Delete])
+            .grants(&[Grant::RideAlong])
+            .settings(schema!(r#"["paths"]"#));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "it is sent only with another change");
+        rule.changed_paths_and_mirrors().iter().for_each(|path| change.ride_along(path, &rule.reason));
+        Ok(())
+    }
+}
+
+pub struct Unordered;
+
+impl Policy for Unordered {
+    const INFO: Info = Info::new("unordered", "These lists are compared without order.")
+        .rule()
+        .actions(EXISTING)
+        .grants(&[Grant::Ignore])
+        .settings(schema!(r#"["paths"]"#));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "the same elements, in any order");
+        for path in rule.changed_paths() {
+            if matches!((sorted(&change.before(&path)), sorted(&change.after(&path))), (Some(old), Some(new)) if old == new)
+            {
+                change.ignore(&path, &rule.reason);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// None unless the value is a list whose every element can be seen.
+fn sorted(list: &Value) -> Option<Vec<String>> {
+    let Value::List(items) = list else { return None };
+    let mut elements: Vec<String> = items.iter().map(Value::to_json).collect::<Option<_>>()?;
+    elements.sort_unstable();
+    Some(elements)
+}
+
+pub struct ReplaceOn;
+
+impl Policy for ReplaceOn {
+    const INFO: Info = Info::new("replace-on", "A change at one of these paths replaces the object.")
+        .rule()
+        .actions(&[Action::Update])
+        .grants(&[Grant::Replace])
+        .settings(schema!(r#"["paths"]"#));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "the configuration replaces the object when this changes");
+        if let Some(path) = rule.changed_paths().first() {
+            change.replace_over(path, &rule.reason);
+        }
+        Ok(())
+    }
+}
+
+pub struct CarryOver;
+
+impl Policy for CarryOver {
+    const INFO: Info = Info::new("carry-over", "A replacement's new object gets the old one's values at these paths.")
+        .rule()
+        .actions(&[Action::Replace])
+        .grants(&[Grant::Set])
+        .settings(schema!(r#"["paths"]"#));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "the configuration carries it over from the old object");
+        for path in rule.changed_paths() {
+            let old = change.before(&path);
+            if old != Value::Absent {
+                change.set(&path, old, &rule.reason);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Protect;
+
+impl Policy for Protect {
+    const INFO: Info = Info::new(
+        "protect",
+        "Destroying or replacing these objects is vetoed. With `paths`, changing those is vetoed instead.",
+    )
+    .rule()
+    .actions(&[Action::Update, Action::Replace, Action::Delete])
+    .settings(schema!("[]"));
+
+    fn evaluate(change: &Change) -> Result {
+        let rule = Rule::of(change, "the configuration protects it");
+        if rule.has_paths() {
+            rule.changed_paths().iter().take(20).for_each(|path| change.veto_at(path, &rule.reason));
+        } else if change.action() != Action::Update && !change.is("retained") {
+            change.veto(&rule.reason);
+        }
+        Ok(())
+    }
+}
+
+pub struct Retain;
+
+impl Policy for Retain {
+    const INFO: Info = Info::new(
+        "retain",
+        "These objects are dropped from the state instead of deleted, also when they are replaced.",
+    )
+    .rule()
+    .actions(&[Action::Replace, Action::Delete])
+    .grants(&[Grant::Retain])
+    .settings(r#"{"type": "object", "additionalProperties": false, "properties": {"reason": {"type": "string"}}}"#);
+
+    fn evaluate(change: &Change) -> Result {
+        change.retain(&Rule::of(change, "the configuration retains it").reason);
+        Ok(())
+    }
+}
