@@ -1,0 +1,12 @@
+//! The commands for those who write policies.
+
+use crate::cli::options::Options;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _: &Options) -> u8 {
+        match self {}
+    }
+}

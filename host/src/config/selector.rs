@@ -1,0 +1,142 @@
+//! Which resources a policy is asked about.
+
+use std::collections::BTreeMap;
+
+use diffwarden_core::path::{Path, Step};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::type_name::{TypeName, TypePattern};
+use diffwarden_core::value::Value;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::failure::{Failure, Result};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SelectorTable {
+    types: Option<Vec<String>>,
+    addresses: Option<Vec<String>>,
+    actions: Option<Vec<Action>>,
+    tags: BTreeMap<String, Value>,
+    attributes: BTreeMap<String, Value>,
+    vars: BTreeMap<String, Value>,
+}
+
+impl SelectorTable {
+    pub const KEYS: [&str; 6] = ["types", "addresses", "actions", "tags", "attributes", "vars"];
+}
+
+/// Every part that is given must match; within a list, any entry may.
+#[derive(Clone, Default)]
+pub struct Selector {
+    types: Option<Vec<TypePattern>>,
+    addresses: Option<Addresses>,
+    actions: Option<Vec<Action>>,
+    /// Each condition holds if any of its paths has the value.
+    values: Vec<(Vec<Path>, Value)>,
+    vars: BTreeMap<String, Value>,
+    /// The paths of `attributes`, to be checked for typos.
+    pub attribute_paths: Vec<Path>,
+}
+
+/// Where providers keep tags.
+const TAG_MAPS: [&[&str]; 4] = [&["tags"], &["tags_all"], &["labels"], &["metadata", "labels"]];
+
+impl Selector {
+    pub fn new(table: SelectorTable) -> Result<Self> {
+        if [&table.types, &table.addresses].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
+            || table.actions == Some(Vec::new())
+        {
+            return Err(Failure::new(
+                "an empty list selects nothing",
+                "Leave the key out to select everything, or set `enabled = false`.",
+            ));
+        }
+        let parse = |path: &String| path.parse().map_err(|error| Failure::new(error, "docs/paths.md has the syntax."));
+        let attribute_paths: Vec<Path> = table.attributes.keys().map(parse).collect::<Result<_>>()?;
+        let tag_paths = |key: &str| {
+            TAG_MAPS.map(|map| {
+                Path(map.iter().map(|name| Step::Name((*name).into())).chain([Step::Key(key.into())]).collect())
+            })
+        };
+        let tags = table.tags.into_iter().map(|(key, value)| (tag_paths(&key).to_vec(), value));
+        let attributes = attribute_paths.iter().map(|path| vec![path.clone()]).zip(table.attributes.into_values());
+        Ok(Self {
+            types: table.types.map(|names| names.iter().map(|name| TypePattern::new(name)).collect()),
+            addresses: table.addresses.as_deref().map(Addresses::new),
+            actions: table.actions,
+            values: tags.chain(attributes).collect(),
+            vars: table.vars,
+            attribute_paths,
+        })
+    }
+
+    pub fn variable_names(&self) -> impl Iterator<Item = &String> {
+        self.vars.keys()
+    }
+
+    pub fn accepts_variables(&self, variables: &BTreeMap<String, String>) -> bool {
+        self.vars
+            .iter()
+            .all(|(name, wanted)| variables.get(name).is_some_and(|value| fits(wanted, &value.as_str().into())))
+    }
+
+    pub fn accepts_action(&self, action: Action) -> bool {
+        self.actions.as_ref().is_none_or(|actions| actions.contains(&action))
+    }
+
+    pub fn accepts_type(&self, type_name: &TypeName) -> bool {
+        self.types.as_ref().is_none_or(|types| types.iter().any(|pattern| pattern.matches(type_name)))
+    }
+
+    pub fn accepts_address(&self, plan: &Plan, id: ChangeId) -> bool {
+        self.addresses.as_ref().is_none_or(|addresses| addresses.cover(plan, id))
+    }
+
+    /// The old value counts as much as the new, so that removing a tag does not shake off a guard.
+    pub fn accepts_values(&self, plan: &Plan, id: ChangeId) -> bool {
+        self.values.iter().all(|(paths, wanted)| {
+            let sites = paths.iter().flat_map(|path| plan.view(id).locator().find(path));
+            sites.flat_map(|site| [site.old, site.new]).flatten().any(|value| fits(wanted, value))
+        })
+    }
+}
+
+/// A text is a glob, and a list gives alternatives. Scalars compare by their spelling, as tags are always texts.
+fn fits(wanted: &Value, value: &Value) -> bool {
+    let spelling = |scalar: &Value| scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
+    match wanted {
+        Value::List(alternatives) => alternatives.iter().any(|alternative| fits(alternative, value)),
+        _ => value.is_scalar() && WildMatch::new(&spelling(wanted)).matches(&spelling(value)),
+    }
+}
+
+/// Globs over addresses. One that names a module, a resource block or a component covers all that is in it.
+#[derive(Clone, Default)]
+pub struct Addresses(Vec<WildMatch>);
+
+impl Addresses {
+    pub fn new(globs: &[String]) -> Self {
+        Self(globs.iter().map(|glob| WildMatch::new(glob)).collect())
+    }
+
+    pub fn cover(&self, plan: &Plan, id: ChangeId) -> bool {
+        let matches = |text: &str| self.0.iter().any(|glob| glob.matches(text));
+        let is_named = |id: ChangeId| match (&plan[id].marks.name, &plan[id].address) {
+            (Some(name), address) => matches(name) || matches(address),
+            (None, address) => matches(address) || container_ends(address).any(|end| matches(&address[..end])),
+        };
+        !self.0.is_empty() && std::iter::once(id).chain(plan.ancestors(id)).any(is_named)
+    }
+}
+
+/// Where each enclosing part of an address ends: before a dot or a bracket that is outside any key.
+fn container_ends(address: &str) -> impl Iterator<Item = usize> {
+    let mut quoted = false;
+    let mut previous = ' ';
+    address.char_indices().filter_map(move |(at, character)| {
+        quoted ^= character == '"' && previous != '\\';
+        previous = character;
+        (!quoted && matches!(character, '.' | '[')).then_some(at)
+    })
+}

@@ -1,0 +1,3 @@
+//! Pulumi.
+
+pub mod read;

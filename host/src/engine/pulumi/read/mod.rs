@@ -1,0 +1,97 @@
+//! Reads `pulumi preview --json` and event logs.
+
+mod body;
+mod changes;
+mod origin;
+pub mod properties;
+pub mod step;
+
+use diffwarden_core::plan::{Flaw, Plan};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use self::step::Step;
+use crate::failure::{Failure, Result};
+use crate::input::Document;
+use crate::input::refusal::PULUMI_RECIPE;
+
+#[derive(Deserialize)]
+struct Diagnostic {
+    #[serde(default)]
+    severity: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    resource_pre_event: Option<StepEvent>,
+    res_op_failed_event: Option<IgnoredAny>,
+    diagnostic_event: Option<Diagnostic>,
+    summary_event: Option<Summary>,
+}
+
+#[derive(Deserialize)]
+struct StepEvent {
+    metadata: Step,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    result: Option<String>,
+}
+
+pub fn is_preview(document: &Document) -> bool {
+    document.has_any(&["steps", "changeSummary", "diagnostics"]) && !document.has_any(&["format_version"])
+}
+
+pub fn preview(document: &Document) -> Result<Plan> {
+    let diagnostics: Vec<Diagnostic> = document.field("diagnostics").map_err(malformed)?;
+    let failed = diagnostics.iter().any(|diagnostic| diagnostic.severity == "error");
+    plan(document.field("steps").map_err(malformed)?, true, failed)
+}
+
+/// How many of the leading documents make up one event log.
+pub fn event_log_length(documents: &[Document]) -> usize {
+    if documents.first().is_some_and(|first| first.has_any(&["events"])) {
+        return 1;
+    }
+    let mut has_prelude = false;
+    let belongs = |document: &&Document| {
+        let starts_another = document.has_any(&["preludeEvent"]) && std::mem::replace(&mut has_prelude, true);
+        !starts_another && document.keys().any(|key| key.ends_with("Event") || key == "sequence")
+    };
+    documents.iter().take_while(belongs).count()
+}
+
+pub fn event_log(documents: &[Document]) -> Result<Plan> {
+    let events: Vec<Event> = match documents {
+        [wrapper] if wrapper.has_any(&["events"]) => wrapper.field("events"),
+        _ => documents.iter().map(|document| document.whole.parse()).collect(),
+    }
+    .map_err(malformed)?;
+    // A `cancelEvent` ends successful runs too, so only the summary marks the end.
+    let summary = events.iter().find_map(|event| event.summary_event.as_ref());
+    let is_error = |event: &Event| {
+        event.res_op_failed_event.is_some()
+            || event.diagnostic_event.as_ref().is_some_and(|diagnostic| diagnostic.severity == "error")
+    };
+    let failed = events.iter().any(is_error)
+        || summary.and_then(|summary| summary.result.as_ref()).is_some_and(|result| result != "succeeded");
+    if summary.is_none() && !failed {
+        return Err(malformed("the event log is cut off: it has no summary".to_owned()));
+    }
+    plan(events.into_iter().filter_map(|event| Some(event.resource_pre_event?.metadata)).collect(), false, failed)
+}
+
+pub fn plan(steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Result<Plan> {
+    let mut plan = changes::plan(steps, custom_by_default).map_err(malformed)?;
+    if failed {
+        plan.flaws
+            .push(Flaw::Errored("the engine reported an error in this run, so changes may be missing".to_owned()));
+    }
+    Ok(plan)
+}
+
+fn malformed(cause: String) -> Failure {
+    Failure::new(cause, PULUMI_RECIPE)
+}

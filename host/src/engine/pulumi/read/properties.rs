@@ -1,0 +1,69 @@
+//! Pulumi's spellings of unknowns and secrets, and its bookkeeping.
+
+use diffwarden_core::value::{Secret, Value};
+
+pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
+pub const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+
+/// One for each type: text, boolean, number, list, asset, archive and object.
+const UNKNOWNS: [&str; 7] = [
+    "04da6b54-80e4-46f7-96ec-b56ff0331ba9",
+    "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+    "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+    "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+    "030794c1-ac77-496b-92df-f27374a8bd58",
+    "e48ece36-62e2-4504-bad9-02848725956a",
+    "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+];
+
+/// Other keys that start with `__`, such as `__index.js` in an archive, are data.
+const BOOKKEEPING: [&str; 9] = [
+    "__autonamed",
+    "__defaults",
+    "__fieldManager",
+    "__initialApiVersion",
+    "__inputs",
+    "__internal",
+    "__meta",
+    "__provider",
+    "__pulumi_raw_state_delta",
+];
+
+pub fn is_unknown(text: &str) -> bool {
+    UNKNOWNS.contains(&text)
+}
+
+pub fn is_bookkeeping(key: &str) -> bool {
+    BOOKKEEPING.contains(&key)
+}
+
+/// A resource's inputs or outputs, as a map.
+pub fn object(properties: &Value) -> Value {
+    properties
+        .entries()
+        .iter()
+        .filter(|(key, _)| !is_bookkeeping(key))
+        .map(|(key, value)| (key.clone(), property(value)))
+        .collect()
+}
+
+fn property(value: &Value) -> Value {
+    match value {
+        Value::Text(text) if is_unknown(text) => Value::Unknown,
+        Value::Text(text) if text == "[secret]" => Value::Secret(Secret::Hidden),
+        Value::Map(_) if value.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(SECRET_SIGNATURE) => {
+            let plaintext = || Value::from_strict_json(value.get("plaintext")?.as_str()?).ok();
+            value
+                .get("value")
+                .cloned()
+                .or_else(plaintext)
+                .map_or(Value::Secret(Secret::Hidden), |inner| property(&inner).into_secret())
+        }
+        Value::Map(map) => map
+            .iter()
+            .filter(|(key, _)| *key != "__defaults")
+            .map(|(key, value)| (key.clone(), property(value)))
+            .collect(),
+        _ => value.map_children(property),
+    }
+}

@@ -1,0 +1,75 @@
+//! One step of a preview or an event log. The two formats spell the same fields differently.
+
+use std::collections::BTreeMap;
+
+use diffwarden_core::value::Value;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub op: String,
+    pub urn: String,
+    #[serde(alias = "old")]
+    pub old_state: Option<State>,
+    #[serde(alias = "new")]
+    pub new_state: Option<State>,
+    #[serde(alias = "diffs")]
+    pub diff_reasons: Option<Vec<String>>,
+    #[serde(alias = "keys")]
+    pub replace_reasons: Option<Vec<String>>,
+    pub detailed_diff: Option<BTreeMap<String, PropertyDiff>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PropertyDiff {
+    #[serde(alias = "diffKind")]
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct State {
+    pub urn: Option<String>,
+    pub id: Option<String>,
+    /// Event logs leave it out when it is false.
+    pub custom: Option<bool>,
+    /// An object that an earlier replacement left behind.
+    pub delete: bool,
+    pub taint: bool,
+    pub retain_on_delete: bool,
+    pub inputs: Value,
+    pub outputs: Value,
+    pub parent: Option<String>,
+    pub provider: Option<String>,
+    pub dependencies: Option<Vec<String>>,
+    pub property_dependencies: Option<BTreeMap<String, Option<Vec<String>>>>,
+}
+
+impl Step {
+    /// The newest state that the step has.
+    pub fn state(&self) -> Option<&State> {
+        self.new_state.as_ref().or(self.old_state.as_ref())
+    }
+
+    pub fn old_id(&self) -> Option<&str> {
+        self.old_state.as_ref()?.id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    pub fn old_urn(&self) -> &str {
+        self.old_state.as_ref().and_then(|old| old.urn.as_deref()).unwrap_or(&self.urn)
+    }
+}
+
+impl State {
+    /// A provider reference is the provider's URN, `::` and its id.
+    pub fn provider_urn(&self) -> Option<&str> {
+        Some(self.provider.as_ref()?.rsplit_once("::")?.0)
+    }
+}
+
+/// A URN is `urn:pulumi:STACK::PROJECT::PARENT$TYPE::NAME`.
+pub fn type_and_name(urn: &str) -> Option<(&str, &str)> {
+    let mut parts = urn.splitn(4, "::").skip(2);
+    Some((parts.next()?.rsplit('$').next()?, parts.next()?))
+}

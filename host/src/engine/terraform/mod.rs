@@ -1,0 +1,4 @@
+//! Terraform and OpenTofu.
+
+pub mod address;
+pub mod read;

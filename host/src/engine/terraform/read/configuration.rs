@@ -1,0 +1,33 @@
+//! The `configuration` section of a plan, indexed by address.
+
+use diffwarden_core::value::Value;
+use foldhash::HashMap;
+
+#[derive(Default)]
+pub struct Configuration {
+    /// By the address with no instance keys.
+    pub resources: HashMap<String, Value>,
+    /// Each `module` block, by the path that its resources' addresses start with.
+    pub calls: HashMap<String, Value>,
+}
+
+impl Configuration {
+    pub fn new(root_module: &Value) -> Self {
+        let mut configuration = Self::default();
+        configuration.add_module("", root_module);
+        configuration
+    }
+
+    fn add_module(&mut self, path: &str, module: &Value) {
+        for resource in module.get("resources").map_or(&[][..], Value::items) {
+            if let Some(address) = resource.get("address").and_then(Value::as_str) {
+                self.resources.insert(format!("{path}{address}"), resource.clone());
+            }
+        }
+        for (name, call) in module.get("module_calls").unwrap_or(&Value::Null).entries().iter() {
+            let path = format!("{path}module.{name}.");
+            self.add_module(&path, call.get("module").unwrap_or(&Value::Null));
+            self.calls.insert(path, call.clone());
+        }
+    }
+}

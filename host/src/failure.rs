@@ -1,0 +1,39 @@
+//! The one error type: where, what, and what to do about it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Failure {
+    /// The file or the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Failure {
+    pub fn new(cause: impl fmt::Display, remedy: impl fmt::Display) -> Self {
+        Self { place: None, cause: cause.to_string(), remedy: remedy.to_string() }
+    }
+
+    /// Names the place, outside any place that is already named.
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        let place = self.place.map_or_else(|| place.to_string(), |inner| format!("{place}: {inner}"));
+        Self { place: Some(place), ..self }
+    }
+
+    /// The place and the cause.
+    pub fn headline(&self) -> String {
+        self.place.as_ref().map_or_else(|| self.cause.clone(), |place| format!("{place}: {}", self.cause))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}. {}", self.headline(), self.remedy)
+    }
+}

@@ -1,0 +1,78 @@
+//! From bytes to plans, whatever their format.
+
+mod document;
+mod framing;
+pub mod refusal;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use diffwarden_core::changes_file::{ChangesFile, VERSION_KEY};
+use diffwarden_core::plan::Plan;
+
+pub use document::{Document, Slice, cause as json_cause};
+
+use crate::engine::{pulumi, terraform};
+use crate::failure::{Failure, Result};
+use crate::files;
+
+const LARGEST_INPUT: u64 = 4096 * files::MIB;
+
+pub struct Input {
+    /// The file, with the plan's number if it holds several.
+    pub name: String,
+    pub plan: Result<Plan>,
+}
+
+/// Reads a file, or standard input for `-`. What cannot be read is an input with an error.
+pub fn load(path: &Path) -> Vec<Input> {
+    if path == Path::new("-") {
+        let name = "standard input";
+        return parse(
+            name,
+            files::read_all(std::io::stdin().lock(), 0, LARGEST_INPUT).map_err(|failure| failure.at(name)),
+        );
+    }
+    parse(&path.display().to_string(), files::read(path, LARGEST_INPUT))
+}
+
+pub fn parse(name: &str, bytes: Result<Vec<u8>>) -> Vec<Input> {
+    let plans = bytes.and_then(|bytes| plans(bytes, name).map_err(|failure| failure.at(name)));
+    let plans = match plans {
+        Ok(plans) => plans,
+        Err(failure) => return vec![Input { name: name.to_owned(), plan: Err(failure) }],
+    };
+    let several = plans.len() > 1;
+    let named = |(position, plan): (usize, Result<Plan>)| {
+        let name = if several { format!("{name} (plan {})", position + 1) } else { name.to_owned() };
+        Input { plan: plan.map_err(|failure| failure.at(&name)), name }
+    };
+    plans.into_iter().enumerate().map(named).collect()
+}
+
+fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<Result<Plan>>> {
+    if let Some(failure) = refusal::binary(&bytes, name) {
+        return Err(failure);
+    }
+    let text = Arc::new(files::decode(bytes)?);
+    let documents = framing::documents(&text)?;
+    let mut plans = Vec::new();
+    let mut rest = documents.as_slice();
+    while let [document, ..] = rest {
+        let log = pulumi::read::event_log_length(rest);
+        plans.push(match log {
+            0 if terraform::read::is_plan(document) => terraform::read::plan(document),
+            0 if pulumi::read::is_preview(document) => pulumi::read::preview(document),
+            0 if document.has_any(&[VERSION_KEY]) => changes_file(document),
+            0 => return Err(refusal::not_a_plan(document)),
+            _ => pulumi::read::event_log(&rest[..log]),
+        });
+        rest = &rest[log.max(1)..];
+    }
+    if plans.is_empty() { Err(refusal::no_json(&text)) } else { Ok(plans) }
+}
+
+fn changes_file(document: &Document) -> Result<Plan> {
+    let plan = document.whole.parse().and_then(ChangesFile::into_plan);
+    plan.map_err(|cause| Failure::new(cause, "docs/inputs.md describes the changes format."))
+}

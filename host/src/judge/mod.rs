@@ -1,0 +1,171 @@
+//! Judges a whole plan.
+//!
+//! Changes are judged in fixed batches, in parallel. A change that looked at another is judged again when that
+//! one is steered, in sweeps, until nothing moves. The result is the same at any number of threads.
+
+mod batch;
+mod docket;
+mod path_check;
+pub mod transcript;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use diffwarden_core::plan::{ChangeId, Flaw, Plan};
+use diffwarden_core::steer::{MOST_ROUNDS, Outcome, Steered};
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use self::batch::{Batch, Heard};
+use self::docket::Docket;
+use crate::config::{Addresses, Roster};
+use crate::facts::FactBroker;
+use crate::failure::Failure;
+
+/// Each batch gets fresh instances: large enough to pay for them, small enough to share out.
+const BATCH_SIZE: usize = 128;
+/// A fact can lead to another. A policy that never stops asking is an error.
+const MOST_FETCHES: usize = 16;
+
+pub struct Judge {
+    pub roster: Roster,
+    pub facts: Arc<FactBroker>,
+    /// The changes to keep a transcript of.
+    pub traced: Addresses,
+}
+
+pub struct Ruling {
+    pub outcome: Outcome,
+    /// The changes that had caused this one, and were steered away.
+    pub follows: Vec<ChangeId>,
+}
+
+pub struct Judgement {
+    pub plan: Arc<Plan>,
+    /// One for each change that was judged.
+    pub rulings: BTreeMap<ChangeId, Ruling>,
+    /// The rounds of each traced change, from the last time that it was judged.
+    pub transcripts: BTreeMap<ChangeId, Vec<transcript::Round>>,
+    pub errors: Vec<Failure>,
+    pub warnings: Vec<String>,
+}
+
+/// What the batches of one judgement share.
+struct Court<'a> {
+    judge: &'a Judge,
+    plan: &'a Arc<Plan>,
+    docket: Docket<'a>,
+    steered: Arc<Steered>,
+    transcripts: transcript::Transcripts,
+}
+
+impl Judge {
+    pub fn judge(&self, plan: Arc<Plan>) -> Judgement {
+        let mut judgement = Judgement {
+            plan: plan.clone(),
+            rulings: BTreeMap::new(),
+            transcripts: BTreeMap::new(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        };
+        for flaw in &plan.flaws {
+            match flaw {
+                Flaw::Errored(cause) => {
+                    judgement.errors.push(Failure::new(cause, "Fix the engine's error, and plan again."))
+                }
+                Flaw::Incomplete(cause) => judgement.warnings.push(format!("{cause}.")),
+            }
+        }
+        match Docket::new(&self.roster, &plan) {
+            Ok(docket) => {
+                judgement.warnings.extend(path_check::unmatched_paths(&self.roster, &plan));
+                let court = Court {
+                    judge: self,
+                    plan: &plan,
+                    docket,
+                    steered: Arc::default(),
+                    transcripts: Default::default(),
+                };
+                court.sweep_until_still(&mut judgement);
+                judgement.transcripts = court.transcripts.finish();
+            }
+            Err(failure) => judgement.errors.push(failure),
+        }
+        let unreadable = |id: ChangeId| {
+            Some(
+                Failure::new(format!("its values cannot be read: {}", plan[id].unreadable()?), "Make the plan again.")
+                    .at(&plan[id].address),
+            )
+        };
+        judgement.errors.extend(plan.ids().filter_map(unreadable));
+        judgement
+    }
+}
+
+impl Court<'_> {
+    fn sweep_until_still(&self, judgement: &mut Judgement) {
+        let mut queue = self.docket.subjects();
+        let mut watchers: HashMap<ChangeId, Vec<ChangeId>> = HashMap::default();
+        let mut moves: HashMap<ChangeId, usize> = HashMap::default();
+        let errors_of_the_plan = judgement.errors.len();
+        while !queue.is_empty() && judgement.errors.len() == errors_of_the_plan {
+            let mut moved = Vec::new();
+            for (id, heard) in self.sweep(&queue) {
+                let Heard { mut ruling, watched } = match heard {
+                    Ok(heard) => heard,
+                    Err(failure) => {
+                        judgement.errors.push(failure.at(&self.plan[id].address));
+                        continue;
+                    }
+                };
+                watched.into_iter().for_each(|other| watchers.entry(other).or_default().push(id));
+                let earlier = judgement.rulings.remove(&id).map(|earlier| earlier.outcome);
+                // Only the first sweep saw the plan as written.
+                ruling.outcome.vetoed_as_written = earlier.as_ref().unwrap_or(&ruling.outcome).vetoed_as_written;
+                let (former, view) =
+                    (earlier.as_ref().map_or(self.plan.view(id), |earlier| &earlier.view), &ruling.outcome.view);
+                if !Arc::ptr_eq(former, view) && !former.is_like(view) {
+                    self.steered.insert(id, view.clone());
+                    moved.push(id);
+                }
+                judgement.rulings.insert(id, ruling);
+            }
+            for &id in &moved {
+                if *moves.entry(id).and_modify(|count| *count += 1).or_insert(1) > MOST_ROUNDS {
+                    let cause = "its steering and that of its neighbours keep undoing each other";
+                    judgement.errors.push(
+                        Failure::new(cause, "Skip one of the policies that steer it.").at(&self.plan[id].address),
+                    );
+                }
+            }
+            queue = moved.iter().filter_map(|id| watchers.remove(id)).flatten().collect();
+            queue.sort_unstable();
+            queue.dedup();
+        }
+    }
+
+    fn sweep(&self, queue: &[ChangeId]) -> Vec<(ChangeId, Result<Heard, Failure>)> {
+        let batches: Vec<&[ChangeId]> = queue.chunks(BATCH_SIZE).collect();
+        let mut results: Vec<Option<Vec<_>>> = batches.iter().map(|_| None).collect();
+        // Batches after one that exhausted a policy are dropped, whether or not they have run.
+        let last_wanted = AtomicUsize::new(usize::MAX);
+        for fetches in 0..=MOST_FETCHES {
+            results.par_iter_mut().enumerate().filter(|(_, result)| result.is_none()).for_each(|(number, result)| {
+                if number <= last_wanted.load(Ordering::Relaxed) {
+                    let mut batch = Batch::new(self, fetches < MOST_FETCHES);
+                    *result = batch.hear(batches[number]);
+                    if batch.exhausted && result.is_some() {
+                        last_wanted.fetch_min(number, Ordering::Relaxed);
+                    }
+                }
+            });
+            results.truncate(last_wanted.load(Ordering::Relaxed).saturating_add(1));
+            if results.iter().all(Option::is_some) {
+                break;
+            }
+            self.judge.facts.fetch_pending();
+        }
+        results.into_iter().flatten().flatten().collect()
+    }
+}

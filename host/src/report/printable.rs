@@ -1,0 +1,25 @@
+//! Keeps the text of users and policies from acting on a terminal or a CI log.
+
+use std::borrow::Cow;
+
+/// The text on one line, with control and direction characters spelt out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_active = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) && !text.contains("##") {
+        return text.into();
+    }
+    let mut line = String::new();
+    for character in text.chars() {
+        if is_active(character) { line.extend(character.escape_default()) } else { line.push(character) }
+    }
+    // CI runners obey these anywhere in a line.
+    line.replace("##[", r"##\[").replace("##vso[", r"##vso\[").into()
+}
+
+#[test]
+fn nothing_in_a_text_can_act() {
+    assert_eq!(printable("a\u{1b}[2J\n::error::\u{202e}é ##[error]"), r"a\u{1b}[2J\n::error::\u{202e}é ##\[error]");
+}
