@@ -60,7 +60,7 @@ fn judge(options: &Options, arguments: &Arguments, report: &mut Report) -> Resul
     let paths = if arguments.files.is_empty() { &standard_input[..] } else { &arguments.files };
     for input in paths.iter().flat_map(|path| input::load(path)) {
         match input.plan {
-            Ok(plan) => report.inputs.push(Judged { name: input.name, judgement: judge.judge(Arc::new(plan)) }),
+            Ok(plan) => report.inputs.push(Judged::new(input.name, judge.judge(Arc::new(plan)))),
             Err(failure) => report.errors.push(failure),
         }
     }

@@ -98,7 +98,7 @@ impl<'a> Batch<'a> {
         outcome.inactive.extend(skipped.into_iter().filter(|inactive| listed.insert(inactive.decision.identity())));
         watched.sort_unstable();
         watched.dedup();
-        Ok(Heard { ruling: Ruling { outcome, follows: relief.causes }, watched })
+        Ok(Heard { ruling: Ruling { follows: relief.causes, ..Ruling::new(outcome) }, watched })
     }
 
     fn ask(

@@ -41,6 +41,12 @@ pub struct Ruling {
     pub follows: Vec<ChangeId>,
 }
 
+impl Ruling {
+    pub fn new(outcome: Outcome) -> Self {
+        Self { outcome, follows: Vec::new() }
+    }
+}
+
 pub struct Judgement {
     pub plan: Arc<Plan>,
     /// One for each change that was judged.

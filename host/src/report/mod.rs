@@ -36,6 +36,12 @@ pub struct Judged {
     pub judgement: Judgement,
 }
 
+impl Judged {
+    pub fn new(name: String, judgement: Judgement) -> Self {
+        Self { name, judgement }
+    }
+}
+
 /// One resource that changes or has a decision.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
