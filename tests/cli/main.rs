@@ -2,3 +2,12 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod bad_input;
+mod configuration;
+mod plans;
+mod pulumi_input;
+mod real_plans;
+mod reports;
+mod sandbox;
+mod terraform_input;

@@ -15,8 +15,11 @@ pub fn repository(path: &str) -> String {
     format!("{}/../{path}", std::env::var("CARGO_MANIFEST_DIR").unwrap())
 }
 
-/// The plan or preview in a folder of `tests/plans`.
+/// The plan or preview in a folder of `tests/plans`. One of them is the README's example.
 pub fn real_plan(name: &str) -> String {
+    if name == "nodegroup-replace" {
+        return repository("examples/node-group/plan.json");
+    }
     repository(&format!("tests/plans/{name}/{}.json", if name.starts_with("pulumi") { "preview" } else { "plan" }))
 }
 

@@ -25,6 +25,11 @@ impl Slice {
         within(&self.text, raw.get())
     }
 
+    /// From the start of this slice to the end of a later one.
+    pub fn through(&self, last: &Self) -> Self {
+        Self { text: self.text.clone(), range: self.range.start..last.range.end }
+    }
+
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, String> {
         serde_json::from_str(self.as_str()).map_err(|error| cause(&error))
     }

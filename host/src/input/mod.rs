@@ -22,6 +22,8 @@ pub struct Input {
     /// The file, with the plan's number if it holds several.
     pub name: String,
     pub plan: Result<Plan>,
+    /// The plan's JSON, without any text around it.
+    pub text: Option<Slice>,
 }
 
 /// Reads a file, or standard input for `-`. What cannot be read is an input with an error.
@@ -40,17 +42,17 @@ pub fn parse(name: &str, bytes: Result<Vec<u8>>) -> Vec<Input> {
     let plans = bytes.and_then(|bytes| plans(bytes, name).map_err(|failure| failure.at(name)));
     let plans = match plans {
         Ok(plans) => plans,
-        Err(failure) => return vec![Input { name: name.to_owned(), plan: Err(failure) }],
+        Err(failure) => return vec![Input { name: name.to_owned(), plan: Err(failure), text: None }],
     };
     let several = plans.len() > 1;
-    let named = |(position, plan): (usize, Result<Plan>)| {
+    let named = |(position, (text, plan)): (usize, (Slice, Result<Plan>))| {
         let name = if several { format!("{name} (plan {})", position + 1) } else { name.to_owned() };
-        Input { plan: plan.map_err(|failure| failure.at(&name)), name }
+        Input { plan: plan.map_err(|failure| failure.at(&name)), name, text: Some(text) }
     };
     plans.into_iter().enumerate().map(named).collect()
 }
 
-fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<Result<Plan>>> {
+fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<(Slice, Result<Plan>)>> {
     if let Some(failure) = refusal::binary(&bytes, name) {
         return Err(failure);
     }
@@ -60,13 +62,14 @@ fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<Result<Plan>>> {
     let mut rest = documents.as_slice();
     while let [document, ..] = rest {
         let log = pulumi::read::event_log_length(rest);
-        plans.push(match log {
+        let plan = match log {
             0 if terraform::read::is_plan(document) => terraform::read::plan(document),
             0 if pulumi::read::is_preview(document) => pulumi::read::preview(document),
             0 if document.has_any(&[VERSION_KEY]) => changes_file(document),
             0 => return Err(refusal::not_a_plan(document)),
             _ => pulumi::read::event_log(&rest[..log]),
-        });
+        };
+        plans.push((document.whole.through(&rest[log.max(1) - 1].whole), plan));
         rest = &rest[log.max(1)..];
     }
     if plans.is_empty() { Err(refusal::no_json(&text)) } else { Ok(plans) }

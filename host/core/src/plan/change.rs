@@ -94,6 +94,9 @@ pub struct Marks {
     /// Why the real run may do something else.
     #[serde(skip)]
     pub uncertain: Option<String>,
+    /// The file and line of the code that declares the resource, where the engine says.
+    #[serde(skip)]
+    pub source: Option<(String, u32)>,
     /// The provider has tried this change and failed. Policies are asked only for advice.
     #[serde(skip)]
     pub failed: bool,

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::body::body;
 use super::origin::PulumiOrigin;
 use super::properties::object;
-use super::step::{Step, type_and_name};
+use super::step::{State, Step, type_and_name};
 use crate::engine::TypeNames;
 
 /// Reasons for a replacement that name no property.
@@ -127,6 +127,7 @@ fn describe(Folded { step, action, marks }: &mut Folded, custom_by_default: bool
         _ => Role::Managed,
     };
     marks.name = Some(name.to_owned());
+    marks.source = step.state().and_then(State::source);
     marks.id = step.old_id().map(str::to_owned);
     marks.moved_from = Some(step.old_urn()).filter(|old| *old != step.urn).map(str::to_owned);
     if *action == Action::Replace {

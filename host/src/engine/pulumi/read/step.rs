@@ -41,6 +41,7 @@ pub struct State {
     pub inputs: Value,
     pub outputs: Value,
     pub parent: Option<String>,
+    pub source_position: Option<String>,
     pub provider: Option<String>,
     pub dependencies: Option<Vec<String>>,
     pub property_dependencies: Option<BTreeMap<String, Option<Vec<String>>>>,
@@ -62,6 +63,12 @@ impl Step {
 }
 
 impl State {
+    /// A position is `project:///index.ts#12,5`.
+    pub fn source(&self) -> Option<(String, u32)> {
+        let (file, position) = self.source_position.as_ref()?.strip_prefix("project:///")?.rsplit_once('#')?;
+        Some((file.to_owned(), position.split(',').next()?.parse().ok()?))
+    }
+
     /// A provider reference is the provider's URN, `::` and its id.
     pub fn provider_urn(&self) -> Option<&str> {
         Some(self.provider.as_ref()?.rsplit_once("::")?.0)
