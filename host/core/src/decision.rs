@@ -66,11 +66,22 @@ pub struct Decision {
     /// The policy asked for a live fact and had to do without.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,
+    #[serde(skip)]
+    pub leeway: Leeway,
+}
+
+/// What it takes to go without a policy for one run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Leeway {
+    #[default]
+    Free,
+    WithReason,
+    None,
 }
 
 impl Decision {
     pub fn new(policy: Arc<str>, kind: Kind, path: Option<Path>, reason: String) -> Self {
-        Self { policy, kind, path, value: None, reason, mandatory: false, provisional: false }
+        Self { policy, kind, path, value: None, reason, mandatory: false, provisional: false, leeway: Leeway::Free }
     }
 
     /// Decisions with one identity are one policy's successive opinions on one matter.
@@ -96,6 +107,9 @@ pub enum Status {
     /// It changes nothing, as with an `ignore` on an object that is replaced anyway.
     Moot,
     Skipped,
+    /// Its policy only reports what it would do.
+    Advisory,
+    Waived,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,12 +1,14 @@
 //! `diffwarden check`
 
+mod plan_files;
+
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Options, output};
 use crate::failure::{Failure, Result};
-use crate::input;
+use crate::input::{self, Input};
 use crate::report::{FailOn, Format, Judged, Report};
 
 pub const EXIT_CODES: &str = "Exit codes:
@@ -17,7 +19,7 @@ pub const EXIT_CODES: &str = "Exit codes:
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Plans, previews, event logs or changes files; `-` or none is standard input
+    /// Plans, previews, event logs or changes files, or folders or globs of them; `-` or none is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The report's format
@@ -30,16 +32,15 @@ pub struct Arguments {
 
 pub fn run(options: &Options, arguments: &Arguments) -> u8 {
     let mut report = Report::default();
-    let fail_on = judge(options, arguments, &mut report).unwrap_or_else(|failure| {
+    let standard_input = [PathBuf::from("-")];
+    let paths = plan_files::expand(if arguments.files.is_empty() { &standard_input } else { &arguments.files });
+    if let Err(failure) = spare_the_plans(options, &paths) {
         report.errors.push(failure);
-        FailOn::default()
-    });
-    let written = match arguments.output {
-        // With nothing judged there is no report to read, only errors.
-        Format::Text if report.inputs.is_empty() => Ok(()),
-        Format::Text => output::styled(|out| report.write(Format::Text, out)),
-        format => output::plain(|out| report.write(format, out)),
-    };
+    } else if let Err(failure) = judge(options, arguments, paths, &mut report) {
+        report.errors.push(failure);
+        report.deliver(options.reports());
+    }
+    let (written, fail_on) = (report.print(arguments.output), report.fail_on.unwrap_or_default());
     output::complain(&report.all_errors());
     let code = written.map_err(|failure| output::complain(&[failure])).map_or(2, |()| report.exit_code(fail_on));
     // Freeing a large plan piece by piece takes as long as judging it.
@@ -47,7 +48,17 @@ pub fn run(options: &Options, arguments: &Arguments) -> u8 {
     code
 }
 
-fn judge(options: &Options, arguments: &Arguments, report: &mut Report) -> Result<FailOn> {
+fn spare_the_plans(options: &Options, paths: &[Result<PathBuf>]) -> Result<()> {
+    let is_plan = |real: PathBuf| paths.iter().flatten().any(|plan| plan.canonicalize().is_ok_and(|plan| plan == real));
+    match options.reports().iter().find(|to| to.path.is_file() && to.path.canonicalize().is_ok_and(is_plan)) {
+        Some(to) => {
+            Err(Failure::new("--report would overwrite this input", "Name another file.").at(to.path.display()))
+        }
+        None => Ok(()),
+    }
+}
+
+fn judge(options: &Options, arguments: &Arguments, paths: Vec<Result<PathBuf>>, report: &mut Report) -> Result<()> {
     if arguments.files.is_empty() && std::io::stdin().is_terminal() {
         return Err(Failure::new(
             "no plan was given",
@@ -56,14 +67,17 @@ fn judge(options: &Options, arguments: &Arguments, report: &mut Report) -> Resul
     }
     let file = options.config_file(Path::new("."))?;
     let judge = options.judge(&file)?;
-    let standard_input = [PathBuf::from("-")];
-    let paths = if arguments.files.is_empty() { &standard_input[..] } else { &arguments.files };
-    for input in paths.iter().flat_map(|path| input::load(path)) {
-        match input.plan {
-            Ok(plan) => report.inputs.push(Judged::new(input.name, judge.judge(Arc::new(plan)))),
-            Err(failure) => report.errors.push(failure),
+    report.fail_on = Some(file.fail_on(arguments.fail_on));
+    report.errors.extend(paths.iter().filter_map(|path| path.clone().err()));
+    for path in paths.iter().flatten() {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        for Input { name, plan, text } in input::load(path) {
+            match plan.map(|plan| Judged::new(name, judge.judge(Arc::new(plan)))) {
+                Ok(judged) => report.inputs.push(Judged { text, folder: folder.map(Path::to_owned), ..judged }),
+                Err(failure) => report.errors.push(failure),
+            }
         }
     }
     options.conclude(&judge, report);
-    Ok(arguments.fail_on.or(file.contents.fail_on).unwrap_or_default())
+    Ok(())
 }

@@ -5,19 +5,28 @@ use std::sync::Arc;
 
 use clap::builder::FalseyValueParser;
 
-use crate::config::{Addresses, ConfigFile, Overrides, Roster};
+use crate::config::{Addresses, ConfigFile, Lock, Overrides, Role, Roster, Skip};
 use crate::facts::FactBroker;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::judge::Judge;
-use crate::report::Report;
+use crate::pack::Pinning;
+use crate::report::{Basis, Destination, Report};
 
 const VARIABLE_PREFIX: &str = "DIFFWARDEN_VAR_";
+const ORG_VARIABLE: &str = "DIFFWARDEN_ORG";
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
 pub struct Options {
     /// The configuration [default: the nearest diffwarden.toml]
     #[arg(short, long, global = true, env = "DIFFWARDEN_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The org's configuration: a floor that the repository's cannot lower
+    #[arg(long, global = true, env = ORG_VARIABLE, value_name = "FILE")]
+    org: Option<PathBuf>,
+    /// Refuse a pack that the lock file does not pin
+    #[arg(long, global = true, env = "DIFFWARDEN_LOCKED", value_parser = FalseyValueParser::new())]
+    locked: bool,
     /// Also run the policies of this component
     #[arg(short, long = "policy", global = true, env = "DIFFWARDEN_POLICY", value_name = "FILE.wasm")]
     policies: Vec<PathBuf>,
@@ -27,6 +36,18 @@ pub struct Options {
     /// Go without a policy in this run, everywhere or for an address glob
     #[arg(long = "skip", global = true, env = "DIFFWARDEN_SKIP", value_name = "POLICY[=ADDRESS]")]
     skips: Vec<String>,
+    /// Why this run skips policies; the report records it
+    #[arg(long, global = true, env = "DIFFWARDEN_REASON", value_name = "TEXT")]
+    reason: Option<String>,
+    /// Also write the report to a file, as text, json, markdown, sarif, junit or github
+    #[arg(
+        long = "report",
+        global = true,
+        env = "DIFFWARDEN_REPORT",
+        value_name = "FORMAT=FILE",
+        value_delimiter = ','
+    )]
+    reports: Vec<Destination>,
     /// Replay recorded facts instead of looking them up
     #[arg(long, global = true, env = "DIFFWARDEN_FACTS", value_name = "FILE")]
     facts: Option<PathBuf>,
@@ -47,14 +68,32 @@ fn assignment(text: &str) -> std::result::Result<(String, String), &'static str>
 impl Options {
     /// The search for the nearest file starts in `folder`.
     pub fn config_file(&self, folder: &Path) -> Result<ConfigFile> {
-        ConfigFile::find(self.config.as_deref(), folder)
+        let mut file = ConfigFile::find(self.config.as_deref(), folder)?;
+        file.org = self.org()?.map(|path| ConfigFile::read(path, Role::Org)).transpose()?.map(Box::new);
+        Ok(file)
+    }
+
+    /// Here alone a flag does not beat its variable: whoever sets the arguments could swap the floor.
+    fn org(&self) -> Result<Option<&Path>> {
+        let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        match (self.org.as_deref(), std::env::var_os(ORG_VARIABLE).filter(|value| !value.is_empty())) {
+            (Some(flag), Some(variable)) if identity(flag) != identity(Path::new(&variable)) => {
+                Err(Failure::new(format!("{ORG_VARIABLE} names another file"), "Remove the flag.").at("--org"))
+            }
+            (org, _) => Ok(org),
+        }
     }
 
     pub fn judge(&self, file: &ConfigFile) -> Result<Judge> {
+        let of_org = file.org.as_ref().map(|org| &org.contents);
+        let is_offline = self.offline.unwrap_or(file.contents.offline || of_org.is_some_and(|org| org.offline));
+        file.permit(Lock::Facts, self.facts.is_some(), "--facts")?;
+        file.permit(Lock::Offline, is_offline, "--offline and `offline`")?;
+        let aws = of_org.and_then(|org| org.aws.as_ref()).or(file.contents.aws.as_ref());
         let facts = match &self.facts {
             Some(recording) => FactBroker::replaying(recording)?,
-            None if self.offline.unwrap_or(file.contents.offline) => FactBroker::offline(),
-            None => FactBroker::live(file.contents.aws.clone()),
+            None if is_offline => FactBroker::offline(),
+            None => FactBroker::live(aws.cloned().unwrap_or_default()),
         };
         Ok(Judge {
             roster: Roster::new(file, &self.overrides())?,
@@ -63,27 +102,48 @@ impl Options {
         })
     }
 
+    pub fn components(&self) -> &[PathBuf] {
+        &self.policies
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.locked
+    }
+
+    pub fn pinning(&self) -> Pinning {
+        if self.locked { Pinning::Locked } else { Pinning::Follow }
+    }
+
+    pub fn reports(&self) -> &[Destination] {
+        &self.reports
+    }
+
     fn overrides(&self) -> Overrides {
         let from_environment = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.to_str()?.strip_prefix(VARIABLE_PREFIX)?.to_owned(), value.into_string().ok()?))
         });
+        let reason = self.reason.as_ref().filter(|reason| !reason.trim().is_empty());
         let skip = |text: &String| {
             let (policy, address) = text.split_once('=').unwrap_or((text, "*"));
-            (policy.to_owned(), address.to_owned())
+            Skip { policy: policy.to_owned(), address: address.to_owned(), reason: reason.cloned() }
         };
         Overrides {
             components: self.policies.clone(),
             variables: from_environment.chain(self.variables.iter().cloned()).collect(),
             skips: self.skips.iter().filter(|text| !text.is_empty()).map(skip).collect(),
+            pinning: self.pinning(),
         }
     }
 
-    /// Adds what the judge has to say about the whole run, and records its facts if that was asked for.
+    /// Adds what the judge has to say about the whole run, and writes the facts and reports that were asked for.
     pub fn conclude(&self, judge: &Judge, report: &mut Report) {
+        report.basis = Basis::new(&judge.roster, report);
         report.warnings.extend(judge.roster.warnings.iter().cloned().chain(judge.facts.warning()));
+        report.warnings.extend(report.basis.warnings());
         // A failed run must not put a partial recording in the place of a whole one.
         if let Some(path) = self.record_facts.as_ref().filter(|_| report.all_errors().is_empty()) {
             report.errors.extend(judge.facts.record(path).err());
         }
+        report.deliver(&self.reports);
     }
 }

@@ -1,10 +1,14 @@
-//! Standard output and standard error. A closed pipe is an error like any other.
+//! Standard output, standard error and the files that commands write. A closed pipe is an error like any other.
 
+use std::fs;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use anstream::AutoStream;
 
 use crate::failure::{Failure, Result};
+use crate::files;
 use crate::report::text;
 
 pub type Stream = BufWriter<Box<dyn Write>>;
@@ -29,6 +33,29 @@ fn finish(target: Box<dyn Write>, write: impl FnOnce(&mut Stream) -> io::Result<
         Failure::new(format!("cannot write to it: {error}"), "Check what reads the output, and the free space.")
             .at("standard output")
     })
+}
+
+/// Writes a file for others to read, with its folder. It appears whole or not at all.
+pub fn file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let unwritable = |error: io::Error| {
+        Failure::new(format!("cannot write it: {error}"), "Check the folder and the free space.").at(path.display())
+    };
+    // `/dev/stdout` may lead to a file, and a rename would replace the link.
+    if path.is_symlink() && path.starts_with("/dev") {
+        return fs::File::options()
+            .append(true)
+            .open(path)
+            .and_then(|mut out| out.write_all(bytes))
+            .map_err(unwritable);
+    }
+    path.parent().into_iter().try_for_each(fs::create_dir_all).map_err(unwritable)?;
+    let former = fs::metadata(path).map(|metadata| metadata.permissions());
+    files::write(path, bytes)?;
+    if path.is_file() {
+        // Not every file system has modes.
+        fs::set_permissions(path, former.unwrap_or(fs::Permissions::from_mode(0o644))).ok();
+    }
+    Ok(())
 }
 
 /// If standard error is gone too, there is nobody left to tell.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use diffwarden_core::grant::{Grant, Power};
 use diffwarden_core::suggest;
-use diffwarden_core::type_name::TypePattern;
 use serde::Deserialize;
 use toml::{Spanned, Table};
 
-use super::selector::SelectorTable;
+use super::grants::GrantEntry;
+use super::org::OrgTable;
+use super::table::PolicyTable;
+use super::waiver::WaiverTable;
 use crate::facts::AwsSettings;
 use crate::failure::{Failure, Result};
 use crate::files;
@@ -23,11 +24,18 @@ type Rules = Vec<Spanned<Table>>;
 #[serde(default, deny_unknown_fields)]
 pub struct Contents {
     format: Option<u32>,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub description: Option<String>,
     pub offline: bool,
     pub fail_on: Option<FailOn>,
     pub components: Vec<PathBuf>,
     pub vars: BTreeMap<String, String>,
-    pub aws: AwsSettings,
+    pub aws: Option<AwsSettings>,
+    pub packs: BTreeMap<String, PackEntry>,
+    pub trusted_keys: Vec<Spanned<String>>,
+    pub waivers: Vec<Spanned<WaiverTable>>,
+    pub org: OrgTable,
     pub policies: BTreeMap<String, Spanned<PolicyTable>>,
     ignore: Rules,
     #[serde(rename = "ride-along")]
@@ -43,39 +51,37 @@ pub struct Contents {
     rules: Rules,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PolicyTable {
-    pub enabled: Option<bool>,
-    pub skip: Vec<String>,
-    pub grants: Option<Vec<GrantEntry>>,
-    pub select: SelectorTable,
-    pub settings: Option<Table>,
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PackEntry {
+    pub source: String,
+    /// A glob that the pack's own version must match.
+    pub version: Option<String>,
+    /// The most that the pack's policies may be granted.
+    #[serde(default)]
+    pub grants: Vec<GrantEntry>,
 }
 
-/// `"set"`, or `{ grant = "set", types = [...] }`.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct GrantEntry(pub Grant);
+/// Three kinds of file share the format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Repository,
+    Org,
+    Pack,
+}
 
-impl TryFrom<toml::Value> for GrantEntry {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> std::result::Result<Self, String> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Narrowed {
-            grant: Power,
-            types: Vec<String>,
+impl Role {
+    /// Where a top-level key belongs, if not in this kind of file.
+    fn home_of(self, key: &str) -> Option<&'static str> {
+        match key {
+            "name" | "version" | "description" if self != Self::Pack => Some("a pack's pack.toml"),
+            "org" if self != Self::Org => Some("the org's configuration, which --org names"),
+            "offline" | "fail_on" | "vars" | "aws" | "waivers" if self == Self::Pack => {
+                Some("the configuration that uses the pack")
+            }
+            _ => None,
         }
-        if let Some(name) = value.as_str() {
-            return Ok(Self(name.parse::<Power>()?.into()));
-        }
-        let narrowed: Narrowed = value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
-        Ok(Self(Grant {
-            power: narrowed.grant,
-            types: Some(narrowed.types.iter().map(|name| TypePattern::new(name)).collect()),
-        }))
     }
 }
 
@@ -83,6 +89,9 @@ impl TryFrom<toml::Value> for GrantEntry {
 pub struct ConfigFile {
     pub path: Option<PathBuf>,
     pub contents: Contents,
+    pub role: Role,
+    /// The floor under this file.
+    pub org: Option<Box<ConfigFile>>,
     text: String,
 }
 
@@ -92,27 +101,48 @@ impl ConfigFile {
         let absolute = folder.canonicalize().unwrap_or_default();
         let nearest =
             || absolute.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.symlink_metadata().is_ok());
-        let Some(path) = given.map(Path::to_owned).or_else(nearest) else { return Ok(Self::default()) };
-        let mut file =
-            Self { text: files::read_text(&path, 16 * files::MIB)?, path: Some(path), contents: Contents::default() };
+        given
+            .map(Path::to_owned)
+            .or_else(nearest)
+            .map_or(Ok(Self::default()), |path| Self::read(&path, Role::Repository))
+    }
+
+    pub fn read(path: &Path, role: Role) -> Result<Self> {
+        Self::parse(files::read_text(path, 16 * files::MIB)?, path, role)
+    }
+
+    pub fn parse(text: String, path: &Path, role: Role) -> Result<Self> {
+        let mut file = Self { text, path: Some(path.to_owned()), role, ..Self::default() };
+        let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(&file.text).unwrap_or_default();
         // The version comes first, since a newer format may have keys that we do not know.
-        let version = file.text.parse::<Table>().ok().and_then(|table| table.get("format")?.as_integer());
-        if let Some(version) = version.filter(|&version| version != 1) {
+        if let Some(version) = keys.get("format").and_then(toml::Value::as_integer).filter(|&version| version != 1) {
             return Err(Failure::new(
                 format!("it is format {version}, and this diffwarden reads format 1"),
                 "Upgrade diffwarden.",
             )
             .at(file.place(0)));
         }
+        if let Some((key, home)) = keys.keys().find_map(|key| Some((key, role.home_of(key.get_ref())?))) {
+            return Err(Failure::new(format!("`{key}` has no meaning in this file"), format!("It belongs in {home}."))
+                .at(file.place(key.span().start)));
+        }
         file.contents = toml::from_str(&file.text)
             .map_err(|error| explain(&error).at(file.place(error.span().map_or(0, |span| span.start))))?;
         Ok(file)
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn name(&self) -> String {
+        self.path.as_deref().unwrap_or(Path::new(FILE_NAME)).display().to_string()
+    }
+
     /// The file and line of a byte offset.
     pub fn place(&self, offset: usize) -> String {
         let line = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        format!("{}:{line}", self.path.as_deref().unwrap_or(Path::new(FILE_NAME)).display())
+        format!("{}:{line}", self.name())
     }
 
     /// A path that the file gives, relative to its folder.

@@ -1,12 +1,23 @@
-//! From `diffwarden.toml` and the command line to the policies of a run.
+//! From `diffwarden.toml`, the org's configuration, their packs and the command line to the policies of a run.
 
+mod assembly;
 mod file;
+mod grants;
+mod org;
 mod policy;
 mod roster;
+mod rule;
 mod selector;
 mod settings;
+mod setup;
+mod table;
+mod waiver;
 
-pub use file::ConfigFile;
+pub use assembly::{PackInUse, check_pack, packs_in_use};
+pub use file::{ConfigFile, FILE_NAME, PackEntry, Role, explain};
+pub use org::Lock;
 pub use policy::Policy;
-pub use roster::{Overrides, Roster};
+pub use roster::{Overrides, Roster, Skip};
 pub use selector::Addresses;
+pub use table::Level;
+pub use waiver::Waiver;

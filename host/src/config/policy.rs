@@ -3,82 +3,84 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use diffwarden_core::decision::{Leeway, Status};
+use diffwarden_core::grant::{Grant, Power};
 use diffwarden_core::inquiry::Mandate;
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::type_name::{TypeName, TypePattern};
-use diffwarden_core::value::Value;
 
-use super::file::PolicyTable;
 use super::selector::{Addresses, Selector};
 use super::settings;
+use super::setup::Setup;
+use super::table::Level;
 use crate::failure::{Failure, Result};
 use crate::sandbox::{Component, Declaration, Instance};
 
 pub struct Policy {
     pub mandate: Arc<Mandate>,
     pub component: Arc<Component>,
-    /// Its name differs from the mandate's when this is one of several rules.
+    /// Its name differs from the mandate's when this is one of several rules, or comes from a pack.
     pub declaration: Declaration,
     pub selector: Selector,
     /// The attribute paths that the configuration gives it, to be checked for typos.
     pub configured_paths: Vec<Path>,
+    pub level: Level,
+    pub leeway: Leeway,
+    /// It can steer, and the repository has a say in how.
+    pub steers_for_repository: bool,
     types: Vec<TypePattern>,
-    skipped_in_file: Addresses,
-    skipped_for_run: Addresses,
+    exemptions: Vec<Exemption>,
 }
 
-/// What the configuration says about one policy.
-pub struct Setup<'a> {
-    pub name: String,
-    pub component: &'a Arc<Component>,
-    pub declaration: &'a Declaration,
-    pub table: PolicyTable,
-    /// The keys that may stand beside the settings in the file.
-    pub sibling_keys: &'a [&'a str],
-    pub place: String,
+/// Addresses at which a policy's decisions do not count.
+pub struct Exemption {
+    pub addresses: Addresses,
+    pub status: Status,
+    pub why: String,
+}
+
+/// What a run gives one policy.
+pub struct Terms {
+    pub grants: Vec<Grant>,
+    pub variables: Arc<BTreeMap<String, String>>,
+    pub exemptions: Vec<Exemption>,
+    /// Its decisions beat the others'.
+    pub prevails: bool,
 }
 
 impl Policy {
-    pub fn new(
-        setup: Setup<'_>,
-        variables: &Arc<BTreeMap<String, String>>,
-        skipped_for_run: &[String],
-    ) -> Result<Self> {
-        let Setup { name, component, declaration, table, sibling_keys, .. } = setup;
-        let written = table.settings.unwrap_or_default();
-        let settings: Value = written.clone().try_into().map_err(|error| super::file::explain(&error))?;
-        let mut configured_paths =
-            settings::check(&declaration.settings, &serde_json::to_value(&settings).unwrap_or_default(), sibling_keys)?;
-        if !written.is_empty() {
+    pub fn new(setup: &Setup, terms: Terms) -> Result<Self> {
+        let Setup { component, declaration, table, .. } = setup;
+        let (settings, mut configured_paths) = settings::of(setup, &declaration.settings)?;
+        if !table.settings.is_empty() {
             component.prepare()?;
             let validated =
                 Instance::new(component).and_then(|mut instance| instance.validate(&declaration.name, &settings));
             validated
                 .map_err(|stop| Failure::new(format!("it refuses its settings: {}", stop.message), "Correct them."))?;
         }
-        let grants = match table.grants {
-            Some(given) => given.into_iter().map(|entry| entry.0).collect(),
-            None if component.is_builtin() => declaration.grants.iter().cloned().map(Into::into).collect(),
-            None => Vec::new(),
-        };
-        let selector = Selector::new(table.select)?;
+        let selector = Selector::new(table.select.clone())?;
         configured_paths.extend(selector.attribute_paths.iter().cloned());
+        let Terms { grants, variables, exemptions, prevails } = terms;
+        let can_steer = grants.iter().any(|grant| matches!(grant.power, Power::Steer(_)));
         Ok(Self {
             mandate: Arc::new(Mandate {
-                name: name.into(),
+                name: setup.name.as_str().into(),
                 grants,
                 settings,
-                variables: variables.clone(),
-                mandatory: false,
+                variables,
+                mandatory: prevails,
             }),
             component: component.clone(),
             declaration: declaration.clone(),
             selector,
             configured_paths,
+            level: table.level(),
+            leeway: setup.leeway(),
+            steers_for_repository: can_steer && setup.is_repositorys && !prevails,
             types: declaration.types.iter().map(|name| TypePattern::new(name)).collect(),
-            skipped_in_file: Addresses::new(&table.skip),
-            skipped_for_run: Addresses::new(skipped_for_run),
+            exemptions,
         })
     }
 
@@ -95,8 +97,11 @@ impl Policy {
     }
 
     /// Why the policy's decisions on this change do not count.
-    pub fn skipped(&self, plan: &Plan, id: ChangeId) -> Option<&'static str> {
-        let in_file = self.skipped_in_file.cover(plan, id).then_some("the configuration skips this address");
-        in_file.or_else(|| self.skipped_for_run.cover(plan, id).then_some("skipped for this run"))
+    pub fn skipped(&self, plan: &Plan, id: ChangeId) -> Option<&str> {
+        self.exemption(plan, id).map(|exemption| exemption.why.as_str())
+    }
+
+    pub fn exemption(&self, plan: &Plan, id: ChangeId) -> Option<&Exemption> {
+        self.exemptions.iter().find(|exemption| exemption.addresses.cover(plan, id))
     }
 }

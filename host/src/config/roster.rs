@@ -1,152 +1,155 @@
-//! The policies of one run: the built-in ones, those of other components, and the rules.
+//! The policies of one run, with their grants, variables and exemptions.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use diffwarden_core::decision::{Leeway, Status};
 use diffwarden_core::suggest;
-use toml::{Spanned, Table};
+use serde::Serialize;
 
-use super::file::{ConfigFile, PolicyTable, explain};
-use super::policy::{Policy, Setup};
-use super::selector::SelectorTable;
+use super::assembly::{Assembly, PackInUse};
+use super::file::ConfigFile;
+use super::org::Lock;
+use super::policy::{Exemption, Policy, Terms};
+use super::selector::Addresses;
+use super::setup::Setup;
+use super::table::Level;
+use super::waiver::Waiver;
 use crate::failure::{Failure, Result};
-use crate::sandbox::{Component, Declaration};
+use crate::pack::Pinning;
 
 /// What the command line adds to the file.
 #[derive(Default)]
 pub struct Overrides {
     pub components: Vec<PathBuf>,
     pub variables: BTreeMap<String, String>,
-    /// A policy's name, and an address glob.
-    pub skips: Vec<(String, String)>,
+    pub skips: Vec<Skip>,
+    pub pinning: Pinning,
 }
 
+/// A one-off override.
+#[derive(Clone, Serialize)]
+pub struct Skip {
+    pub policy: String,
+    /// A glob.
+    pub address: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Default)]
 pub struct Roster {
     pub policies: Vec<Policy>,
     /// Doubts about the configuration that do not stop a run.
     pub warnings: Vec<String>,
+    pub packs: Vec<PackInUse>,
+    pub waivers: Vec<Waiver>,
+    pub skips: Vec<Skip>,
+    /// The org's configuration file.
+    pub org: Option<String>,
+    /// The org locks `--offline`, so a run without credentials must not turn into one.
+    pub needs_credentials: bool,
 }
 
-/// The keys of a rule's table that are not the policy's settings.
-const RULE_KEYS: [&str; 11] =
-    ["name", "policy", "enabled", "skip", "grants", "types", "addresses", "actions", "tags", "attributes", "vars"];
-
-type Offer<'a> = (&'a Arc<Component>, &'a Declaration);
+type Variables = Arc<BTreeMap<String, String>>;
 
 impl Roster {
     pub fn new(file: &ConfigFile, overrides: &Overrides) -> Result<Self> {
-        let components = load_components(file, overrides)?;
-        let offers: Vec<Offer<'_>> = components
+        file.permit(Lock::Skip, !overrides.skips.is_empty(), "--skip")?;
+        let [org_variables, variables] = variables(file, overrides)?;
+        let Assembly { setups, packs, waivers, warnings, .. } =
+            Assembly::new(file, &overrides.components, &overrides.pinning)?;
+        overrides
+            .skips
             .iter()
-            .flat_map(|component| component.declarations.iter().map(move |policy| (component, policy)))
-            .collect();
-        let setups = setups(file, &offers)?;
-        let names = || setups.iter().map(|setup| setup.name.as_str());
-        if let Some((unknown, _)) = overrides.skips.iter().find(|(name, _)| !names().any(|known| known == name)) {
-            return Err(
-                Failure::new(format!("there is no policy `{unknown}`"), suggest::remedy(unknown, names())).at("--skip")
-            );
+            .try_for_each(|skip| check_skip(skip, &setups))
+            .map_err(|failure| failure.at("--skip"))?;
+        let mut roster = Self {
+            policies: Vec::new(),
+            warnings,
+            packs,
+            waivers,
+            skips: overrides.skips.clone(),
+            org: file.org.as_ref().map(|org| org.name()),
+            needs_credentials: file.is_locked(Lock::Offline),
+        };
+        for setup in setups.values().filter(|setup| setup.table.level() != Level::Off) {
+            let variables = if setup.org_level() == Level::Off { &variables } else { &org_variables };
+            roster.enlist(setup, file, variables)?;
         }
-
-        let variables = Arc::new(file.contents.vars.clone().into_iter().chain(overrides.variables.clone()).collect());
-        let mut roster = Self { policies: Vec::new(), warnings: Vec::new() };
-        for setup in setups.into_iter().filter(|setup| setup.table.enabled != Some(false)) {
-            let skips: Vec<String> =
-                overrides.skips.iter().filter(|(name, _)| *name == setup.name).map(|(_, glob)| glob.clone()).collect();
-            let place = format!("{}: {}", setup.place, setup.name);
-            let policy = Policy::new(setup, &variables, &skips).map_err(|failure| failure.at(place))?;
-            for unset in policy.selector.variable_names().filter(|name| !variables.contains_key(*name)) {
-                roster.warnings.push(format!("{} is off, because the variable {unset} is not set. Pass --var {unset}=VALUE, or give it a default under [vars].", policy.name()));
-            }
-            if policy.selector.accepts_variables(&variables) {
-                roster.policies.push(policy);
-            }
-        }
-        roster.policies.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(roster)
     }
+
+    fn enlist(&mut self, setup: &Setup, file: &ConfigFile, variables: &Variables) -> Result<()> {
+        let (name, is_orgs_mandate) = (&setup.name, setup.org_level() == Level::Mandatory);
+        let terms = Terms {
+            grants: setup.grants(file.org_bound())?.into_iter().map(Into::into).collect(),
+            variables: variables.clone(),
+            exemptions: self.exemptions(setup),
+            // Under an org, a repository's own mandatory policies must not rival the org's.
+            prevails: if file.org.is_some() { is_orgs_mandate } else { setup.table.level() == Level::Mandatory },
+        };
+        let policy = Policy::new(setup, terms).map_err(|failure| failure.at(format!("{}: {name}", setup.place)))?;
+        for unset in policy.selector.variable_names().filter(|name| !variables.contains_key(*name)) {
+            let table = if setup.org_level() == Level::Off { "[vars]" } else { "the org's [vars]" };
+            let remedy = format!("Pass --var {unset}=VALUE, or give it a default under {table}.");
+            if policy.level == Level::Mandatory {
+                let cause = format!("{name} is mandatory, and selects by the variable {unset}, which is not set");
+                return Err(Failure::new(cause, remedy).at(&setup.place));
+            }
+            self.warnings.push(format!("{name} is off, because the variable {unset} is not set. {remedy}"));
+        }
+        if policy.selector.accepts_variables(variables) {
+            self.policies.push(policy);
+        }
+        Ok(())
+    }
+
+    fn exemptions(&self, setup: &Setup) -> Vec<Exemption> {
+        let skipped =
+            |globs: &[String], why| Exemption { addresses: Addresses::new(globs), status: Status::Skipped, why };
+        let in_file = skipped(&setup.table.skip, "the configuration skips this address".to_owned());
+        let waivers = self.waivers.iter().filter(|waiver| waiver.policy == setup.name && !waiver.is_expired);
+        let waived = waivers.map(|waiver| Exemption {
+            addresses: waiver.reach.clone(),
+            status: Status::Waived,
+            why: format!("waived until {}: {}", waiver.expires, waiver.reason),
+        });
+        let for_run = self.skips.iter().filter(|skip| skip.policy == setup.name).map(|skip| {
+            let reason = skip.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            skipped(std::slice::from_ref(&skip.address), format!("skipped for this run{reason}"))
+        });
+        [in_file].into_iter().chain(waived).chain(for_run).collect()
+    }
 }
 
-fn load_components(file: &ConfigFile, overrides: &Overrides) -> Result<Vec<Arc<Component>>> {
-    let mut components = vec![Arc::new(Component::builtin()?)];
-    let mut seen = Vec::new();
-    for path in
-        file.contents.components.iter().map(|path| file.resolve(path)).chain(overrides.components.iter().cloned())
-    {
-        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
-        if !seen.contains(&identity) {
-            components.push(Arc::new(Component::load(&path)?));
-            seen.push(identity);
-        }
+/// What the org's policies see, and what the others see. A pull request can edit the repository's `[vars]`.
+fn variables(file: &ConfigFile, overrides: &Overrides) -> Result<[Variables; 2]> {
+    file.permit(Lock::Var, !overrides.variables.is_empty(), "--var and DIFFWARDEN_VAR_*")?;
+    let of_org = file.org.as_ref().map(|org| org.contents.vars.clone()).unwrap_or_default();
+    let differs = |(name, value): &(&String, &String)| of_org.get(*name).is_some_and(|orgs| orgs != *value);
+    if let Some((name, _)) = file.contents.vars.iter().find(differs) {
+        let cause = format!("the org sets the variable {name}, so a repository cannot change it");
+        return Err(Failure::new(cause, "Remove it from [vars].").at(file.name()));
     }
-    Ok(components)
-}
-
-fn setups<'a>(file: &ConfigFile, offers: &[Offer<'a>]) -> Result<Vec<Setup<'a>>> {
-    let plain = || offers.iter().filter(|(_, declaration)| !declaration.rule);
-    for (name, table) in &file.contents.policies {
-        if !plain().any(|(_, declaration)| declaration.name == *name) {
-            let is_rule = offers.iter().any(|(_, declaration)| declaration.name == *name);
-            let known = plain().map(|(_, declaration)| &declaration.name);
-            let remedy = if is_rule { format!("Write a rule as [[{name}]].") } else { suggest::remedy(name, known) };
-            return Err(Failure::new(format!("there is no policy `{name}`"), remedy).at(file.place(table.span().start)));
-        }
-    }
-    let plain_setup = |&(component, declaration): &Offer<'a>| {
-        let table = file.contents.policies.get(&declaration.name);
-        let place = table.map_or_else(|| component.source.clone(), |table| file.place(table.span().start));
-        let table = table.map(|table| table.get_ref().clone()).unwrap_or_default();
-        Setup { name: declaration.name.clone(), component, declaration, table, sibling_keys: &[], place }
+    let with = |own: BTreeMap<_, _>| {
+        Arc::new(of_org.clone().into_iter().chain(own).chain(overrides.variables.clone()).collect())
     };
-    let mut setups: Vec<Setup<'a>> = plain().map(plain_setup).collect();
-    let mut counts = BTreeMap::new();
-    for (builtin, table) in file.rules() {
-        let place = file.place(table.span().start);
-        setups.push(rule_setup(builtin, table, offers, &mut counts, &place).map_err(|failure| failure.at(&place))?);
-    }
-    let mut places = BTreeMap::new();
-    for setup in &setups {
-        if let Some(other) = places.insert(&setup.name, &setup.place) {
-            return Err(Failure::new(
-                format!("{other} has a policy named `{}` too", setup.name),
-                "Rename one of them.",
-            )
-            .at(&setup.place));
-        }
-    }
-    Ok(setups)
+    Ok([with(BTreeMap::new()), with(file.contents.vars.clone())])
 }
 
-/// An unnamed rule is called after its policy: `ignore`, then `ignore-2`.
-fn rule_setup<'a>(
-    builtin: Option<&str>,
-    written: &Spanned<Table>,
-    offers: &[Offer<'a>],
-    counts: &mut BTreeMap<String, usize>,
-    place: &str,
-) -> Result<Setup<'a>> {
-    let mut settings = written.get_ref().clone();
-    let mut take = |keys: &[&str]| keys.iter().filter_map(|key| settings.remove_entry(*key)).collect::<Table>();
-    let (mut table, select, names) =
-        (take(&["enabled", "skip", "grants"]), take(&SelectorTable::KEYS), take(&["name", "policy"]));
-    let names: BTreeMap<String, String> = names.try_into().map_err(|error| explain(&error))?;
-    table.extend([("select".to_owned(), select.into()), ("settings".to_owned(), settings.into())]);
-    let table: PolicyTable = table.try_into().map_err(|error| explain(&error))?;
-
-    let policy = builtin.or(names.get("policy").map(String::as_str)).unwrap_or_default();
-    let rules = || offers.iter().filter(|(_, declaration)| declaration.rule);
-    let Some(&(component, declaration)) = rules().find(|(_, declaration)| declaration.name == policy) else {
-        let known = rules().map(|(_, declaration)| &declaration.name);
-        return Err(Failure::new(
-            "the rule's `policy` names no policy that makes rules",
-            suggest::remedy(policy, known),
-        ));
-    };
-    let count = counts.entry(policy.to_owned()).and_modify(|count| *count += 1).or_insert(1);
-    let name = names
-        .get("name")
-        .cloned()
-        .unwrap_or_else(|| if *count == 1 { policy.to_owned() } else { format!("{policy}-{count}") });
-    Ok(Setup { name, component, declaration, table, sibling_keys: &RULE_KEYS, place: place.to_owned() })
+fn check_skip(skip: &Skip, setups: &BTreeMap<String, Setup>) -> Result<()> {
+    let name = &skip.policy;
+    match setups.get(name).map(Setup::leeway) {
+        None => Err(Failure::new(format!("there is no policy `{name}`"), suggest::remedy(name, setups.keys()))),
+        Some(Leeway::None) => Err(Failure::new(
+            format!("{name} is mandatory, so it cannot be skipped"),
+            "Ask those who made it mandatory for a waiver.",
+        )),
+        Some(Leeway::WithReason) if skip.reason.is_none() => {
+            Err(Failure::new(format!("overriding {name} needs a reason"), "Add --reason TEXT; the report records it."))
+        }
+        Some(_) => Ok(()),
+    }
 }

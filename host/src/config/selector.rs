@@ -1,9 +1,11 @@
 //! Which resources a policy is asked about.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::steer::View;
 use diffwarden_core::type_name::{TypeName, TypePattern};
 use diffwarden_core::value::Value;
 use serde::Deserialize;
@@ -11,7 +13,7 @@ use wildmatch::WildMatch;
 
 use crate::failure::{Failure, Result};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SelectorTable {
     types: Option<Vec<String>>,
@@ -24,6 +26,16 @@ pub struct SelectorTable {
 
 impl SelectorTable {
     pub const KEYS: [&str; 6] = ["types", "addresses", "actions", "tags", "attributes", "vars"];
+
+    /// Each key that `later` gives takes the place of this one's.
+    pub fn overlay(&mut self, later: Self) {
+        self.types = later.types.or(self.types.take());
+        self.addresses = later.addresses.or(self.addresses.take());
+        self.actions = later.actions.or(self.actions.take());
+        let maps =
+            [(&mut self.tags, later.tags), (&mut self.attributes, later.attributes), (&mut self.vars, later.vars)];
+        maps.into_iter().filter(|(_, later)| !later.is_empty()).for_each(|(map, later)| *map = later);
+    }
 }
 
 /// Every part that is given must match; within a list, any entry may.
@@ -95,8 +107,14 @@ impl Selector {
 
     /// The old value counts as much as the new, so that removing a tag does not shake off a guard.
     pub fn accepts_values(&self, plan: &Plan, id: ChangeId) -> bool {
+        self.accepts_steered(plan.view(id), plan.view(id))
+    }
+
+    /// The steered value counts too, so that a `set` cannot slip past a guard.
+    pub fn accepts_steered(&self, planned: &Arc<View>, steered: &Arc<View>) -> bool {
+        let views = if Arc::ptr_eq(planned, steered) { &[planned][..] } else { &[planned, steered] };
         self.values.iter().all(|(paths, wanted)| {
-            let sites = paths.iter().flat_map(|path| plan.view(id).locator().find(path));
+            let sites = views.iter().flat_map(|view| paths.iter().flat_map(|path| view.locator().find(path)));
             sites.flat_map(|site| [site.old, site.new]).flatten().any(|value| fits(wanted, value))
         })
     }

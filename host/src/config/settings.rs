@@ -3,15 +3,26 @@
 use boon::{Compiler, ErrorKind, Schemas, ValidationError};
 use diffwarden_core::path::Path;
 use diffwarden_core::suggest;
+use diffwarden_core::value::Value;
 use serde_json::Value as Json;
 
+use super::rule::Rule;
+use super::setup::Setup;
 use crate::failure::{Failure, Result};
 
 /// The `format` of a setting that is an attribute path.
 const PATH_FORMAT: &str = "diffwarden-path";
 
+/// A policy's settings, and the attribute paths among them.
+pub fn of(setup: &Setup, schema: &Json) -> Result<(Value, Vec<Path>)> {
+    let settings: Value = setup.table.settings.clone().try_into().map_err(|error| super::file::explain(&error))?;
+    let sibling_keys = if setup.declaration.rule { Rule::own_keys() } else { Vec::new() };
+    let paths = check(schema, &serde_json::to_value(&settings).unwrap_or_default(), &sibling_keys)?;
+    Ok((settings, paths))
+}
+
 /// Returns the attribute paths among the settings. `sibling_keys` may stand beside the settings in the file.
-pub fn check(schema: &Json, settings: &Json, sibling_keys: &[&str]) -> Result<Vec<Path>> {
+fn check(schema: &Json, settings: &Json, sibling_keys: &[&str]) -> Result<Vec<Path>> {
     let is_empty = settings.as_object().is_some_and(serde_json::Map::is_empty);
     if schema.is_null() && !is_empty {
         return Err(Failure::new("it takes no settings", "Remove them."));

@@ -3,14 +3,14 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use diffwarden_core::decision::{self, Decision, Inactive, Status};
+use diffwarden_core::decision::{self, Decision, Inactive, Kind, Leeway, Status};
 use diffwarden_core::inquiry::{Facts, Findings, Inquiry, NoFacts};
 use diffwarden_core::plan::{Action, ChangeId};
 use diffwarden_core::steer::{ResolveError, Subject, View, cascade, resolve};
 use foldhash::{HashMap, HashSet};
 
 use super::{Court, Ruling};
-use crate::config::Policy;
+use crate::config::{Level, Policy};
 use crate::failure::Failure;
 use crate::sandbox::{Instance, Stop};
 
@@ -36,7 +36,7 @@ pub struct Batch<'a> {
     court: &'a Court<'a>,
     /// One for each policy, so that no policy sees the memory of another.
     instances: HashMap<&'a str, Instance>,
-    /// Skipped policies that failed. They are asked only to show what they would have decided.
+    /// Skipped and advisory policies that failed. They are asked only to show what they would have decided.
     given_up: HashSet<&'a str>,
     may_wait: bool,
     /// A policy ran into a limit, so the batch ended early.
@@ -69,36 +69,66 @@ impl<'a> Batch<'a> {
         let is_changing = matches!(court.plan[id].action, Action::Update | Action::Replace);
         let relief =
             if is_changing { cascade::relief(court.plan, id, &court.steered) } else { cascade::Relief::default() };
-        let (mut watched, mut skipped) = (relief.watched, Vec::new());
+        let (mut watched, mut set_aside) = (relief.watched, Vec::<Inactive>::new());
         let mut outcome = resolve(&Subject { plan: court.plan, id, settled: &relief.settled }, |view, round| {
             if court.judge.traced.cover(court.plan, id) {
                 court.transcripts.begin_round(id, round, view);
             }
+            // As with decisions in force, steering adds up, and vetoes and warnings count from the last round.
+            set_aside.retain(|inactive| inactive.decision.kind.steers());
             let (mut decisions, mut is_pending) = (Vec::new(), false);
-            for policy in court.docket.policies(id, view.action) {
-                if let Some(why) = policy.skipped(court.plan, id) {
-                    let inactive = |decision| Inactive { decision, status: Status::Skipped, why: why.to_owned() };
-                    skipped.extend(self.ask_skipped(policy, id, view).into_iter().map(inactive));
+            for policy in court.docket.policies(id, view) {
+                let aside = |status, why: &str| {
+                    let why = why.to_owned();
+                    move |decision| Inactive { decision, status, why: why.clone() }
+                };
+                if let Some(exemption) = policy.exemption(court.plan, id) {
+                    let decisions = self.ask_skipped(policy, id, view);
+                    set_aside.extend(decisions.into_iter().map(aside(exemption.status, &exemption.why)));
                     continue;
                 }
-                let (findings, result) = self.ask(policy, id, view, court.judge.facts.clone());
-                if findings.pending && self.may_wait {
+                let Some(findings) = self.ask_in_earnest(policy, id, view)? else {
                     is_pending = true;
                     continue;
-                }
-                let endless = || Stop { message: "it keeps asking for new facts".to_owned(), exhausted: true };
-                let result = if findings.pending { Err(endless()) } else { result };
-                result.map_err(|stop| self.failed(policy, &stop))?;
-                decisions.extend(findings.decisions);
+                };
                 watched.extend(findings.watched);
+                let found = findings.decisions.into_iter().map(|found| Decision { leeway: policy.leeway, ..found });
+                match policy.level {
+                    Level::Advisory => set_aside.extend(found.map(aside(Status::Advisory, "the policy is advisory"))),
+                    _ => decisions.extend(found),
+                }
             }
             if is_pending { Err(Halt::Pending) } else { Ok(decisions) }
         })?;
         let mut listed = HashSet::default();
-        outcome.inactive.extend(skipped.into_iter().filter(|inactive| listed.insert(inactive.decision.identity())));
+        let is_new = |Inactive { decision, .. }: &Inactive| {
+            listed.insert((decision.identity(), (!decision.kind.steers()).then(|| decision.reason.clone())))
+        };
+        outcome.inactive.extend(set_aside.into_iter().filter(is_new));
         watched.sort_unstable();
         watched.dedup();
         Ok(Heard { ruling: Ruling { follows: relief.causes, ..Ruling::new(outcome) }, watched })
+    }
+
+    /// None if a fact is pending. An advisory policy must not stop a run, so its failure is its finding.
+    fn ask_in_earnest(&mut self, policy: &'a Policy, id: ChangeId, view: &Arc<View>) -> Result<Option<Findings>, Halt> {
+        let is_advisory = policy.level == Level::Advisory;
+        if is_advisory && self.given_up.contains(policy.name()) {
+            return Ok(Some(Findings::default()));
+        }
+        let (findings, result) = self.ask(policy, id, view, self.court.judge.facts.clone());
+        let endless = || Stop { message: "it keeps asking for new facts".to_owned(), exhausted: true };
+        match if findings.pending { Err(endless()) } else { result } {
+            _ if findings.pending && self.may_wait => Ok(None),
+            Ok(()) => Ok(Some(findings)),
+            Err(stop) if is_advisory => {
+                self.given_up.extend(stop.exhausted.then(|| policy.name()));
+                let reason = format!("the policy failed: {}", stop.message);
+                let decisions = vec![Decision::new(policy.mandate.name.clone(), Kind::Warn, None, reason)];
+                Ok(Some(Findings { decisions, ..Findings::default() }))
+            }
+            Err(stop) => Err(self.failed(policy, &stop)),
+        }
     }
 
     fn ask(
@@ -145,10 +175,14 @@ impl<'a> Batch<'a> {
     fn failed(&mut self, policy: &Policy, stop: &Stop) -> Halt {
         self.exhausted |= stop.exhausted;
         let name = policy.name();
-        let remedy = if stop.message.starts_with("it has no grant") {
-            format!("If you trust it, add that to `grants` under [policies.{name}].")
-        } else {
-            format!("To go on without the policy, pass --skip {name}.")
+        let key = if name.contains('/') { format!("\"{name}\"") } else { name.to_owned() };
+        let remedy = match policy.leeway {
+            _ if stop.message.starts_with("it has no grant") => {
+                format!("If you trust it, add that to `grants` under [policies.{key}].")
+            }
+            Leeway::Free => format!("To go on without the policy, pass --skip {name}."),
+            Leeway::WithReason => format!("To go on without the policy, pass --skip {name} --reason TEXT."),
+            Leeway::None => "The policy is mandatory: tell those who made it so.".to_owned(),
         };
         Halt::Failed(Failure::new(format!("the policy {name} failed: {}", stop.message), remedy))
     }

@@ -1,9 +1,12 @@
 //! Which policies are asked about which changes. The host filters, so that no policy runs in vain.
 
+use std::sync::Arc;
+
 use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
+use diffwarden_core::steer::View;
 use foldhash::HashMap;
 
-use crate::config::{Policy, Roster};
+use crate::config::Policy;
 use crate::failure::Result;
 
 pub struct Docket<'a> {
@@ -13,10 +16,10 @@ pub struct Docket<'a> {
 
 impl<'a> Docket<'a> {
     /// Compiles the components that this plan needs, and no others.
-    pub fn new(roster: &'a Roster, plan: &'a Plan) -> Result<Self> {
+    pub fn new(policies: &[&'a Policy], plan: &'a Plan) -> Result<Self> {
         let mut docket = Self { plan, by_type: HashMap::default() };
         for type_name in plan.ids().map(|id| &plan[id].type_name) {
-            let interested = || roster.policies.iter().filter(|policy| policy.wants_type(type_name)).collect();
+            let interested = || policies.iter().copied().filter(|policy| policy.wants_type(type_name)).collect();
             docket.by_type.entry(type_name.as_str()).or_insert_with(interested);
         }
         for id in docket.subjects() {
@@ -42,11 +45,11 @@ impl<'a> Docket<'a> {
         self.plan.ids().filter(is_subject).collect()
     }
 
-    pub fn policies(&self, id: ChangeId, action: Action) -> impl Iterator<Item = &'a Policy> {
+    pub fn policies(&self, id: ChangeId, view: &Arc<View>) -> impl Iterator<Item = &'a Policy> {
         self.candidates(id).iter().copied().filter(move |policy| {
-            policy.wants_action(action)
+            policy.wants_action(view.action)
                 && policy.selector.accepts_address(self.plan, id)
-                && policy.selector.accepts_values(self.plan, id)
+                && policy.selector.accepts_steered(self.plan.view(id), view)
         })
     }
 }

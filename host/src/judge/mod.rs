@@ -5,6 +5,7 @@
 
 mod batch;
 mod docket;
+mod floor;
 mod path_check;
 pub mod transcript;
 
@@ -19,7 +20,7 @@ use rayon::prelude::*;
 
 use self::batch::{Batch, Heard};
 use self::docket::Docket;
-use crate::config::{Addresses, Roster};
+use crate::config::{Addresses, Policy, Roster};
 use crate::facts::FactBroker;
 use crate::failure::Failure;
 
@@ -68,6 +69,25 @@ struct Court<'a> {
 
 impl Judge {
     pub fn judge(&self, plan: Arc<Plan>) -> Judgement {
+        let mut judgement = self.judge_with(plan, |_| true);
+        judgement.warnings.extend(path_check::unmatched_paths(&self.roster, &judgement.plan));
+        floor::uphold(self, &mut judgement);
+        if self.roster.needs_credentials && self.facts.warning().is_some() {
+            let cause = "no AWS credentials were found, and the org locks runs without lookups";
+            judgement.errors.push(Failure::new(cause, "Give the run read-only AWS credentials."));
+        }
+        let plan = &judgement.plan;
+        let unreadable = |id: ChangeId| {
+            Some(
+                Failure::new(format!("its values cannot be read: {}", plan[id].unreadable()?), "Make the plan again.")
+                    .at(&plan[id].address),
+            )
+        };
+        judgement.errors.extend(plan.ids().filter_map(unreadable));
+        judgement
+    }
+
+    fn judge_with(&self, plan: Arc<Plan>, takes_part: impl Fn(&&Policy) -> bool) -> Judgement {
         let mut judgement = Judgement {
             plan: plan.clone(),
             rulings: BTreeMap::new(),
@@ -83,9 +103,9 @@ impl Judge {
                 Flaw::Incomplete(cause) => judgement.warnings.push(format!("{cause}.")),
             }
         }
-        match Docket::new(&self.roster, &plan) {
+        let policies: Vec<&Policy> = self.roster.policies.iter().filter(takes_part).collect();
+        match Docket::new(&policies, &plan) {
             Ok(docket) => {
-                judgement.warnings.extend(path_check::unmatched_paths(&self.roster, &plan));
                 let court = Court {
                     judge: self,
                     plan: &plan,
@@ -98,13 +118,6 @@ impl Judge {
             }
             Err(failure) => judgement.errors.push(failure),
         }
-        let unreadable = |id: ChangeId| {
-            Some(
-                Failure::new(format!("its values cannot be read: {}", plan[id].unreadable()?), "Make the plan again.")
-                    .at(&plan[id].address),
-            )
-        };
-        judgement.errors.extend(plan.ids().filter_map(unreadable));
         judgement
     }
 }

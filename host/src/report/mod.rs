@@ -1,19 +1,31 @@
 //! What a run found, and its formats.
 
+mod basis;
+mod destination;
 mod diff_lines;
+mod finding;
+mod github;
 mod json;
+mod junit;
+mod markdown;
 pub mod printable;
+mod sarif;
+mod source;
 pub mod text;
 mod verdict;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
-use diffwarden_core::decision::{Decision, Inactive};
+use diffwarden_core::decision::{Decision, Inactive, Leeway};
 use diffwarden_core::plan::{Action, Change, ChangeId};
 
+pub use basis::Basis;
+pub use destination::Destination;
 pub use verdict::{FailOn, Verdict};
 
 use crate::failure::Failure;
+use crate::input::Slice;
 use crate::judge::{Judgement, Ruling};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -21,6 +33,10 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
+    Sarif,
+    Junit,
+    Github,
 }
 
 #[derive(Default)]
@@ -29,16 +45,23 @@ pub struct Report {
     /// What went wrong outside any one judgement.
     pub errors: Vec<Failure>,
     pub warnings: Vec<String>,
+    pub basis: Basis,
+    /// None where the decisions are enforced, so that only a veto fails.
+    pub fail_on: Option<FailOn>,
 }
 
 pub struct Judged {
     pub name: String,
     pub judgement: Judgement,
+    /// The plan's JSON, for its digest.
+    pub text: Option<Slice>,
+    /// Where to look for the plan's code before the working folder.
+    pub folder: Option<PathBuf>,
 }
 
 impl Judged {
     pub fn new(name: String, judgement: Judgement) -> Self {
-        Self { name, judgement }
+        Self { name, judgement, text: None, folder: None }
     }
 }
 
@@ -56,6 +79,10 @@ impl Report {
         match format {
             Format::Text => text::write(self, out),
             Format::Json => json::write(self, out),
+            Format::Markdown => markdown::write(self, out),
+            Format::Sarif => sarif::write(self, out),
+            Format::Junit => junit::write(self, out),
+            Format::Github => github::write(self, out),
         }
     }
 
@@ -122,7 +149,8 @@ impl<'a> Row<'a> {
         let argument = format!("{}={}", decision.policy, self.change().address);
         let is_plain =
             argument.chars().all(|character| character.is_ascii_alphanumeric() || "-_=./:".contains(character));
-        format!("--skip {}", if is_plain { argument } else { format!("'{}'", argument.replace('\'', r"'\''")) })
+        let reason = if decision.leeway == Leeway::WithReason { " --reason TEXT" } else { "" };
+        format!("--skip {}{reason}", if is_plain { argument } else { format!("'{}'", argument.replace('\'', r"'\''")) })
     }
 
     fn is_listed(&self) -> bool {

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
+/// Control and direction characters, and the two that XML forbids.
+pub fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{fffe}' | '\u{ffff}')
+}
+
 /// The text on one line, with control and direction characters spelt out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) && !text.contains("##") {
         return text.into();
     }

@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::decision::{Decision, Kind, Leeway};
 use diffwarden_core::plan::{Action, ReplaceOrder, Role};
 use rayon::prelude::*;
 
@@ -39,19 +39,20 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if !report.inputs.is_empty() {
         write_totals(report, out)?;
     }
-    let (style, word, meaning) = match report.verdict() {
-        Verdict::Pass => (GREEN, "pass", "Fine to apply as written."),
-        Verdict::Steer if report.is_vetoed_as_written() => {
-            (CYAN, "steer", "Vetoed as written, and fine only with these decisions in force.")
-        }
-        Verdict::Steer => (CYAN, "steer", "Fine only with these decisions in force; a plain apply would skip them."),
-        Verdict::Veto => (RED, "veto", "This must not be applied."),
-        Verdict::Error => (RED, "error", "Not everything could be judged."),
+    let verdict = report.verdict();
+    let style = match verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Steer => CYAN,
+        Verdict::Veto | Verdict::Error => RED,
     };
-    writeln!(out, "{BOLD}Verdict: {style}{word}.{style:#} {meaning}")
+    writeln!(out, "{BOLD}Verdict: {style}{verdict}.{style:#} {}", report.meaning())
 }
 
+/// With the waivers and overrides.
 pub fn write_warnings(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    for (label, exception) in report.basis.exceptions() {
+        writeln!(out, "{CYAN}{label}:{CYAN:#} {}\n", printable(&exception))?;
+    }
     for warning in report.all_warnings() {
         writeln!(out, "{YELLOW}Warning:{YELLOW:#} {}\n", printable(&warning))?;
     }
@@ -70,15 +71,20 @@ pub fn write_errors(errors: &[Failure], out: &mut impl Write) -> io::Result<()> 
 }
 
 pub fn write_totals(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let (planned, steered) =
-        (totals(report.rows().map(|row| row.change().action)), totals(report.rows().map(|row| row.action())));
+    let [planned, steered] = totals(report.rows());
     if planned == steered {
         return writeln!(out, "{BOLD}Plan:{BOLD:#} {planned}");
     }
     writeln!(out, "{BOLD}As written:{BOLD:#} {planned}\n{BOLD}Steered:{BOLD:#}    {steered}")
 }
 
-fn totals(actions: impl Iterator<Item = Action>) -> String {
+/// As written, and as steered.
+pub(super) fn totals<'a>(rows: impl Iterator<Item = Row<'a>>) -> [String; 2] {
+    let (planned, steered): (Vec<_>, Vec<_>) = rows.map(|row| (row.change().action, row.action())).unzip();
+    [planned, steered].map(|actions| count(actions.into_iter()))
+}
+
+fn count(actions: impl Iterator<Item = Action>) -> String {
     let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
     actions.filter(|action| *action != Action::NoOp).for_each(|action| *counts.entry(action).or_default() += 1);
     let parts: Vec<String> = counts.iter().map(|(action, count)| format!("{count} to {action}")).collect();
@@ -168,7 +174,7 @@ fn push_decisions(row: &Row<'_>, block: &mut String) {
             _ = writeln!(block, "    {style}{}{style:#}{}", decision.kind, printable(&target(row, decision)));
         }
         _ = writeln!(block, "        {}: {}", printable(&first.policy), printable(&first.reason));
-        if first.kind != Kind::Warn {
+        if first.kind != Kind::Warn && first.leeway != Leeway::None {
             _ = writeln!(block, "        {DIM}to go without it: {}{DIM:#}", printable(&row.skip_flag(first)));
         }
     }
@@ -185,7 +191,7 @@ fn push_decisions(row: &Row<'_>, block: &mut String) {
     }
 }
 
-fn target(row: &Row<'_>, decision: &Decision) -> String {
+pub(super) fn target(row: &Row<'_>, decision: &Decision) -> String {
     let Some(path) = &decision.path else { return String::new() };
     let Some(value) = &decision.value else { return format!(" {path}") };
     let sites = row.judgement.plan.view(row.id).locator().find(path);

@@ -1,9 +1,11 @@
 //! The verdict of a run, and its exit code.
 
+use std::fmt;
+
 use diffwarden_core::decision::Kind;
 use serde::{Deserialize, Serialize};
 
-use super::Report;
+use super::{Report, Row};
 use crate::judge::Judgement;
 
 /// In rising order of gravity.
@@ -16,7 +18,8 @@ pub enum Verdict {
     Error,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+/// The strictest comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailOn {
     /// A warning exits 1.
@@ -24,8 +27,19 @@ pub enum FailOn {
     /// A plan that needs steering exits 3.
     #[default]
     Steer,
-    /// A plan that needs steering exits 0, unless it is vetoed as written.
+    /// A plan that needs steering exits 0, unless it is vetoed as written or the steering is mandatory.
     Veto,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pass => "pass",
+            Self::Steer => "steer",
+            Self::Veto => "veto",
+            Self::Error => "error",
+        })
+    }
 }
 
 impl Verdict {
@@ -51,6 +65,19 @@ impl Report {
         self.rows().any(|row| row.is_vetoed_as_written())
     }
 
+    /// The verdict as a sentence.
+    pub fn meaning(&self) -> &'static str {
+        match self.verdict() {
+            Verdict::Pass => "Fine to apply as written.",
+            Verdict::Steer if self.is_vetoed_as_written() => {
+                "Vetoed as written, and fine only with these decisions in force."
+            }
+            Verdict::Steer => "Fine only with these decisions in force; a plain apply would skip them.",
+            Verdict::Veto => "This must not be applied.",
+            Verdict::Error => "Not everything could be judged.",
+        }
+    }
+
     pub fn exit_code(&self, fail_on: FailOn) -> u8 {
         let is_warned = || {
             !self.all_warnings().is_empty()
@@ -60,9 +87,16 @@ impl Report {
             Verdict::Error => 2,
             Verdict::Veto => 1,
             _ if fail_on == FailOn::Warn && is_warned() => 1,
-            // `check` enforces nothing, so it must not pass a plan that only steering makes safe.
-            Verdict::Steer if fail_on != FailOn::Veto || self.is_vetoed_as_written() => 3,
+            Verdict::Steer if self.rows().any(|row| row.steering_fails(fail_on)) => 3,
             Verdict::Steer | Verdict::Pass => 0,
         }
+    }
+}
+
+impl Row<'_> {
+    /// `check` enforces nothing, so it must not pass a plan that only steering makes safe or compliant.
+    pub(super) fn steering_fails(&self, fail_on: FailOn) -> bool {
+        let mut steering = self.decisions().iter().filter(|decision| decision.kind.steers());
+        self.is_vetoed_as_written() || steering.any(|decision| fail_on != FailOn::Veto || decision.mandatory)
     }
 }
