@@ -7,6 +7,7 @@ mod block_devices;
 mod capacity;
 mod launch_template;
 mod neighbours;
+mod noise;
 mod protect_data;
 mod rules;
 mod s3_inherited_key;
@@ -18,9 +19,16 @@ diffwarden_sdk::export!(
     capacity::AsgCapacity,
     capacity::EksCapacity,
     launch_template::LaunchTemplateVersion,
+    noise::owned::AutoUpgraded,
+    noise::owned::Autoscaled,
+    noise::owned::ForeignTags,
+    noise::owned::InlineLists,
+    noise::spellings::Spellings,
     protect_data::ProtectData,
     s3_inherited_key::S3InheritedKey,
     teardown::ClusterTeardown,
+    noise::owned::Owned,
+    noise::spellings::Equivalent,
     rules::CarryOver,
     rules::Ignore,
     rules::Protect,

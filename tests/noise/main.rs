@@ -2,3 +2,10 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod cases;
+mod documents;
+mod edits;
+mod plan;
+mod properties;
+mod rules;

@@ -1,0 +1,38 @@
+//! Differences that change nothing. `docs/noise.md` is the manual.
+
+mod conditions;
+mod names;
+pub mod owned;
+pub mod spellings;
+#[cfg(test)]
+mod testing;
+
+use diffwarden_sdk::{Action, Value};
+
+const EXISTING: &[Action] = &[Action::Update, Action::Replace];
+
+/// A scalar as text. Providers disagree on whether a count or a flag is a string.
+fn text(value: &Value) -> Option<&str> {
+    match value {
+        Value::Text(text) => Some(text),
+        Value::Number(number) => Some(number.as_str()),
+        Value::Bool(flag) => Some(if *flag { "true" } else { "false" }),
+        _ => None,
+    }
+}
+
+fn is_unset(value: &Value) -> bool {
+    matches!(value, Value::Absent | Value::Null)
+}
+
+/// The texts in a list of settings.
+fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    list.items().iter().filter_map(Value::as_str)
+}
+
+/// An IP protocol's number, where it has a well-known name; `-1` is all of them.
+fn ip_protocol(name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    let numbers = [("all", "-1"), ("icmp", "1"), ("tcp", "6"), ("udp", "17"), ("icmpv6", "58")];
+    numbers.iter().find(|(known, _)| *known == name).map_or(name, |(_, number)| (*number).to_owned())
+}

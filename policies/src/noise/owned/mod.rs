@@ -1,0 +1,157 @@
+//! Values that something other than the configuration owns.
+
+mod evidence;
+mod members;
+mod row;
+mod rule;
+mod scalars;
+mod security_groups;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use diffwarden_sdk::{Action, Change, DifferenceKind, Grant, Info, Policy, Result};
+
+use super::EXISTING;
+use super::names::{fold, names};
+use row::{Keep, Row};
+pub use rule::Owned;
+
+pub struct Autoscaled;
+
+impl Policy for Autoscaled {
+    const INFO: Info = Info::new("autoscaled", "A count or capacity keeps the value that its autoscaler chose.")
+        .types(&[
+            "aws_dynamodb_table",
+            "aws_ecs_service",
+            "aws_lambda_provisioned_concurrency_config",
+            "aws_spot_fleet_request",
+            "azurerm_kubernetes_cluster",
+            "azurerm_kubernetes_cluster_node_pool",
+            "digitalocean_kubernetes_cluster",
+            "digitalocean_kubernetes_node_pool",
+            "google_container_cluster",
+            "google_container_node_pool",
+            "kubernetes_deployment",
+            "kubernetes_replication_controller",
+            "kubernetes_stateful_set",
+        ])
+        .actions(EXISTING)
+        .grants(&[Grant::Ignore]);
+
+    fn evaluate(change: &Change) -> Result {
+        apply_table(change, table::AUTOSCALED);
+        Ok(())
+    }
+}
+
+pub struct AutoUpgraded;
+
+impl Policy for AutoUpgraded {
+    const INFO: Info =
+        Info::new("auto-upgraded", "Storage that grew by itself and a minor version that moved on are not taken back.")
+            .types(&[
+                "aws_db_instance",
+                "aws_dms_replication_instance",
+                "aws_elasticache_cluster",
+                "aws_elasticache_replication_group",
+                "aws_mq_broker",
+                "aws_neptune_cluster",
+                "aws_neptune_cluster_instance",
+                "aws_rds_cluster",
+                "aws_rds_cluster_instance",
+                "azurerm_mysql_flexible_server",
+                "azurerm_mysql_server",
+                "azurerm_postgresql_flexible_server",
+                "azurerm_postgresql_server",
+                "google_container_node_pool",
+                "google_sql_database_instance",
+            ])
+            .actions(EXISTING)
+            .grants(&[Grant::Ignore]);
+
+    fn evaluate(change: &Change) -> Result {
+        apply_table(change, table::AUTO_UPGRADED);
+        Ok(())
+    }
+}
+
+pub struct ForeignTags;
+
+impl Policy for ForeignTags {
+    const INFO: Info =
+        Info::new("foreign-tags", "Tags, labels and annotations that a platform or a separate resource added stay.")
+            .types(&["aws_*", "awscc_*", "azurerm_*", "google_*", "kubernetes_*"])
+            .actions(&[Action::Update])
+            .grants(&[Grant::Ignore]);
+
+    fn evaluate(change: &Change) -> Result {
+        apply_table(change, table::FOREIGN_TAGS);
+        Ok(())
+    }
+}
+
+pub struct InlineLists;
+
+impl Policy for InlineLists {
+    const INFO: Info = Info::new(
+        "inline-lists",
+        "Rules, routes and attachments that a separate resource owns stay in an inline list.",
+    )
+    .types(&[
+        "aws_default_route_table",
+        "aws_default_security_group",
+        "aws_ec2_managed_prefix_list",
+        "aws_elb",
+        "aws_iam_role",
+        "aws_network_acl",
+        "aws_network_interface",
+        "aws_rds_cluster",
+        "aws_route53_zone",
+        "aws_route_table",
+        "aws_security_group",
+        "aws_vpc_endpoint",
+        "aws_vpc_endpoint_service",
+    ])
+    .actions(&[Action::Update])
+    .grants(&[Grant::Ignore]);
+
+    fn evaluate(change: &Change) -> Result {
+        if change.is_type("aws_security_group") || change.is_type("aws_default_security_group") {
+            security_groups::hold_owned_rules(change);
+        } else {
+            apply_table(change, table::INLINE_LISTS);
+        }
+        Ok(())
+    }
+}
+
+/// Asks the host only about the rows whose attribute is named in some difference.
+fn apply_table(change: &Change, table: &[Row<'_>]) {
+    let (mut touched, mut emptied) = (Vec::new(), Vec::new());
+    for difference in change.differences("") {
+        let names: Vec<String> = names(&difference.path).into_iter().map(|name| name.folded).collect();
+        // A map loses a key when that key is removed, or when the whole map goes.
+        let loses_keys = if difference.kind == DifferenceKind::Removed { 0 } else { names.len().saturating_sub(1) };
+        emptied.extend_from_slice(&names[loses_keys..]);
+        touched.extend(names);
+    }
+    for row in table {
+        let named = if matches!(row.keep, Keep::Keys(_)) { &emptied } else { &touched };
+        let is_named = |path: &&str| named.contains(&fold(path.rsplit('.').next().unwrap_or(path)));
+        let mut paths = row.paths.iter().copied().filter(is_named).peekable();
+        if paths.peek().is_some() && row.types.iter().any(|name| change.is_type(name)) {
+            paths.for_each(|path| apply(change, row, path));
+        }
+    }
+}
+
+fn apply(change: &Change, row: &Row<'_>, pattern: &str) {
+    for place in change.find(pattern).iter().filter(|place| change.changed(place)) {
+        match row.keep {
+            Keep::Count | Keep::Size | Keep::Version { .. } => scalars::hold(change, row, place),
+            Keep::Keys(globs) => members::hold_keys(change, row, place, globs),
+            Keep::Entries { by, globs } => members::hold_entries(change, row, place, by, globs),
+        }
+    }
+}

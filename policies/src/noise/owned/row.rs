@@ -1,0 +1,73 @@
+//! One row of the table of owned values. `docs/noise.md` describes the same fields as settings.
+
+use crate::noise::conditions::Condition;
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub types: &'a [&'a str],
+    pub paths: &'a [&'a str],
+    pub keep: Keep<'a>,
+    /// What the resource itself must say, before and after.
+    pub when: &'a [Condition<'a>],
+    pub unless: &'a [Condition<'a>],
+    pub owner: Option<Owner<'a>>,
+    /// The paths of the bounds for the kept value: in the owner if there is one, or else in the resource itself.
+    pub min: Option<&'a str>,
+    pub max: Option<&'a str>,
+    /// Said when there is no evidence to cite.
+    pub because: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Keep<'a> {
+    /// A number that its owner moves both ways.
+    Count,
+    /// A number that its owner only raises.
+    Size,
+    /// A version that its owner raises, leaving this many leading parts alone.
+    Version { major_parts: usize },
+    /// The keys of a map that match these globs.
+    Keys(&'a str),
+    /// The entries of a list, each named by a field or, with an empty `by`, by itself.
+    Entries { by: &'a str, globs: &'a str },
+}
+
+/// Another resource of the plan. Its wanted values are templates, which `evidence.rs` fills in.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub type_name: &'a str,
+    /// The condition that finds it through the plan's index.
+    pub found_by: Condition<'a>,
+    pub when: &'a [Condition<'a>],
+    pub unless: &'a [Condition<'a>],
+}
+
+impl<'a> Row<'a> {
+    pub const fn new(types: &'a [&'a str], paths: &'a [&'a str], keep: Keep<'a>) -> Self {
+        Self { types, paths, keep, when: &[], unless: &[], owner: None, min: None, max: None, because: "" }
+    }
+
+    pub const fn when(self, when: &'a [Condition<'a>]) -> Self {
+        Self { when, ..self }
+    }
+
+    pub const fn unless(self, unless: &'a [Condition<'a>]) -> Self {
+        Self { unless, ..self }
+    }
+
+    pub const fn owner(self, type_name: &'a str, found_by: Condition<'a>, when: &'a [Condition<'a>]) -> Self {
+        Self { owner: Some(Owner { type_name, found_by, when, unless: &[] }), ..self }
+    }
+
+    pub const fn between(self, min: &'a str, max: &'a str) -> Self {
+        Self { min: Some(min), max: Some(max), ..self }
+    }
+
+    pub const fn up_to(self, max: &'a str) -> Self {
+        Self { max: Some(max), ..self }
+    }
+
+    pub const fn because(self, because: &'a str) -> Self {
+        Self { because, ..self }
+    }
+}

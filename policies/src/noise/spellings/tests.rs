@@ -1,0 +1,256 @@
+use diffwarden_sdk::Action;
+use diffwarden_sdk::testing::Case;
+
+use super::table::{CURATED, Row, SCHEMA_SETS, rows};
+use super::*;
+use crate::noise::testing::{UNKNOWN, instance_of, json, with};
+
+const KEY: &str = "0a0a0a0a-1b1b-4c2c-8d3d-4e4e4e4e4e4e";
+const KEY_ARN: &str = "arn:aws:kms:eu-west-1:111122223333:key/0a0a0a0a-1b1b-4c2c-8d3d-4e4e4e4e4e4e";
+const GROUP: &str = "/subscriptions/0a0a0a0a-1b1b-4c2c-8d3d-4e4e4e4e4e4e/resourceGroups";
+
+/// An old value, other spellings of it, and look-alikes that mean something else.
+struct Sample {
+    old: Value,
+    same: Vec<Value>,
+    different: Vec<Value>,
+}
+
+fn sample(kind: &str) -> Sample {
+    let of = |read: fn(&str) -> Value, old: &str, same: &[&str], different: &[&str]| Sample {
+        old: read(old),
+        same: same.iter().map(|text| read(text)).collect(),
+        different: different.iter().map(|text| read(text)).collect(),
+    };
+    let text = |old: &str, same: &[&str], different: &[&str]| of(|text| text.into(), old, same, different);
+    match kind {
+        "json" => text(
+            r#"{"a":[1,2],"b":"x y"}"#,
+            &["{ \"b\": \"x y\",\n \"a\": [1, 2] }"],
+            &[
+                r#"{"a":[2,1],"b":"x y"}"#,
+                r#"{"a":[1,2],"b":"xy"}"#,
+                r#"{"a":[1,2],"b":"x y","c":null}"#,
+                r#"{"a":0,"a":[1,2],"b":"x y"}"#,
+            ],
+        ),
+        "event-pattern" => {
+            text(r#"{"a":[300],"b":["1.0"]}"#, &[r#"{"b":["1.0"], "a":[300]}"#], &[r#"{"a":[300.0],"b":["1.0"]}"#])
+        }
+        "iam-policy" => {
+            let policy = |fields: &str| format!(r#"{{"Statement":{{"Effect":"Allow",{fields}}}}}"#);
+            let fields = r#""Action":"s3:Get*","Resource":"a","Principal":{"AWS":"111122223333"},"Condition":{"Bool":{"k":true}}"#;
+            let edited = |from, to| policy(&fields.replace(from, to));
+            text(
+                &policy(fields),
+                &[
+                    &edited(r#""s3:Get*""#, r#"["S3:get*"]"#),
+                    &edited("111122223333", "arn:aws:iam::111122223333:root"),
+                    &edited("true", r#"["true"]"#),
+                    &format!(r#"{{"Statement":[{{"Sid":"","Effect":"Allow",{fields}}}]}}"#),
+                ],
+                &[
+                    &edited("Action", "NotAction"),
+                    &edited(r#""a""#, r#""A""#),
+                    &edited("true", "false"),
+                    &edited("AWS", "Service"),
+                    &edited(r#""a""#, "[]"),
+                ],
+            )
+        }
+        "ecs-containers" => text(
+            r#"[{"name":"a","cpu":0,"essential":true,"mountPoints":[],"portMappings":[{"containerPort":80,"hostPort":0,"protocol":"tcp"}]}]"#,
+            &[r#"[{"name":"a","portMappings":[{"containerPort":80}]}]"#],
+            &[
+                r#"[{"name":"a","portMappings":[{"containerPort":80,"protocol":"udp"}]}]"#,
+                r#"[{"name":"a","portMappings":[{"containerPort":80,"hostPort":80}]}]"#,
+                r#"[{"name":"a","essential":false,"portMappings":[{"containerPort":80}]}]"#,
+                r#"[{"name":"a","entryPoint":[],"portMappings":[{"containerPort":80}]}]"#,
+            ],
+        ),
+        "set" => of(
+            json,
+            r#"["a","b","c"]"#,
+            &[r#"["c","a","b"]"#],
+            &[r#"["c","a"]"#, r#"["c","a","B"]"#, r#"["c","a","b","b"]"#],
+        ),
+        "empty-list" | "unreported-list" => of(json, "null", &["[]"], &["[{}]", r#"[""]"#, r#""""#]),
+        "empty-map" => of(json, "null", &["{}"], &[r#"{"a":""}"#]),
+        "any-case" => text("sun:01", &["Sun:01"], &["Sun:02"]),
+        "azure-id" => text(&format!("{GROUP}/prod"), &[&format!("{GROUP}/Prod")], &[&format!("{GROUP}/Prod2")]),
+        "azure-location" => text("westus", &["West US"], &["West US 2"]),
+        "google-link" => text(
+            "projects/a/global/networks/n",
+            &["https://www.googleapis.com/compute/v1/projects/a/global/networks/n"],
+            &["https://www.googleapis.com/compute/v1/projects/b/global/networks/n", "n"],
+        ),
+        "kms-key" => text(
+            KEY_ARN,
+            &[KEY],
+            &[&KEY.replace('4', "5"), &KEY_ARN.replace("1111", "9999"), &KEY_ARN.replace("west", "east")],
+        ),
+        "kms-alias" => text(KEY_ARN, &["alias/data"], &["alias/other"]),
+        "aws-account" => text(
+            "arn:aws:iam::111122223333:root",
+            &["111122223333"],
+            &["111122223334", "arn:aws-cn:iam::111122223333:root"],
+        ),
+        "host-name" => text("a.example.com", &["A.example.com."], &["a.example.com..", "aexample.com."]),
+        "ip-address" => {
+            text("2001:db8::/64", &["2001:0DB8:0:0::/64"], &["2001:db8::/63", "2001:db8::1/64", "2001:db8::"])
+        }
+        "ip-protocol" => text("tcp", &["6", "TCP"], &["17", "-1"]),
+        "pem" => text(
+            "-----BEGIN A-----\nbWFk\nZQ==\n-----END A-----\n",
+            &["-----BEGIN A-----\r\nbWFkZQ==\r\n-----END A-----"],
+            &[
+                "-----BEGIN A-----\nbWFK\nZQ==\n-----END A-----",
+                "-----BEGIN B-----\nbWFkZQ==\n-----END B-----",
+                "-----BEGIN A-----bWFkZQ==-----END A-----",
+            ],
+        ),
+        "quantity" => text(
+            "1536Mi",
+            &["1.5Gi", "1610612736", "1610612736000m", "1.610612736e9"],
+            &["1536M", "1.5G", "1610612737", "1.5gi"],
+        ),
+        "duration" => text("1h30m0s", &["90m", "1.5h", "5400s", "5400000ms"], &["90ms", "1h30s", "5400", ""]),
+        "iso-duration" => text("PT1M", &["PT60S", "P0DT0H1M0S", "P0Y0M0DT1M"], &["P1M", "PT1H", "P1MT1M"]),
+        "timestamp" => text(
+            "2028-03-01T01:00:00Z",
+            &["2028-02-29T20:00:00.000-05:00", "2028-03-01T01:00:00+00:00"],
+            &[
+                "2028-02-28T20:00:00-05:00",
+                "2028-03-01T01:00:00.001Z",
+                "2028-03-01T01:00:00+01:00",
+                "2028-03-01T01:00:00",
+                "2028-02-30T01:00:00Z",
+            ],
+        ),
+        _ => panic!("{kind} needs a sample"),
+    }
+}
+
+fn case(type_name: &str, rest: &Value, path: &str, old: &Value, new: &Value) -> Case {
+    let alias = format!(r#"{{"name": "alias/data", "target_key_arn": "{KEY_ARN}"}}"#);
+    Case::new(type_name)
+        .before(&with(rest, path, old).to_string())
+        .after(&with(rest, path, new).to_string())
+        .beside(Case::new("aws_kms_alias").unchanged(&alias))
+}
+
+fn is_cleared(case: &Case) -> bool {
+    let outcome = case.run::<Spellings>().unwrap();
+    assert_eq!(outcome.decisions.is_empty(), outcome.action != Action::NoOp, "{outcome:?}");
+    outcome.action == Action::NoOp
+}
+
+fn check_row(row: &Row) {
+    let Sample { old, same, different } = sample(row.spelling.kind_name());
+    let path = row.path.replace("**", "outer").replace('*', "x");
+    let rest = row.when.map_or(Value::Absent, |(path, globs)| Value::map([(path, instance_of(globs).into())]));
+    let hidden = [json(UNKNOWN), Value::map([("$secret", same[0].clone())])];
+    for type_name in row.types.split(' ').map(instance_of) {
+        for (values, is_noise) in [(&same[..], true), (&different[..], false), (&hidden[..], false)] {
+            for new in values {
+                let case = case(&type_name, &rest, &path, &old, new);
+                assert_eq!(is_cleared(&case), is_noise, "{type_name} {path}: {old} to {new}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_row_clears_its_noise_and_lets_each_look_alike_through() {
+    rows(CURATED).iter().for_each(check_row);
+}
+
+#[test]
+fn every_set_of_the_schemas_clears_a_new_order_and_nothing_else() {
+    rows(SCHEMA_SETS).iter().for_each(check_row);
+}
+
+#[test]
+fn every_line_of_the_tables_is_read() {
+    for line in CURATED.lines().chain(SCHEMA_SETS.lines()).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        match line.strip_prefix('[') {
+            Some(heading) => assert!(Spelling::named(heading.trim_end_matches(']')).is_some(), "{line}"),
+            None => assert!(line.contains("; ") && !line.contains("  "), "{line}"),
+        }
+    }
+}
+
+#[test]
+fn no_spelling_counts_outside_its_rows() {
+    let places = [
+        ("aws_ssm_parameter", "value"),
+        ("aws_s3_object", "content"),
+        ("aws_lambda_function", "layers"),
+        ("aws_lambda_function", "environment.variables.kms_key_id"),
+        ("aws_sqs_queue", "tags.policy"),
+        ("aws_sqs_queue", "kms_master_key_id"),
+        ("azurerm_linux_web_app", "app_settings.vault_id"),
+        ("azurerm_key_vault_secret", "value"),
+        ("cloudflare_dns_record", "content"),
+        ("kubernetes_config_map", "data.container.resources.limits.cpu"),
+        ("other_thing", "policy"),
+    ];
+    for kind in &kinds::KINDS {
+        let Sample { old, same, .. } = sample(kind.name);
+        for (type_name, path) in places {
+            let case = case(type_name, &json(r#"{"type": "TXT"}"#), path, &old, &same[0]);
+            assert!(!is_cleared(&case), "{} at {type_name} {path}", kind.name);
+        }
+    }
+}
+
+#[test]
+fn a_users_rule_takes_every_kind() {
+    for kind in &kinds::KINDS {
+        let Sample { old, same, different } = sample(kind.name);
+        let settings = format!(r#"{{"paths": ["a.*.b"], "as": "{}", "when": {{"on": true}}}}"#, kind.name);
+        let action = |on: &str, new: &Value| {
+            let case = case("acme_thing", &Value::map([("on", json(on))]), "a.*.b", &old, new);
+            case.settings(&settings).run::<Equivalent>().unwrap().action
+        };
+        assert_eq!(action("true", &same[0]), Action::NoOp, "{}", kind.name);
+        assert_eq!(action("false", &same[0]), Action::Update, "{}", kind.name);
+        assert_eq!(action("true", &different[0]), Action::Update, "{}", kind.name);
+    }
+}
+
+#[test]
+fn a_bare_key_id_is_in_the_resources_own_account_and_region() {
+    let cleared = |own_arn: &str, id: &str| {
+        let (rest, arn) = (Value::map([("arn", own_arn.into())]), KEY_ARN.replace(KEY, id));
+        is_cleared(&case("aws_ebs_volume", &rest, "kms_key_id", &id.into(), &arn.into()))
+    };
+    for id in [KEY, "mrk-0a0a0a0a1b1b4c2c8d3d4e4e4e4e4e4e"] {
+        assert!(cleared("arn:aws:ec2:eu-west-1:111122223333:volume/v", id));
+        assert!(!cleared("arn:aws:ec2:eu-west-2:111122223333:volume/v", id));
+        assert!(!cleared("arn:aws:ec2:eu-west-1:999922223333:volume/v", id));
+        assert_eq!(cleared("", id), id == KEY);
+    }
+}
+
+#[test]
+fn an_alias_that_moves_to_another_key_is_a_change() {
+    let alias =
+        |key: &str| format!(r#"{{"name": "alias/moving", "target_key_id": "{key}", "target_key_arn": "{KEY_ARN}"}}"#);
+    let case = case("aws_ebs_volume", &Value::Absent, "kms_key_id", &KEY_ARN.into(), &"alias/moving".into());
+    let beside = |alias: Case| is_cleared(&case.clone().beside(alias));
+    assert!(beside(Case::new("aws_kms_alias").unchanged(&alias(KEY))));
+    assert!(!beside(Case::new("aws_kms_alias").before(&alias(KEY)).after(&alias("other"))));
+    assert!(!beside(Case::new("aws_kms_alias").before(&alias(KEY))));
+}
+
+#[test]
+fn variables_that_share_a_name_keep_their_order() {
+    let cleared = |second_name: &str| {
+        let (first, second) = (r#"{"name":"A","value":"1"}"#, format!(r#"{{"name":"{second_name}","value":"2"}}"#));
+        let [old, new] =
+            [[first, &second], [&second, first]].map(|list| format!(r#"[{{"environment":[{}]}}]"#, list.join(",")));
+        is_cleared(&case("aws_ecs_task_definition", &Value::Absent, "container_definitions", &old.into(), &new.into()))
+    };
+    assert!(cleared("B") && !cleared("A"));
+}
