@@ -2,11 +2,13 @@
 
 mod plan_files;
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Options, output};
+use crate::config::{ConfigFile, FILE_NAME};
 use crate::failure::{Failure, Result};
 use crate::input::{self, Input};
 use crate::report::{FailOn, Format, Judged, Report};
@@ -69,6 +71,9 @@ fn judge(options: &Options, arguments: &Arguments, paths: Vec<Result<PathBuf>>, 
     let judge = options.judge(&file)?;
     report.fail_on = Some(file.fail_on(arguments.fail_on));
     report.errors.extend(paths.iter().filter_map(|path| path.clone().err()));
+    if paths.len() > 1 {
+        report.warnings.extend(passed_over(&file, paths.iter().flatten()));
+    }
     for path in paths.iter().flatten() {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         for Input { name, plan, text } in input::load(path) {
@@ -80,4 +85,17 @@ fn judge(options: &Options, arguments: &Arguments, paths: Vec<Result<PathBuf>>, 
     }
     options.conclude(&judge, report);
     Ok(())
+}
+
+/// One run has one configuration, so the guards that a stack keeps beside its plan would be left out in silence.
+fn passed_over<'a>(used: &ConfigFile, plans: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<String> {
+    let used = used.path.as_ref().and_then(|path| path.canonicalize().ok());
+    let folders = plans
+        .flat_map(|plan| plan.ancestors().skip(1))
+        .filter(|folder| folder.is_relative() && folder.file_name().is_some());
+    let files = folders.map(|folder| folder.join(FILE_NAME));
+    let unused = files.filter(|path| path.canonicalize().is_ok_and(|real| Some(real) != used));
+    unused
+        .map(|path| format!("{} was not used. Check its plans in a run of their own, with -c.", path.display()))
+        .collect()
 }

@@ -87,7 +87,7 @@ impl Assembly {
             }
         }
         self.add_tables(file, prefix, &author)?;
-        for table in &file.contents.waivers {
+        for table in file.contents.waivers.iter().filter(|table| !is_out_of_reach(file, &table.get_ref().policy)) {
             let place = file.place(table.span().start);
             let waiver = self.waiver(table.get_ref(), file, prefix, &place).map_err(|failure| failure.at(&place))?;
             self.waivers.push(waiver);
@@ -138,7 +138,7 @@ impl Assembly {
     }
 
     fn add_tables(&mut self, file: &ConfigFile, prefix: &str, author: &Author) -> Result<()> {
-        for (name, table) in &file.contents.policies {
+        for (name, table) in file.contents.policies.iter().filter(|(name, _)| !is_out_of_reach(file, name)) {
             let place = file.place(table.span().start);
             let name = self.full_name(name, prefix).map_err(|failure| failure.at(&place))?;
             if let Some(setup) = self.setups.get_mut(&name) {
@@ -195,6 +195,11 @@ impl Assembly {
         file.permit(Lock::Waivers, org_level != Level::Off, "waivers of its policies")?;
         Waiver::new(table, &name, place.to_owned())
     }
+}
+
+/// A repository that speaks of the org's policies must still work on a machine without the org's file.
+fn is_out_of_reach(file: &ConfigFile, policy: &str) -> bool {
+    file.role == Role::Repository && file.org.is_none() && policy.starts_with(ORG_PREFIX)
 }
 
 fn insert(setups: &mut BTreeMap<String, Setup>, setup: Setup) -> Result<()> {

@@ -17,7 +17,7 @@ pub struct Arguments {
     /// An org's configuration or a pack.toml [default: the repository's configuration]
     file: Option<PathBuf>,
     /// Move these packs' pins to what their sources name now; with no name, every pack's
-    #[arg(long, num_args = 0.., value_name = "PACK", conflicts_with = "locked")]
+    #[arg(long, num_args = 0.., value_name = "PACK")]
     update: Option<Vec<String>>,
     /// Take an update although it asks for new grants
     #[arg(long)]
@@ -66,6 +66,11 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<Vec<String>> {
 fn pinning(file: &ConfigFile, options: &Options, arguments: &Arguments) -> Result<Pinning> {
     let known = &file.contents.packs;
     let Some(names) = &arguments.update else { return Ok(options.pinning()) };
+    if options.is_locked() {
+        return Err(
+            Failure::new("--locked forbids moving a pin", "Go without it, and unset DIFFWARDEN_LOCKED.").at("--update")
+        );
+    }
     if let Some(name) = names.iter().find(|name| !known.contains_key(*name)) {
         return Err(
             Failure::new(format!("there is no pack `{name}`"), suggest::remedy(name, known.keys())).at("--update")

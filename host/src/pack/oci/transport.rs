@@ -12,6 +12,7 @@ use crate::pack::process;
 
 /// Of an error's body, only the code is wanted.
 const LARGEST_ERROR: u64 = 1 << 16;
+const LONGEST_CONNECT: Duration = Duration::from_secs(20);
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1200)];
 
 pub struct Request<'a> {
@@ -58,6 +59,7 @@ impl Transport {
             .proxy(ureq::Proxy::try_from_env().filter(|_| !is_loopback))
             .http_status_as_error(false)
             .user_agent(concat!("diffwarden/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(LONGEST_CONNECT))
             .timeout_global(Some(timeout));
         Ok(Self { agent: config.build().into(), timeout })
     }
@@ -98,7 +100,9 @@ impl Transport {
     fn explain(&self, error: ureq::Error, request: &Request<'_>) -> Failure {
         let host = request.url.authority();
         match error {
-            ureq::Error::Timeout(_) => process::too_slow(&format!("the request to {host}"), self.timeout),
+            ureq::Error::Timeout(stage) if stage != ureq::Timeout::Connect => {
+                process::too_slow(&format!("the request to {host}"), self.timeout)
+            }
             ureq::Error::BodyExceedsLimit(_) => Failure::new(
                 format!("the registry sent more than the {} bytes that were expected", request.limit),
                 "Check that the reference names a pack, and tell the registry's owners.",

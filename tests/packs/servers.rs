@@ -1,0 +1,113 @@
+//! Servers on loopback: Debian's registry, and one that answers as a test tells it to.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
+
+use crate::shell;
+use crate::support::{Scratch, tool};
+
+pub const PASSWORD: &str = "open-sesame";
+const HTPASSWD: &str = "ali:$2b$04$vrXLiGqgFZJzaTGVSHJgW.wiUlqHileFU2pEuZmvkI7Dtk5kv5gdK";
+
+pub struct Registry {
+    pub host: String,
+    pub folder: Scratch,
+    process: Child,
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        Self::start_in(Scratch::new(), json!({"addr": "127.0.0.1:0"}))
+    }
+
+    /// Its authority's certificate is `ca.pem` in its folder.
+    pub fn start_with_tls() -> Self {
+        let folder = Scratch::new();
+        let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
+        shell(&folder, &format!("{make} -subj /CN=ca -keyout ca.key -out ca.pem"));
+        shell(&folder, &format!("{make} -subj /CN=leaf -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key {leaf}"));
+        Self::start_in(folder, json!({"addr": "127.0.0.1:0", "tls": {"certificate": "cert.pem", "key": "key.pem"}}))
+    }
+
+    fn start_in(folder: Scratch, http: serde_json::Value) -> Self {
+        let config = json!({
+            "version": 0.1, "http": http, "log": {"accesslog": {"disabled": true}},
+            "storage": {"filesystem": {"rootdirectory": folder.path("store")}},
+            "auth": {"htpasswd": {"realm": "tests", "path": "htpasswd"}},
+        });
+        folder.write("config.yml", config.to_string());
+        folder.write("htpasswd", HTPASSWD);
+        let program = tool("registry/usr/bin/docker-registry");
+        let mut process = folder.command(program).args(["serve", "config.yml"]).spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let address = |line: String| Some(line.split_once("listening on ")?.1.split(['"', ',']).next()?.to_owned());
+        let host = log.find_map(address).expect("the registry did not start");
+        std::thread::spawn(move || log.count());
+        Self { host, folder, process }
+    }
+
+    pub fn reference(&self, tag: &str) -> String {
+        format!("oci://{}/platform/acme:{tag}", self.host)
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+}
+
+pub fn basic(password: &str) -> String {
+    STANDARD.encode(format!("ali:{password}"))
+}
+
+pub fn log_in(scratch: &Scratch, host: &str, password: &str) {
+    scratch.write(".docker/config.json", json!({"auths": {host: {"auth": basic(password)}}}).to_string());
+}
+
+pub struct Mock {
+    pub host: String,
+    /// Each request's head and body.
+    pub requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mock {
+    pub fn start(answer: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self { host: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
+        let requests = mock.requests.clone();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let request = read_request(&stream);
+                requests.lock().unwrap().push(request.clone());
+                answer(&request, &mut stream);
+            }
+        });
+        mock
+    }
+
+    pub fn heard(&self) -> String {
+        self.requests.lock().unwrap().concat()
+    }
+}
+
+fn read_request(stream: &TcpStream) -> String {
+    let (mut reader, mut request) = (BufReader::new(stream), String::new());
+    while !request.ends_with("\r\n\r\n") && reader.read_line(&mut request).is_ok_and(|length| length > 0) {}
+    let length = request.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_string(&mut request).ok();
+    request
+}
+
+/// `head` is the status, and perhaps more header lines.
+pub fn reply(stream: &mut TcpStream, head: &str, body: &str) {
+    write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).ok();
+}
