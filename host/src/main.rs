@@ -10,8 +10,11 @@ mod files;
 mod input;
 mod judge;
 mod pack;
+mod process;
+mod proxy;
 mod report;
 mod sandbox;
+mod steering;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

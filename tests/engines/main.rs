@@ -2,3 +2,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod live_facts;
+mod rig;
+mod terraform;

@@ -4,13 +4,19 @@ mod check;
 pub mod options;
 pub mod output;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
+use crate::engine::terraform;
+use crate::process::reaper;
 use crate::sandbox::THREAD_STACK;
 use crate::{authoring, pack};
+
+const ENGINES: [&str; 2] = ["terraform", "tofu"];
 
 /// Judges infrastructure changes with sandboxed WebAssembly policies.
 #[derive(Parser)]
@@ -27,6 +33,10 @@ enum Command {
     /// Judge saved plans or previews; the format is detected
     #[command(after_help = check::EXIT_CODES)]
     Check(check::Arguments),
+    /// Run Terraform with the decisions in force; our options go before this word
+    Terraform,
+    /// Run OpenTofu with the decisions in force; our options go before this word
+    Tofu,
     #[command(flatten)]
     Authoring(authoring::Command),
     #[command(flatten)]
@@ -34,12 +44,39 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { options, command } = Cli::parse();
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if let [_, first, folder] = words.as_slice()
+        && first == reaper::ARGUMENT
+    {
+        reaper::run(Path::new(folder));
+        return ExitCode::SUCCESS;
+    }
+    let for_engine = take_engine_words(&mut words);
+    let Cli { options, command } = Cli::parse_from(words);
     // Without a pool of our own, rayon's default one does the work.
     rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK).build_global().ok();
     ExitCode::from(match command {
         Command::Check(arguments) => check::run(&options, &arguments),
+        Command::Terraform => terraform::run("terraform", &options, &for_engine),
+        Command::Tofu => terraform::run("tofu", &options, &for_engine),
         Command::Authoring(command) => command.run(&options),
         Command::Pack(command) => command.run(&options),
     })
+}
+
+/// Takes off everything after an engine's name, so that no flag of the engine is mistaken for one of ours.
+/// Linked under an engine's name, the binary is that engine.
+fn take_engine_words(words: &mut Vec<OsString>) -> Vec<OsString> {
+    let is_engine = |word: &std::ffi::OsStr| ENGINES.iter().any(|engine| word == *engine);
+    if let Some(name) = words.first().and_then(|program| Path::new(program).file_name()).filter(|name| is_engine(name))
+    {
+        words.insert(1, name.to_owned());
+    }
+    // The name may also be the value of one of our options, so the words up to it have to parse.
+    let ends_our_part = |at: usize| {
+        let parsed = || Cli::command().try_get_matches_from(&words[..=at]);
+        is_engine(&words[at])
+            && parsed().is_ok_and(|matches| matches.subcommand_name().is_some_and(|name| words[at] == name))
+    };
+    (1..words.len()).find(|&at| ends_our_part(at)).map_or_else(Vec::new, |at| words.split_off(at + 1))
 }

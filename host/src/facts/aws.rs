@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use aws_config::SdkConfig;
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_eks::error::ProvideErrorMetadata;
 use diffwarden_core::suggest;
 use diffwarden_core::value::Value;
@@ -23,6 +25,9 @@ const CONCURRENT_CALLS: usize = 8;
 /// What DescribeAutoScalingGroups takes by default.
 const NAMES_PER_CALL: usize = 50;
 
+/// Well within the fifteen minutes of the shortest credentials.
+const SESSION_LIFE: Duration = Duration::from_secs(120);
+
 pub fn check_name(name: &str) -> Result<(), String> {
     if [NODE_GROUP, SCALING_GROUP].contains(&name) {
         return Ok(());
@@ -31,6 +36,12 @@ pub fn check_name(name: &str) -> Result<(), String> {
         "this diffwarden has no fact `{name}`; a later one may. {}",
         suggest::remedy(name, [NODE_GROUP, SCALING_GROUP])
     ))
+}
+
+/// The number of instances that a fact reports. A node group's counts only if it has no Auto Scaling group to ask.
+pub fn count_in(fact: &Value) -> Option<i64> {
+    let own_size = || fact.get("desired_size").filter(|_| fact.get("auto_scaling_groups").is_some_and(Value::is_empty));
+    if let Value::Number(count) = fact.get("desired_capacity").or_else(own_size)? { count.as_i64() } else { None }
 }
 
 pub struct Lookup {
@@ -49,11 +60,13 @@ type Replies = Vec<(Question, Reply)>;
 pub struct Aws {
     settings: AwsSettings,
     runtime: OnceLock<std::io::Result<Runtime>>,
+    /// Getting credentials can be slow, or ask for a second factor.
+    sessions: Mutex<BTreeMap<Access, (Instant, Option<SdkConfig>)>>,
 }
 
 impl Aws {
     pub fn new(settings: AwsSettings) -> Self {
-        Self { settings, runtime: OnceLock::new() }
+        Self { settings, runtime: OnceLock::new(), sessions: Mutex::default() }
     }
 
     pub fn lookup(&self, name: &str, arguments: &Value, provider: Option<&Value>) -> Lookup {
@@ -78,6 +91,16 @@ impl Aws {
         Lookup { access: self.settings.access(account, region, provider), target }
     }
 
+    async fn session(&self, access: &Access) -> Result<Option<SdkConfig>, CredentialsError> {
+        let sessions = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, config)) = sessions().get(access).filter(|(since, _)| since.elapsed() < SESSION_LIFE) {
+            return Ok(config.clone());
+        }
+        let config = access.connect().await?;
+        sessions().insert(access.clone(), (Instant::now(), config.clone()));
+        Ok(config)
+    }
+
     pub fn fetch(&self, lookups: Vec<(Question, Lookup)>) -> Replies {
         let runtime =
             match self.runtime.get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build()) {
@@ -93,12 +116,14 @@ impl Aws {
         for (question, lookup) in lookups {
             by_access.entry(lookup.access).or_default().push((question, lookup.target));
         }
-        runtime.block_on(join_all(by_access.into_iter().map(|(access, targets)| fetch_with(access, targets)))).concat()
+        runtime
+            .block_on(join_all(by_access.into_iter().map(|(access, targets)| fetch_with(self, access, targets))))
+            .concat()
     }
 }
 
-async fn fetch_with(access: Access, targets: Vec<(Question, Option<Target>)>) -> Replies {
-    let config = match access.connect().await {
+async fn fetch_with(aws: &Aws, access: Access, targets: Vec<(Question, Option<Target>)>) -> Replies {
+    let config = match aws.session(&access).await {
         Ok(Some(config)) => config,
         unconnected => {
             let reply = unconnected

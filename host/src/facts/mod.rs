@@ -5,8 +5,10 @@
 
 mod aws;
 mod aws_access;
+mod recheck;
 mod recording;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,6 +18,7 @@ use diffwarden_core::value::Value;
 use foldhash::HashMap;
 
 pub use aws_access::AwsSettings;
+pub use recheck::UsedFact;
 
 use self::aws::{Aws, Lookup};
 use crate::failure::Result;
@@ -46,6 +49,8 @@ pub struct FactBroker {
 struct Ledger {
     replies: HashMap<Question, Reply>,
     pending: HashMap<Question, Lookup>,
+    /// The addresses that asked each question.
+    askers: HashMap<Question, BTreeSet<String>>,
 }
 
 impl FactBroker {
@@ -97,6 +102,9 @@ impl Facts for FactBroker {
     fn get(&self, name: &str, arguments: &Value, plan: &Plan, asker: ChangeId) -> std::result::Result<Fact, String> {
         aws::check_name(name)?;
         let question = (name.to_owned(), arguments.clone());
+        if !matches!(self.source, Source::Offline) {
+            self.ledger().askers.entry(question.clone()).or_default().insert(plan[asker].address.clone());
+        }
         let aws = match &self.source {
             Source::Offline => return Ok(Fact::Offline),
             Source::Recording(file, facts) => {

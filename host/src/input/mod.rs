@@ -16,7 +16,7 @@ use crate::engine::{pulumi, terraform};
 use crate::failure::{Failure, Result};
 use crate::files;
 
-const LARGEST_INPUT: u64 = 4096 * files::MIB;
+pub const LARGEST_INPUT: u64 = 4096 * files::MIB;
 
 pub struct Input {
     /// The file, with the plan's number if it holds several.
@@ -36,6 +36,14 @@ pub fn load(path: &Path) -> Vec<Input> {
         );
     }
     parse(&path.display().to_string(), files::read(path, LARGEST_INPUT))
+}
+
+/// The plan that an engine has just printed.
+pub fn one_plan(json: &[u8]) -> Result<Plan> {
+    let name = "the engine's plan";
+    let first = plans(json.to_vec(), name)
+        .and_then(|plans| plans.into_iter().next().map_or_else(|| Err(refusal::no_json("")), |(_, plan)| plan));
+    first.map_err(|failure| failure.at(name))
 }
 
 pub fn parse(name: &str, bytes: Result<Vec<u8>>) -> Vec<Input> {
@@ -66,6 +74,7 @@ fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<(Slice, Result<Plan>)>> {
             0 if terraform::read::is_plan(document) => terraform::read::plan(document),
             0 if pulumi::read::is_preview(document) => pulumi::read::preview(document),
             0 if document.has_any(&[VERSION_KEY]) => changes_file(document),
+            0 if document.has_any(&[terraform::saved_plan::VERSION_KEY]) => terraform::saved_plan::as_written(document),
             0 => return Err(refusal::not_a_plan(document)),
             _ => pulumi::read::event_log(&rest[..log]),
         };

@@ -56,6 +56,11 @@ impl Plan {
         0..self.changes.len()
     }
 
+    /// Notes that the provider has tried a change and failed.
+    pub fn mark_failed(&mut self, id: ChangeId) {
+        self.changes[id].marks.failed = true;
+    }
+
     /// A change as planned, before any steering.
     pub fn view(&self, id: ChangeId) -> &Arc<View> {
         self[id].view.get_or_init(|| Arc::new(View::as_planned(&self[id], &self.traits)))

@@ -10,6 +10,7 @@ mod tests;
 mod view;
 
 pub use edit::{Edit, Editor, with_old_secrets};
+pub use precedence::settle;
 pub use predict::Subject;
 pub use resolve::{MOST_ROUNDS, Outcome, ResolveError, resolve};
 pub use view::{Steered, View};

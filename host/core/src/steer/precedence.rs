@@ -14,7 +14,7 @@ fn strength(decision: &Decision) -> (bool, std::cmp::Reverse<Kind>) {
 /// Splits sorted decisions into the winners and the overruled.
 ///
 /// A decision loses to a stronger one at its own path or around it. A stronger one inside it wins only there.
-pub(super) fn settle(decisions: &[Decision]) -> Result<(Vec<Decision>, Vec<Inactive>), ResolveError> {
+pub fn settle(decisions: &[Decision]) -> Result<(Vec<Decision>, Vec<Inactive>), ResolveError> {
     let mut by_path: HashMap<&[Step], Vec<&Decision>> = HashMap::default();
     for decision in decisions {
         if let Some(steps) = edited_steps(decision) {

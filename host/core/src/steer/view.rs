@@ -52,6 +52,11 @@ impl View {
         }
     }
 
+    /// The same change, with the action that the engine really gave it.
+    pub fn ending_as(&self, action: Action, retained: bool) -> Self {
+        Self { action, retained, ..self.with_after(self.after.clone()) }
+    }
+
     pub fn locator(&self) -> Locator<'_, '_> {
         Locator::new(&self.before, &self.after, &self.alignments)
     }

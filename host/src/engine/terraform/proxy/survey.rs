@@ -1,0 +1,126 @@
+//! What one plan showed about which calls belong to which address, and the script that follows from it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::path::lookup;
+use diffwarden_core::plan::{Action, Change, Plan, Role};
+use diffwarden_core::value::Value;
+use foldhash::HashMap;
+
+use super::Planning;
+use super::protocol::{change_request, plan_reply};
+use super::provider::lock;
+use super::script::{Object, Script, Treatment, fingerprint};
+use crate::steering::{Key, Ledger, is_alike};
+
+#[derive(Default)]
+pub struct Survey {
+    pub planning: Arc<Planning>,
+    /// The numbers of each address's plan calls, which the engine revealed by printing our tokens.
+    pub calls: HashMap<String, Vec<usize>>,
+}
+
+impl Survey {
+    /// The script for a ledger. `sets_at_apply` names the objects whose `ignore_changes` undoes a `set`.
+    pub fn script(&self, plan: &Plan, ledger: &Ledger, sets_at_apply: &BTreeSet<Key>) -> Script {
+        let managed = || plan.ids().map(|id| &plan[id]).filter(|change| change.marks.role == Role::Managed);
+        let is_steered = |change: &&Change| ledger.get(change).is_some_and(|orders| !orders.decisions.is_empty());
+        let types: BTreeSet<&str> = managed().filter(is_steered).map(|change| change.type_name.as_str()).collect();
+        let object = |change: &Change| self.object(change, ledger, sets_at_apply);
+        let mut script = Script {
+            objects: managed().filter(|change| types.contains(change.type_name.as_str())).map(object).collect(),
+        };
+        script.mark_twins();
+        script
+    }
+
+    fn object(&self, change: &Change, ledger: &Ledger, sets_at_apply: &BTreeSet<Key>) -> Object {
+        let (key, orders) = (Key::of(change), ledger.get(change).cloned().unwrap_or_default());
+        let is_replaced = change.action == Action::Replace || orders.has(Kind::Replace);
+        let configuration = self.configuration(&key, false);
+        let new_configuration =
+            self.configuration(&key, true).or_else(|| configuration.clone().filter(|_| is_replaced));
+        let treatment = Treatment {
+            existing: orders.for_existing_object(),
+            new: orders.for_new_object(),
+            is_replaced,
+            is_retained: orders.has(Kind::Retain),
+            sets_at_apply: sets_at_apply.contains(&key),
+            binds_late: false,
+        };
+        Object {
+            key,
+            type_name: change.type_name.as_str().to_owned(),
+            fingerprint: (change.action != Action::Create).then(|| fingerprint(&change.body().before)),
+            configuration: configuration.unwrap_or_default(),
+            new_configuration: new_configuration.unwrap_or_default(),
+            is_destroyed: is_replaced || change.action == Action::Delete,
+            treatment,
+        }
+    }
+
+    fn configuration(&self, key: &Key, as_new_object: bool) -> Option<Value> {
+        let calls = lock(&self.planning.calls);
+        let numbers = self.calls.get(&key.address).filter(|_| key.deposed.is_none())?;
+        let mut exchanges = numbers.iter().filter_map(|&number| Some(&calls.get(number)?.exchange));
+        exchanges.find(|exchange| exchange.is_null(change_request::PRIOR_STATE) == as_new_object)?.configuration().ok()
+    }
+
+    /// An address whose call got the rewrites of another object, or none where it should have had some.
+    pub fn mistaken_address(&self) -> Option<&str> {
+        let (calls, script) = (lock(&self.planning.calls), &self.planning.script);
+        let current = script.objects.iter().filter(|object| object.key.deposed.is_none());
+        let by_address: HashMap<&str, &Treatment> =
+            current.map(|object| (object.key.address.as_str(), &object.treatment)).collect();
+        let untreated = Treatment::default();
+        let is_mistaken = |address: &str, number: usize| {
+            let Some(call) = calls.get(number) else { return false };
+            let meant = by_address.get(address).copied().unwrap_or(&untreated);
+            let got = call.taken_for.map_or(&untreated, |object| &script.objects[object].treatment);
+            match call.exchange.is_null(change_request::PRIOR_STATE) {
+                true => meant.binds_late != got.binds_late || (!meant.binds_late && meant.new != got.new),
+                false => meant.existing != got.existing,
+            }
+        };
+        self.calls
+            .iter()
+            .filter(|(address, numbers)| numbers.iter().any(|&number| is_mistaken(address, number)))
+            .map(|(address, _)| address.as_str())
+            .min()
+    }
+
+    /// The changes whose refresh was excused and that are not retained after all. None stands for one that is not in the plan.
+    pub fn wrongly_excused(&self, plan: &Plan, ledger: &Ledger) -> Vec<Option<usize>> {
+        let is_dropped = |id: usize| {
+            plan[id].action == Action::Delete && ledger.get(&plan[id]).is_some_and(|orders| orders.has(Kind::Retain))
+        };
+        let mut wrong = Vec::new();
+        for (type_name, state) in lock(&self.planning.excused).iter() {
+            let matching: Vec<usize> = plan
+                .of_type(type_name)
+                .iter()
+                .copied()
+                .filter(|&id| fingerprint(&plan[id].body().before) == *state)
+                .collect();
+            wrong.extend(matching.is_empty().then_some(None));
+            wrong.extend(matching.into_iter().filter(|&id| !is_dropped(id)).map(Some));
+        }
+        wrong
+    }
+
+    /// Whether the provider planned the value of a `set`, whatever the engine then made of it.
+    pub fn has_planned(&self, object: &Object, set: &Decision) -> bool {
+        let calls = lock(&self.planning.calls);
+        let mut own = self.calls.get(&object.key.address).into_iter().flatten().filter_map(|&number| calls.get(number));
+        own.any(|call| {
+            let planned = call.exchange.value_in(&call.reply, plan_reply::PLANNED_STATE).unwrap_or_default();
+            set.path
+                .as_ref()
+                .and_then(|path| lookup(&planned, path))
+                .zip(set.value.as_ref())
+                .is_some_and(|(planned, wanted)| is_alike(planned, wanted))
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! `diffwarden terraform` and `diffwarden tofu`
+
+mod apply;
+mod arguments;
+mod driver;
+mod events;
+mod plan;
+mod planner;
+mod retained;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use self::arguments::{Arguments, Subcommand};
+use self::driver::Driver;
+use self::events::Display;
+use self::retained::Retained;
+use super::saved_plan::SavedPlan;
+use crate::cli::options::Options;
+use crate::cli::output;
+use crate::failure::{Failure, Result};
+use crate::files;
+use crate::judge::Judge;
+use crate::process::{Program, Supervisor};
+use crate::report::printable::printable;
+use crate::steering::presentation;
+
+/// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
+pub fn run(name: &'static str, options: &Options, words: &[OsString]) -> u8 {
+    let mut display = Display { is_json: false, compacts_warnings: false };
+    let mut attempt = || {
+        let program = Program::find(name)?;
+        let Some(arguments) = Arguments::parse(words)? else { return Err(program.pass_through(words)) };
+        // `show` also takes a state, and the engine has better words for a missing file.
+        let saved =
+            arguments.plan_file.as_deref().filter(|file| file.is_file()).map(SavedPlan::read).transpose()?.flatten();
+        if arguments.subcommand == Subcommand::Show && saved.is_none() {
+            return Err(program.pass_through(words));
+        }
+        if arguments.is_on("no-color") {
+            anstream::ColorChoice::Never.write_global();
+        }
+        let is_json = arguments.is_on("json") && arguments.subcommand != Subcommand::Show;
+        display = Display { is_json, compacts_warnings: arguments.is_on("compact-warnings") };
+        let supervisor = Supervisor::new()?;
+        dispatch(&program, &arguments, &supervisor, display, options, saved)
+    };
+    attempt().unwrap_or_else(|failure| {
+        display.fail(&[failure]);
+        1
+    })
+}
+
+fn dispatch(
+    program: &Program,
+    arguments: &Arguments,
+    supervisor: &Supervisor,
+    display: Display,
+    options: &Options,
+    saved: Option<SavedPlan>,
+) -> Result<u8> {
+    let judge = options.judge(&options.config_file(&arguments.folder)?)?;
+    let mut driver = Driver::new(program, arguments, supervisor, display)?;
+    if let Some(saved) = &saved {
+        files::write(&driver.plan_file(), &saved.engine_plan()?)?;
+    }
+    // The engine has its own words for a flag that does not go with a plan file.
+    let given_flags = || arguments.except(&["json", "input"]);
+    match (arguments.subcommand, &saved, &arguments.plan_file) {
+        (Subcommand::Show, Some(saved), _) => show(&driver, saved),
+        (Subcommand::Apply, Some(saved), _) => apply::saved(&driver, &judge, saved, &given_flags(), true),
+        (Subcommand::Apply, None, Some(path)) => apply::foreign(&driver, options, &judge, path, &given_flags()),
+        (Subcommand::Apply, None, None) => plan_and_apply(&mut driver, options, &judge),
+        _ => plan_only(&mut driver, options, &judge),
+    }
+}
+
+fn plan_only(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result<u8> {
+    let Some(made) = plan::make(driver, options, judge)? else { return Ok(1) };
+    let arguments = driver.arguments;
+    if let Some(file) = arguments.value("out").filter(|file| !file.is_empty()) {
+        made.saved.write(&arguments.folder.join(file))?;
+        if !driver.display.is_json {
+            let name = driver.program.name;
+            output::plain(|out| {
+                writeln!(
+                    out,
+                    "\nSaved the plan to: {file}\n\nTo perform exactly these actions, run:\n    diffwarden {name} apply \"{file}\""
+                )
+            })?;
+        }
+    }
+    Ok(if made.has_changes && arguments.is_on("detailed-exitcode") { 2 } else { 0 })
+}
+
+fn plan_and_apply(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result<u8> {
+    let arguments = driver.arguments;
+    if let Some(flag) = arguments.only(&["out", "detailed-exitcode", "generate-config-out"]).first() {
+        return Err(Failure::new(format!("{flag} is a flag of `plan` only"), "Remove it."));
+    }
+    let Some(made) = plan::make(driver, options, judge)? else { return Ok(1) };
+    let asks = made.has_changes && !arguments.is_on("auto-approve");
+    if asks {
+        if !arguments.may_ask() {
+            return Err(Failure::new(
+                "the plan needs approval, and input is switched off",
+                "Pass -auto-approve, or apply a saved plan.",
+            ));
+        }
+        let is_destroy = arguments.is_on("destroy");
+        let question = if is_destroy {
+            "Do you really want to destroy all resources?"
+        } else {
+            "Do you want to perform these actions?"
+        };
+        if !presentation::is_approved(driver.supervisor, question)? {
+            output::plain(|out| writeln!(out, "{} cancelled.", if is_destroy { "Destroy" } else { "Apply" }))?;
+            return Ok(1);
+        }
+    }
+    driver.proxy.restart_providers()?;
+    apply::saved(
+        driver,
+        judge,
+        &made.saved,
+        &[arguments.only(&apply::FOR_APPLY), driver.variables_for("apply")].concat(),
+        asks,
+    )
+}
+
+fn show(driver: &Driver<'_>, saved: &SavedPlan) -> Result<u8> {
+    driver.print_plan(&driver.arguments.except(&[]), &Retained::of(&saved.script))?;
+    if !driver.arguments.is_on("json") {
+        output::plain(|out| saved.decisions.lines().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
+    }
+    Ok(0)
+}

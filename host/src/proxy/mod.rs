@@ -1,0 +1,7 @@
+//! gRPC forwarding that knows no engine. Frames pass through raw; only what is edited gets decoded.
+
+mod grpc;
+mod message;
+
+pub use grpc::{Body, Call, Channel, Code, Reply, serve};
+pub use message::Message;

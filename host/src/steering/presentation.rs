@@ -1,0 +1,90 @@
+//! What the user sees beside the engine's own display, and the question whether to go ahead.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anstyle::Style;
+use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::plan::{ChangeId, Flaw, Plan};
+
+use crate::cli::options::Options;
+use crate::cli::output;
+use crate::failure::{Failure, Result};
+use crate::judge::{Judge, Judgement};
+use crate::process::Supervisor;
+use crate::report::{Judged, Report, Row, Verdict, text};
+
+const BOLD: Style = Style::new().bold();
+
+/// The report of a run. Making it writes the recordings and the extra outputs that the options ask for.
+pub fn report(options: &Options, judge: &Judge, name: &str, judgement: Judgement) -> Report {
+    let mut report = Report { inputs: vec![Judged::new(name.to_owned(), judgement)], ..Report::default() };
+    options.conclude(judge, &mut report);
+    report
+}
+
+/// The decisions and their reasons, as styled text. Empty if there is nothing to say.
+pub fn decisions(report: &Report) -> String {
+    let has_news = |row: &Row<'_>| {
+        !row.decisions().is_empty()
+            || !row.inactive().is_empty()
+            || row.action() != row.change().action
+            || row.change().marks.uncertain.is_some()
+    };
+    let mut section: Vec<u8> =
+        report.rows().filter(has_news).flat_map(|row| text::resource(&row, true).into_bytes()).collect();
+    text::write_warnings(report, &mut section).ok();
+    if section.is_empty() {
+        return String::new();
+    }
+    text::write_totals(report, &mut section).ok();
+    format!("\n{BOLD}diffwarden decided:{BOLD:#}\n\n{}", String::from_utf8_lossy(&section))
+}
+
+/// Why the run must not go ahead.
+pub fn objections(report: &Report) -> Vec<Failure> {
+    if report.verdict() != Verdict::Veto {
+        return report.all_errors();
+    }
+    let vetoes = report.rows().flat_map(|row| {
+        row.decisions().iter().filter(|decision| decision.kind == Kind::Veto).map(move |veto| (row, veto))
+    });
+    let objection = |(row, veto): (Row<'_>, &Decision)| {
+        let cause = format!("vetoed by {}: {}", veto.policy, veto.reason);
+        Failure::new(cause, "Nothing was changed.").at(&row.change().address)
+    };
+    vetoes.map(objection).collect()
+}
+
+/// Asks on standard output, and takes only `yes` for an answer.
+pub fn is_approved(supervisor: &Supervisor, question: &str) -> Result<bool> {
+    output::styled(|out| {
+        write!(
+            out,
+            "\n{BOLD}{question}{BOLD:#}\n  Only 'yes' will be accepted to approve.\n\n  {BOLD}Enter a value:{BOLD:#} "
+        )
+    })?;
+    let answer = supervisor.read_line();
+    output::plain(|out| writeln!(out))?;
+    Ok(answer.is_some_and(|answer| answer.trim() == "yes"))
+}
+
+/// What the policies have to say about changes that the provider tried and failed.
+pub fn advice(judge: &Judge, mut plan: Plan, failed: &[ChangeId]) -> Vec<Failure> {
+    plan.flaws.retain(|flaw| !matches!(flaw, Flaw::Errored(_)));
+    failed.iter().for_each(|&id| plan.mark_failed(id));
+    let judgement = judge.judge(Arc::new(plan));
+    let decisions = failed.iter().filter_map(|id| Some((id, judgement.rulings.get(id)?))).flat_map(|(id, ruling)| {
+        ruling
+            .outcome
+            .decisions
+            .iter()
+            .filter(|decision| decision.kind == Kind::Warn)
+            .map(move |warning| (*id, warning))
+    });
+    let advise = |(id, warning): (ChangeId, &Decision)| {
+        Failure::new("its provider failed", format!("{}: {}.", warning.policy, warning.reason))
+            .at(&judgement.plan[id].address)
+    };
+    decisions.map(advise).collect()
+}

@@ -1,0 +1,135 @@
+//! Real Terraform and OpenTofu runs. Each scenario runs on both.
+
+/// Makes a test on each engine of each function that takes the engine's name.
+macro_rules! on_both_engines {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            #[test]
+            fn terraform() {
+                super::$scenario("terraform");
+            }
+
+            #[test]
+            fn tofu() {
+                super::$scenario("tofu");
+            }
+        }
+    )+};
+}
+
+mod command_line;
+mod compute;
+mod faults;
+mod kubernetes;
+mod node_groups;
+mod noise;
+
+use std::os::unix::fs::symlink;
+
+use serde_json::Value as Json;
+
+use crate::rig;
+use crate::support::{BINARY, Run, Scratch, tool};
+
+pub const AWS: &str = r#"
+provider "aws" {
+  skip_metadata_api_check     = true
+  skip_credentials_validation = true
+  skip_requesting_account_id  = true
+  s3_use_path_style           = true
+}
+"#;
+
+pub fn kubernetes_provider(host: &str) -> String {
+    format!("provider \"kubernetes\" {{\n  host = {host}\n  token = \"test-token\"\n  insecure = true\n}}\n")
+}
+
+pub struct Project {
+    pub engine: &'static str,
+    pub scratch: Scratch,
+}
+
+impl Project {
+    /// An initialised folder. `NAME` in the code becomes the engine's name, to keep the two runs apart.
+    pub fn new(engine: &'static str, code: &str) -> Self {
+        let project = Self::empty(engine);
+        project.edit(code);
+        project.run("init").exits(0);
+        project
+    }
+
+    pub fn empty(engine: &'static str) -> Self {
+        let mut scratch = rig::scratch();
+        let (mirror, settings) = (scratch.path("mirror"), scratch.path("engine.tfrc"));
+        std::fs::create_dir(&mirror).unwrap();
+        for host in ["registry.terraform.io", "registry.opentofu.org"] {
+            // The engines do not follow a link above a provider's platform folder.
+            for provider in
+                std::fs::read_dir(tool("providers/plugins/registry.terraform.io/hashicorp")).unwrap().flatten()
+            {
+                for version in std::fs::read_dir(provider.path()).unwrap().flatten() {
+                    let folder =
+                        mirror.join(host).join("hashicorp").join(provider.file_name()).join(version.file_name());
+                    std::fs::create_dir_all(&folder).unwrap();
+                    let platform = std::fs::read_dir(version.path()).unwrap().next().unwrap().unwrap();
+                    symlink(platform.path(), folder.join(platform.file_name())).unwrap();
+                }
+            }
+        }
+        scratch.write(
+            "engine.tfrc",
+            format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror:?} }}\n}}\n"),
+        );
+        scratch.set("TF_CLI_CONFIG_FILE", settings.display()).set("CHECKPOINT_DISABLE", 1);
+        scratch.set("PATH", format!("{}:{}", tool("engines/bin").display(), std::env::var("PATH").unwrap()));
+        Self { engine, scratch }
+    }
+
+    pub fn edit(&self, code: &str) {
+        self.scratch.write("main.tf", self.named(code));
+    }
+
+    pub fn named(&self, text: &str) -> String {
+        text.replace("NAME", self.engine)
+    }
+
+    pub fn configure(&self, config: &str) {
+        self.scratch.write("diffwarden.toml", config);
+    }
+
+    pub fn command(&self, line: &str) -> std::process::Command {
+        let mut command = self.scratch.command(BINARY);
+        command.arg(self.engine).args(line.split(' '));
+        command
+    }
+
+    /// `diffwarden ENGINE ...`, with the words split at spaces.
+    pub fn run(&self, line: &str) -> Run {
+        Run::of(&mut self.command(line), b"")
+    }
+
+    /// The engine alone.
+    pub fn plain(&self, line: &str) -> Run {
+        Run::of(self.scratch.command(tool("engines/bin").join(self.engine)).args(line.split(' ')), b"")
+    }
+
+    #[track_caller]
+    pub fn apply(&self) -> Run {
+        self.run("apply -auto-approve -no-color").exits(0)
+    }
+
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        self.run("plan -detailed-exitcode -no-color").exits(0).says("No changes.");
+    }
+
+    /// The attributes of each instance of a resource in the state.
+    pub fn instances(&self, name: &str) -> Vec<Json> {
+        let state: Json = serde_json::from_str(&self.scratch.read("terraform.tfstate")).unwrap();
+        let resources = state["resources"].as_array().unwrap().iter().filter(|resource| resource["name"] == name);
+        resources
+            .flat_map(|resource| resource["instances"].as_array().unwrap())
+            .map(|instance| instance["attributes"].clone())
+            .collect()
+    }
+}

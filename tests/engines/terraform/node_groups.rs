@@ -1,0 +1,120 @@
+//! Capacity, with the real AWS provider.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value as Json;
+
+use super::{AWS, Project};
+use crate::rig::{self, autoscale, desired_size, report_size};
+
+on_both_engines!(replaced_groups_and_twins_keep_their_sizes);
+
+const MODULE: &str = r#"
+variable "type" {}
+variable "minimum" {}
+
+resource "aws_eks_cluster" "c" {
+  name     = "nodes-NAME"
+  role_arn = "arn:aws:iam::123456789012:role/eks"
+  vpc_config { subnet_ids = ["subnet-1", "subnet-2"] }
+}
+"#;
+
+fn group(name: &str, own_lines: &str) -> String {
+    format!(
+        r#"
+resource "aws_eks_node_group" "{name}" {{
+  cluster_name  = aws_eks_cluster.c.name
+  node_role_arn = "arn:aws:iam::123456789012:role/node"
+  subnet_ids    = ["subnet-1"]
+  remote_access {{ ec2_ssh_key = "eksKeypair" }}
+  scaling_config {{
+    desired_size = 5
+    min_size     = {}
+    max_size     = 20
+  }}
+  {own_lines}
+}}"#,
+        if name == "ignoring" { "var.minimum" } else { "1" }
+    )
+}
+
+fn project(engine: &'static str) -> Project {
+    let project = Project::empty(engine);
+    let typed = "instance_types = [var.type]\n";
+    let groups = [
+        group("named", &format!("{typed}node_group_name = \"named\"")),
+        group("twins", &format!("{typed}count = 2\nnode_group_name_prefix = \"twin-\"")),
+        group(
+            "early",
+            &format!(
+                "{typed}for_each = toset([\"a\", \"b\"])\nnode_group_name_prefix = \"early-\"\nlifecycle {{ create_before_destroy = true }}"
+            ),
+        ),
+        group(
+            "ignoring",
+            "node_group_name = \"ignoring\"\nlifecycle { ignore_changes = [scaling_config[0].desired_size] }",
+        ),
+    ];
+    project.scratch.write("outer/inner/main.tf", project.named(MODULE) + &groups.concat());
+    let call = |source: &str| {
+        let variables = "variable \"type\" { default = \"t3.medium\" }\nvariable \"minimum\" { default = 1 }\n";
+        format!(
+            "{variables}module \"{source}\" {{\n  source = \"./{source}\"\n  type = var.type\n  minimum = var.minimum\n}}\n"
+        )
+    };
+    project.scratch.write("outer/main.tf", call("inner"));
+    project.edit(&(call("outer") + AWS));
+    project.run("init").exits(0);
+    project
+}
+
+/// What EKS holds for each instance in the state, in a fixed order.
+fn live_groups(project: &Project) -> Vec<Json> {
+    let instances = ["named", "twins", "early", "ignoring"].into_iter().flat_map(|name| project.instances(name));
+    instances
+        .map(|instance| rig::node_group(&project.named("nodes-NAME"), instance["node_group_name"].as_str().unwrap()))
+        .collect()
+}
+
+fn replaced_groups_and_twins_keep_their_sizes(engine: &'static str) {
+    let author = project(engine);
+    author.apply();
+    let old = live_groups(&author);
+    old.iter().zip([9, 9, 4, 7, 5, 5]).for_each(|(group, count)| autoscale(group, count));
+    report_size(&old[0], 8);
+
+    let refreshes = || rig::requests(&author.named("GET /clusters/nodes-NAME "));
+    let refreshes_before = refreshes();
+    let plan = author.run("plan -no-color -detailed-exitcode -var type=t3.large -var minimum=7 -out=saved").exits(2);
+    plan.says("desired_size = 9 instead of 5")
+        .says("its Auto Scaling group runs 4 instances")
+        .says("the new bounds are 7 to 20");
+    assert_eq!(refreshes() - refreshes_before, 1);
+    assert_eq!(author.scratch.path("saved").metadata().unwrap().permissions().mode() & 0o077, 0);
+
+    // Another folder, as in the next job of a pipeline.
+    let applier = project(engine);
+    ["saved", "terraform.tfstate"].iter().for_each(|file| applier.scratch.write(file, author.scratch.read(file)));
+    applier.plain("apply -no-color saved").exits(1);
+    applier.run("show -no-color saved").exits(0).says("must be replaced").says("desired_size = 9 instead of 5");
+    applier.scratch.run(&["check", "saved"]).exits(3).says("desired_size = 9 instead of 5");
+
+    autoscale(&old[2], 6);
+    applier.run("apply -no-color saved").exits(1).says("twins[1]: its live count has grown from 4 to 6");
+    assert_eq!(live_groups(&applier)[0]["nodegroupArn"], old[0]["nodegroupArn"]);
+    autoscale(&old[2], 4);
+    applier.run("apply -no-color saved").exits(0).says("5 added, 1 changed, 5 destroyed");
+
+    let new = live_groups(&applier);
+    assert_eq!(new.iter().map(desired_size).collect::<Vec<_>>(), [9, 9, 4, 7, 5, 7]);
+    assert!(new[..5].iter().all(|group| group["instanceTypes"][0] == "t3.large"));
+    assert_eq!(rig::node_groups(&applier.named("nodes-NAME")).len(), 6);
+    assert!(!applier.scratch.read("terraform.tfstate").contains("AGRpZmZ3YXJkZW4"), "a tag of ours is in the state");
+
+    // The twin below its configured size would be grown on purpose, unless the autoscaler owns both directions.
+    new.iter().for_each(|group| autoscale(group, desired_size(group)));
+    applier.configure("policies.eks-capacity.settings.both_directions = true");
+    applier.scratch.write("terraform.tfvars", "type = \"t3.large\"\nminimum = 7");
+    applier.assert_clean();
+}
