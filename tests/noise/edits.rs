@@ -78,3 +78,22 @@ fn a_kept_tag_is_kept_in_tags_all_too() {
                       "beside": [{"type": "aws_ec2_tag", "values": {"resource_id": "vpc-1", "key": "b"}}]});
     assert_eq!(judge(&case)["action"], "no-op");
 }
+
+#[test]
+fn a_list_at_its_services_quota_stays_within_the_policys_budget() {
+    let ranges = || (0..1000).map(|at| format!("10.{}.{}.0/24", at / 256, at % 256));
+    let owner =
+        |cidr| json!({"type": "aws_ec2_managed_prefix_list_entry", "values": {"prefix_list_id": "pl-1", "cidr": cidr}});
+    let list = json!({"type": "aws_ec2_managed_prefix_list", "beside": ranges().map(owner).collect::<Json>(),
+                      "before": {"id": "pl-1", "entry": ranges().map(|cidr| json!({"cidr": cidr})).collect::<Json>()},
+                      "after": {"id": "pl-1", "entry": [{"cidr": "192.0.2.0/24"}]}});
+    let rule = |port: u32| json!({"type": "ingress", "security_group_id": "sg-1", "protocol": "tcp", "from_port": port, "to_port": port, "self": true});
+    let group = json!({"type": "aws_security_group",
+                       "beside": (0..1000).map(|port| json!({"type": "aws_security_group_rule", "values": rule(port)})).collect::<Json>(),
+                       "before": {"id": "sg-1", "ingress": (0..1000).map(rule).collect::<Json>()},
+                       "after": {"id": "sg-1", "ingress": [rule(8443)]}});
+    for entry in judge_all(&Scratch::new(), &[list, group]) {
+        assert_eq!(entry["action"], "update");
+        assert_eq!(entry["decisions"].as_array().unwrap().len(), 1000);
+    }
+}

@@ -1,5 +1,7 @@
 //! What the plan shows of a value's owner, and of the user's own edits.
 
+use std::cell::OnceCell;
+
 use diffwarden_sdk::{Change, Entry, Value};
 
 use super::row::{Owner, Row};
@@ -7,68 +9,101 @@ use crate::neighbours::{in_same_place, stays};
 use crate::noise::conditions::{all_hold, any_may_hold, resolve, sides};
 use crate::noise::{is_unset, names, text};
 
-/// The value, key or entry in question.
-pub struct Claim<'a> {
-    /// The path of the value, map or list.
-    pub place: &'a str,
-    /// The old number, the map's key, or what names the list's entry.
-    pub subject: &'a Value,
+/// The evidence for one row at one place: a value, a map or a list.
+///
+/// The `subject` of a question is the old value, one key of the map, or the name of one entry of the list.
+pub struct Evidence<'a> {
+    change: &'a Change<'a>,
+    row: &'a Row<'a>,
+    /// The object that relative paths start from.
+    base: &'a str,
+    /// A list may have a thousand entries with an owner each, so the owners are read once for them all.
+    candidates: OnceCell<Vec<Candidate>>,
 }
 
-/// The evidence that a row demands, as a sentence. None if any of it is missing.
-pub fn gather(change: &Change, row: &Row<'_>, claim: &Claim<'_>) -> Option<String> {
-    let base = names::parent(claim.place);
-    if !all_hold(change, base, row.when) || any_may_hold(change, base, row.unless) {
-        return None;
+struct Candidate {
+    entry: Entry,
+    /// Its values at the paths of the owner's `when`.
+    values: Vec<String>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(change: &'a Change<'a>, row: &'a Row<'a>, place: &'a str) -> Self {
+        Self { change, row, base: names::parent(place), candidates: OnceCell::new() }
     }
-    let shown = |(path, _): &(&str, &str)| {
-        format!("{} is {}", path.trim_start_matches('.'), change.after(&resolve(base, path)))
-    };
-    let mut facts: Vec<String> = row.when.iter().map(shown).collect();
-    let bounds = match &row.owner {
-        Some(wanted) => {
-            let within = |owner: Entry| Some((bounds(&owner, "", row, claim.subject)?, owner));
-            let (bounds, owner) = owners(change, wanted, claim)?.into_iter().find_map(within)?;
-            facts.push(format!("{} owns it", owner.address()));
-            bounds
+
+    /// What the row demands, as a sentence. None if any of it is missing.
+    pub fn about(&self, subject: &Value) -> Option<String> {
+        let Self { change, row, base, .. } = *self;
+        if !all_hold(change, base, row.when) || any_may_hold(change, base, row.unless) {
+            return None;
         }
-        None => bounds(change, base, row, claim.subject)?,
-    };
-    facts.extend([bounds, row.because.to_owned()].into_iter().filter(|fact| !fact.is_empty()));
-    Some(facts.join(", and "))
-}
-
-/// The resources that match both before and after the run. One that is new or going has no claim.
-fn owners(change: &Change, owner: &Owner<'_>, claim: &Claim<'_>) -> Option<Vec<Entry>> {
-    let fill_in = |(path, template): &(&'_ str, &str)| Some(((*path).to_owned(), fill(change, template, claim)?));
-    let wanted: Vec<(String, String)> =
-        [&owner.found_by].into_iter().chain(owner.when).map(fill_in).collect::<Option<_>>()?;
-    let mut found = change.lookup(owner.type_name, &wanted[0].0, &wanted[0].1.as_str().into());
-    found.retain(|entry| {
-        let has = |(path, value): &(String, String)| sides(entry, path).iter().all(|side| text(side) == Some(value));
-        stays(entry) && wanted.iter().all(has) && !any_may_hold(entry, "", owner.unless) && in_same_place(change, entry)
-    });
-    Some(found)
-}
-
-/// Fills in `{path}` with an attribute that does not change, and `{.}` with the key or entry in question.
-/// `{path|tail}` is the part after the last slash, which turns most ARNs into names.
-fn fill(change: &Change, template: &str, claim: &Claim<'_>) -> Option<String> {
-    let mut pieces = template.split('{');
-    let mut filled = pieces.next()?.to_owned();
-    for piece in pieces {
-        let (field, literal) = piece.split_once('}')?;
-        let tail = field.strip_suffix("|tail");
-        let [old, new] = match tail.unwrap_or(field) {
-            "." => [claim.subject.clone(), claim.subject.clone()],
-            "id" => [change.property("id"), change.property("id")],
-            path => sides(change, &resolve(names::parent(claim.place), path)),
+        let shown = |(path, _): &(&str, &str)| {
+            format!("{} is {}", path.trim_start_matches('.'), change.after(&resolve(base, path)))
         };
-        let [old, new] =
-            [&old, &new].map(|side| if tail.is_some() { text(side)?.rsplit('/').next() } else { text(side) });
-        filled = filled + old.filter(|old| Some(*old) == new && !old.is_empty())? + literal;
+        let mut facts: Vec<String> = row.when.iter().map(shown).collect();
+        let bounds = match &row.owner {
+            Some(owner) => {
+                let (address, bounds) = self.owner_and_bounds(owner, subject)?;
+                facts.push(format!("{address} owns it"));
+                bounds
+            }
+            None => bounds(change, base, row, subject)?,
+        };
+        facts.extend([bounds, row.because.to_owned()].into_iter().filter(|fact| !fact.is_empty()));
+        Some(facts.join(", and "))
     }
-    Some(filled)
+
+    fn owner_and_bounds(&self, owner: &Owner<'_>, subject: &Value) -> Option<(String, String)> {
+        let find = || self.candidates(owner, subject).unwrap_or_default();
+        let is_found_by_subject = ["{.}", "{.|"].iter().any(|field| owner.found_by.1.contains(field));
+        let candidates = if is_found_by_subject { &find() } else { self.candidates.get_or_init(find) };
+        if candidates.is_empty() {
+            return None;
+        }
+        let wanted = owner.when.iter().map(|(_, template)| self.fill(template, subject)).collect::<Option<Vec<_>>>()?;
+        let mut matching = candidates.iter().filter(|candidate| candidate.values == wanted);
+        matching.find_map(|Candidate { entry, .. }| Some((entry.address(), bounds(entry, "", self.row, subject)?)))
+    }
+
+    /// The resources that point here both before and after the run. One that is new or going has no claim.
+    fn candidates(&self, owner: &Owner<'_>, subject: &Value) -> Option<Vec<Candidate>> {
+        let (path, wanted) = (owner.found_by.0, self.fill(owner.found_by.1, subject)?);
+        let candidate = |entry: Entry| {
+            let steady = |path: &str| {
+                let [old, new] = sides(&entry, path);
+                text(&old).filter(|old| text(&new) == Some(old)).map(str::to_owned)
+            };
+            let counts = stays(&entry)
+                && steady(path)? == wanted
+                && !any_may_hold(&entry, "", owner.unless)
+                && in_same_place(self.change, &entry);
+            let values = owner.when.iter().map(|(path, _)| steady(path)).collect::<Option<_>>()?;
+            counts.then_some(Candidate { entry, values })
+        };
+        let found = self.change.lookup(owner.type_name, path, &wanted.as_str().into());
+        Some(found.into_iter().filter_map(candidate).collect())
+    }
+
+    /// Fills in `{path}` with an attribute that does not change, and `{.}` with the subject.
+    /// `{path|tail}` is the part after the last slash, which turns most ARNs into names.
+    fn fill(&self, template: &str, subject: &Value) -> Option<String> {
+        let mut pieces = template.split('{');
+        let mut filled = pieces.next()?.to_owned();
+        for piece in pieces {
+            let (field, literal) = piece.split_once('}')?;
+            let tail = field.strip_suffix("|tail");
+            let [old, new] = match tail.unwrap_or(field) {
+                "." => [subject.clone(), subject.clone()],
+                "id" => [self.change.property("id"), self.change.property("id")],
+                path => sides(self.change, &resolve(self.base, path)),
+            };
+            let [old, new] =
+                [&old, &new].map(|side| if tail.is_some() { text(side)?.rsplit('/').next() } else { text(side) });
+            filled = filled + old.filter(|old| Some(*old) == new && !old.is_empty())? + literal;
+        }
+        Some(filled)
+    }
 }
 
 /// None unless the maximum was there before, and the value is within the bounds as they will be.
@@ -95,9 +130,4 @@ pub fn last_configured(change: &Change, path: &str) -> Option<Value> {
     let is_state = change.property("engine").as_str() == Some("terraform");
     let value = (!is_state).then(|| change.last_applied(path))?;
     (!is_unset(&value) || !is_unset(&change.last_applied(""))).then_some(value)
-}
-
-/// Whether the user's code can be seen to have set this key or entry itself.
-pub fn was_configured(change: &Change, path: &str) -> bool {
-    last_configured(change, path).is_some_and(|value| !is_unset(&value))
 }

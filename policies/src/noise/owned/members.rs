@@ -2,23 +2,31 @@
 
 use diffwarden_sdk::{Change, Value};
 
-use super::evidence::{self, Claim};
+use super::evidence::{Evidence, last_configured};
 use super::row::Row;
 use crate::noise::conditions::{matches, sides};
 use crate::noise::{is_unset, text};
 
 pub fn hold_keys(change: &Change, row: &Row<'_>, place: &str, globs: &str) {
     let [old, new] = sides(change, place);
-    if !matches!(new, Value::Absent | Value::Null | Value::Map(_)) {
+    if !is_unset(&new) && !matches!(new, Value::Map(_)) {
         return;
     }
-    for (key, _) in old.entries().iter().filter(|(key, _)| matches(globs, key) && *new.get(key) == Value::Absent) {
-        let key = Value::from(key.as_str());
-        let path = format!("{place}[{key}]");
-        let Some(reason) = owned_because(change, row, &path, &Claim { place, subject: &key }) else { continue };
-        change.ignore(&path, &reason);
+    let evidence = Evidence::new(change, row, place);
+    let is_dropped = |key: &&String| matches(globs, key) && *new.get(key) == Value::Absent;
+    let owned = old.entries().iter().map(|(key, _)| key).filter(is_dropped).filter_map(|key| {
+        let subject = Value::from(key.as_str());
+        evidence.about(&subject).map(|reason| (key, subject, reason))
+    });
+    let mut configured = None;
+    for (key, quoted, reason) in owned {
+        let configured = configured.get_or_insert_with(|| last_configured(change, place).unwrap_or_default());
+        if !configured.is_visible() || !is_unset(configured.get(key)) {
+            continue;
+        }
+        change.ignore(&format!("{place}[{quoted}]"), &reason);
         // The AWS provider repeats the tags, with its defaults.
-        let mirror = format!("tags_all[{key}]");
+        let mirror = format!("tags_all[{quoted}]");
         if place == "tags" && change.after(&mirror) == Value::Absent {
             change.ignore(&mirror, &reason);
         }
@@ -27,55 +35,56 @@ pub fn hold_keys(change: &Change, row: &Row<'_>, place: &str, globs: &str) {
 
 pub fn hold_entries(change: &Change, row: &Row<'_>, place: &str, by: &str, globs: &str) {
     let [old, new] = sides(change, place);
-    let name_of = |entry: &Value| if by.is_empty() { entry.clone() } else { field(entry, by).clone() };
-    let new_names: Vec<Value> = new.items().iter().map(name_of).collect();
-    // An entry whose name is not known yet may turn out to be the same one.
-    let is_legible = new.items().iter().all(|entry| !matches!(entry, Value::Unknown | Value::Secret))
-        && new_names.iter().all(Value::is_visible);
-    if !(is_unset(&new) || matches!(new, Value::List(_))) || !is_legible {
+    let configured = last_configured(change, place).unwrap_or_default();
+    let (Some(new_names), Some(configured_names)) = (entry_names(&new, by), entry_names(&configured, by)) else {
         return;
-    }
+    };
+    let is_users = |name: &str| new_names.contains(&name) || configured_names.contains(&name);
+    let evidence = Evidence::new(change, row, place);
     let (mut held, mut others) = (Vec::new(), Vec::new());
     for entry in old.items() {
-        let name = name_of(entry);
-        let path = format!("{place}[{by}={name}]");
-        let is_dropped =
-            text(&name).is_some_and(|name| !name.is_empty() && matches(globs, name)) && !new_names.contains(&name);
-        match is_dropped.then(|| owned_because(change, row, &path, &Claim { place, subject: &name })).flatten() {
-            Some(reason) => held.push((path, reason, name)),
+        let name = entry_name(entry, by);
+        let is_dropped = text(name).is_some_and(|name| !name.is_empty() && matches(globs, name) && !is_users(name));
+        match is_dropped.then(|| evidence.about(name)).flatten() {
+            Some(reason) => held.push((name, reason)),
             None => others.push(entry),
         }
     }
     // Only the whole list clears the blanks that a provider reads back as "" and plans as null.
-    let is_all = !held.is_empty() && same_but_for_blanks(&others, new.items());
-    if is_all && !by.is_empty() {
-        let reasons: Vec<String> = held.iter().map(|(_, reason, name)| format!("{name}: {reason}")).collect();
+    if !held.is_empty() && !by.is_empty() && same_but_for_blanks(&others, new.items()) {
+        let reasons: Vec<String> = held.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
         change.ignore(place, &reasons.join("; "));
     } else {
-        held.iter().for_each(|(path, reason, _)| change.ignore(path, reason));
+        held.iter().for_each(|(name, reason)| change.ignore(&format!("{place}[{by}={name}]"), reason));
     }
 }
 
-fn owned_because(change: &Change, row: &Row<'_>, path: &str, claim: &Claim<'_>) -> Option<String> {
-    evidence::gather(change, row, claim).filter(|_| !evidence::was_configured(change, path))
+fn entry_name<'a>(entry: &'a Value, by: &str) -> &'a Value {
+    if by.is_empty() { entry } else { field(entry, by) }
+}
+
+/// None if any name is hidden or not known yet, since it may be the one in question.
+fn entry_names<'a>(list: &'a Value, by: &str) -> Option<Vec<&'a str>> {
+    let is_legible =
+        |entry: &Value| !matches!(entry, Value::Unknown | Value::Secret) && entry_name(entry, by).is_visible();
+    let is_list = is_unset(list) || matches!(list, Value::List(_));
+    let names = list.items().iter().filter_map(|entry| text(entry_name(entry, by)));
+    (is_list && list.items().iter().all(is_legible)).then(|| names.collect())
 }
 
 /// A field of an object in either engine's spelling.
 pub fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
-    let letters = |name: &'_ str| {
-        name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase()).collect::<Vec<_>>()
-    };
-    let wanted = letters(name);
-    object.entries().iter().find(|(key, _)| letters(key) == wanted).map_or(&Value::Absent, |(_, value)| value)
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+    }
+    object.entries().iter().find(|(key, _)| letters(key).eq(letters(name))).map_or(&Value::Absent, |(_, value)| value)
 }
 
 fn same_but_for_blanks(old: &[&Value], new: &[Value]) -> bool {
+    let is_blank = |value: &Value| is_unset(value) || value.as_str() == Some("");
     let covers = |a: &Value, b: &Value| {
-        let is_blank = |value: &Value| is_unset(value) || value.as_str() == Some("");
-        a.entries().iter().all(|(key, value)| value == b.get(key) || (is_blank(value) && is_blank(b.get(key))))
+        let is_in_b = |(key, value): &(String, Value)| value == b.get(key) || (is_blank(value) && is_blank(b.get(key)));
+        matches!(a, Value::Map(_)) && a.entries().iter().all(is_in_b)
     };
-    let same = |(old, new): (&&Value, &Value)| {
-        matches!((old, new), (Value::Map(_), Value::Map(_))) && covers(old, new) && covers(new, old)
-    };
-    old.len() == new.len() && old.iter().zip(new).all(same)
+    old.len() == new.len() && old.iter().zip(new).all(|(old, new)| covers(old, new) && covers(new, old))
 }

@@ -2,7 +2,7 @@
 
 use diffwarden_sdk::{Answer, Change, Value};
 
-use super::evidence::{self, Claim, number};
+use super::evidence::{self, Evidence, number};
 use super::row::{Keep, Row};
 use crate::noise::conditions::sides;
 use crate::noise::{is_unset, text};
@@ -25,7 +25,7 @@ pub fn hold(change: &Change, row: &Row<'_>, place: &str) {
     if was_edited || !is_owners_move {
         return;
     }
-    if let Some(evidence) = evidence::gather(change, row, &Claim { place, subject: &old }) {
+    if let Some(evidence) = Evidence::new(change, row, place).about(&old) {
         let moved = match row.keep {
             Keep::Count => "it stays at",
             Keep::Size => "it grew by itself to",

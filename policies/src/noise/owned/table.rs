@@ -29,6 +29,16 @@ const fn replicas(types: Names, target: Conditions) -> Row<'static> {
         .between("spec.min_replicas", "spec.max_replicas")
 }
 
+/// The size of a managed instance group under a Compute Engine autoscaler.
+const fn instance_group(types: Names, type_name: &'static str, target: &'static str) -> Row<'static> {
+    let owner =
+        Owner { type_name, found_by: ("target", target), when: &[], unless: &[("autoscaling_policy.mode", "OFF")] };
+    Row { owner: Some(owner), ..Row::new(types, &["target_size"], Count) }
+        .between("autoscaling_policy.min_replicas", "autoscaling_policy.max_replicas")
+}
+
+const CACHE: Names = &["aws_elasticache_replication_group"];
+const CACHE_ID: &str = "replication-group/{replication_group_id}";
 const DIMENSION: &str = "scalable_dimension";
 const TARGET_KIND: &str = "spec.scale_target_ref.kind";
 const SAME_NAMESPACE: Condition<'static> = ("metadata.namespace", "{metadata.namespace}");
@@ -76,6 +86,20 @@ pub const AUTOSCALED: &[Row<'static>] = &[
         "spot-fleet-request/{id}",
         &[(DIMENSION, "ec2:spot-fleet-request:TargetCapacity")],
     ),
+    scaled(CACHE, &["num_node_groups"], CACHE_ID, &[(DIMENSION, "elasticache:replication-group:NodeGroups")]),
+    scaled(CACHE, &["replicas_per_node_group"], CACHE_ID, &[(DIMENSION, "elasticache:replication-group:Replicas")]),
+    instance_group(&["google_compute_instance_group_manager"], "google_compute_autoscaler", "{self_link}"),
+    instance_group(&["google_compute_instance_group_manager"], "google_compute_autoscaler", "{id}"),
+    instance_group(
+        &["google_compute_region_instance_group_manager"],
+        "google_compute_region_autoscaler",
+        "{self_link}",
+    ),
+    instance_group(&["google_compute_region_instance_group_manager"], "google_compute_region_autoscaler", "{id}"),
+    // The bounds are those of a single profile. With several, the plan does not say which is in force.
+    Row::new(&["azurerm_*_virtual_machine_scale_set"], &["instances"], Count)
+        .owner("azurerm_monitor_autoscale_setting", ("target_resource_id", "{id}"), &[("enabled", "true")])
+        .between("profile.capacity.minimum", "profile.capacity.maximum"),
     replicas(&["kubernetes_deployment"], &[(TARGET_KIND, "Deployment"), SAME_NAMESPACE]),
     replicas(&["kubernetes_stateful_set"], &[(TARGET_KIND, "StatefulSet"), SAME_NAMESPACE]),
     replicas(&["kubernetes_replication_controller"], &[(TARGET_KIND, "ReplicationController"), SAME_NAMESPACE]),
