@@ -1,23 +1,66 @@
 //! Attribute names in a form that all engines share, to find the rows that concern a change without asking the host.
 
 /// One attribute or map key along a path.
-pub struct Name {
-    pub folded: String,
+pub struct Name<'a> {
+    pub text: &'a str,
     /// Where the name ends in the path.
     pub end: usize,
 }
 
-/// `ebs_block_device` and `ebsBlockDevices` fold to the same text.
-pub fn fold(name: &str) -> String {
-    let (stem, ending) = name.strip_suffix("ies").map_or((name.trim_end_matches(['s', 'e']), ""), |stem| (stem, "y"));
-    let mut folded = String::with_capacity(name.len());
-    stem.split('_').chain([ending]).for_each(|word| folded.push_str(word));
-    folded.make_ascii_lowercase();
-    folded
+/// Whether two names are one, as `ebs_block_device` and `ebsBlockDevices` are.
+pub fn is_same(a: &str, b: &str) -> bool {
+    a == b || letters(a).eq(letters(b))
+}
+
+pub fn has_ending(name: &str, ending: &str) -> bool {
+    let mut letters_from_end = letters(name).rev();
+    letters(ending).rev().all(|letter| letters_from_end.next() == Some(letter))
+}
+
+fn letters(name: &str) -> impl DoubleEndedIterator<Item = u8> {
+    stem(name.as_bytes()).iter().filter(|byte| **byte != b'_').map(u8::to_ascii_lowercase)
+}
+
+/// A name without the letters that a plural changes.
+const fn stem(mut name: &[u8]) -> &[u8] {
+    if let [stem @ .., b'i', b'e', b's'] | [stem @ .., b'y'] = name {
+        return stem;
+    }
+    while let [stem @ .., b's' | b'e'] = name {
+        name = stem;
+    }
+    name
+}
+
+/// Equal for names that are the same.
+pub const fn hash(name: &[u8]) -> usize {
+    let (mut rest, mut hash) = (stem(name), 0u32);
+    while let [byte, tail @ ..] = rest {
+        if *byte != b'_' {
+            hash = hash.wrapping_mul(31).wrapping_add(byte.to_ascii_lowercase() as u32);
+        }
+        rest = tail;
+    }
+    hash as usize
+}
+
+/// The last step of a dotted pattern that is no wildcard. Empty if there is none.
+pub const fn last_name(pattern: &[u8]) -> &[u8] {
+    let (mut start, mut end) = (pattern.len(), pattern.len());
+    while start > 0 {
+        start -= 1;
+        if start == 0 || pattern[start - 1] == b'.' {
+            if pattern[start] != b'*' {
+                return pattern.split_at(end).0.split_at(start).1;
+            }
+            end = start.saturating_sub(1);
+        }
+    }
+    &[]
 }
 
 /// The names along a path that the host wrote. Steps into a list are left out.
-pub fn names(path: &str) -> Vec<Name> {
+pub fn names(path: &str) -> Vec<Name<'_>> {
     let (mut names, mut at) = (Vec::new(), 0);
     while at < path.len() {
         let rest = &path[at..];
@@ -31,7 +74,7 @@ pub fn names(path: &str) -> Vec<Name> {
             (length, Some(&rest[..length]))
         };
         at += length;
-        names.extend(name.map(|name| Name { folded: fold(name), end: at }));
+        names.extend(name.map(|text| Name { text, end: at }));
     }
     names
 }
@@ -61,17 +104,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_engines_names_fold_alike() {
+    fn both_engines_names_are_the_same() {
         for (snake, camel) in [("ebs_block_device", "ebsBlockDevices"), ("inline_policy", "inlinePolicies")] {
-            assert_eq!(fold(snake), fold(camel));
+            assert!(is_same(snake, camel) && hash(snake.as_bytes()) == hash(camel.as_bytes()));
         }
     }
 
     #[test]
     fn text_in_brackets_is_no_name_unless_it_is_a_key() {
         let path = r#"a[name="x.y\"].z"].b[2]["k/é.v"]"#;
-        let found: Vec<_> = names(path).into_iter().map(|name| (name.folded, &path[name.end..])).collect();
-        assert_eq!(found[1..], [("b".to_owned(), r#"[2]["k/é.v"]"#), ("k/é.v".to_owned(), "")]);
+        let found: Vec<_> = names(path).into_iter().map(|name| (name.text, &path[name.end..])).collect();
+        assert_eq!(found[1..], [("b", r#"[2]["k/é.v"]"#), ("k/é.v", "")]);
         assert_eq!(parent(r#"a[name="x.y"].b"#), r#"a[name="x.y"]"#);
     }
 }

@@ -13,8 +13,8 @@ mod tests;
 use diffwarden_sdk::{Action, Change, DifferenceKind, Grant, Info, Policy, Result};
 
 use super::EXISTING;
-use super::names::{fold, names};
-use row::{Keep, Row};
+use super::names::names;
+use row::{Keep, Row, name_bit};
 pub use rule::Owned;
 
 pub struct Autoscaled;
@@ -132,20 +132,18 @@ impl Policy for InlineLists {
 
 /// Asks the host only about the rows whose attribute is named in some difference.
 fn apply_table(change: &Change, table: &[Row<'_>]) {
-    let (mut touched, mut emptied) = (Vec::new(), Vec::new());
+    let (mut touched, mut emptied) = (0, 0);
     for difference in change.differences("") {
-        let names: Vec<String> = names(&difference.path).into_iter().map(|name| name.folded).collect();
+        let bits = names(&difference.path).into_iter().map(|name| name_bit(name.text.as_bytes()));
+        let (all, last) = bits.fold((0, 0), |(all, _), bit| (all | bit, bit));
+        touched |= all;
         // A map loses a key when that key is removed, or when the whole map goes.
-        let loses_keys = if difference.kind == DifferenceKind::Removed { 0 } else { names.len().saturating_sub(1) };
-        emptied.extend_from_slice(&names[loses_keys..]);
-        touched.extend(names);
+        emptied |= if difference.kind == DifferenceKind::Removed { all } else { last };
     }
     for row in table {
-        let named = if matches!(row.keep, Keep::Keys(_)) { &emptied } else { &touched };
-        let is_named = |path: &&str| named.contains(&fold(path.rsplit('.').next().unwrap_or(path)));
-        let mut paths = row.paths.iter().copied().filter(is_named).peekable();
-        if paths.peek().is_some() && row.types.iter().any(|name| change.is_type(name)) {
-            paths.for_each(|path| apply(change, row, path));
+        let named = if matches!(row.keep, Keep::Keys(_)) { emptied } else { touched };
+        if row.last_names & named != 0 && row.types.iter().any(|name| change.is_type(name)) {
+            row.paths.iter().for_each(|path| apply(change, row, path));
         }
     }
 }

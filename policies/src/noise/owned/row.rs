@@ -1,11 +1,21 @@
 //! One row of the table of owned values. `docs/noise.md` describes the same fields as settings.
 
 use crate::noise::conditions::Condition;
+use crate::noise::names;
+
+/// A set of names that may seem to hold more than it does.
+pub type NameBits = u64;
+
+pub const fn name_bit(name: &[u8]) -> NameBits {
+    1 << (names::hash(name) % 61)
+}
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub types: &'a [&'a str],
     pub paths: &'a [&'a str],
+    /// The last name of each path, to pass over the row at once when no difference has any of them.
+    pub last_names: NameBits,
     pub keep: Keep<'a>,
     /// What the resource itself must say, before and after.
     pub when: &'a [Condition<'a>],
@@ -44,7 +54,12 @@ pub struct Owner<'a> {
 
 impl<'a> Row<'a> {
     pub const fn new(types: &'a [&'a str], paths: &'a [&'a str], keep: Keep<'a>) -> Self {
-        Self { types, paths, keep, when: &[], unless: &[], owner: None, min: None, max: None, because: "" }
+        let (mut last_names, mut rest) = (0, paths);
+        while let [path, tail @ ..] = rest {
+            last_names |= name_bit(names::last_name(path.as_bytes()));
+            rest = tail;
+        }
+        Self { types, paths, last_names, keep, when: &[], unless: &[], owner: None, min: None, max: None, because: "" }
     }
 
     pub const fn when(self, when: &'a [Condition<'a>]) -> Self {

@@ -3,6 +3,7 @@
 mod containers;
 mod documents;
 mod identifiers;
+mod index;
 mod kinds;
 mod measures;
 mod table;
@@ -41,10 +42,11 @@ impl Policy for Spellings {
     .grants(&[Grant::Ignore]);
 
     fn evaluate(change: &Change) -> Result {
-        let mut held: Vec<String> = Vec::new();
+        let mut held = String::new();
         for (place, row) in table::rows_for(change) {
-            if held.last() != Some(&place) && hold_if_same(change, &place, row.spelling, row.when.as_slice()) {
-                held.push(place);
+            let spelling = row.spelling().ok_or("the table names an unknown kind")?;
+            if held != place && hold_if_same(change, &place, spelling, row.when().as_slice()) {
+                held = place;
             }
         }
         Ok(())

@@ -1,126 +1,100 @@
 //! Finds the built-in rows that concern a change. The head of `table.txt` gives the format.
 
-use std::sync::LazyLock;
-
 use diffwarden_sdk::{Change, DifferenceKind};
 
+use super::index::{Index, Position, index};
 use super::kinds::Spelling;
 use crate::noise::conditions::Condition;
-use crate::noise::names::{Name, fold, names};
+use crate::noise::names::{Name, has_ending, is_same, names};
 
-pub const CURATED: &str = include_str!("table.txt");
-pub const SCHEMA_SETS: &str = include_str!("schema_sets.txt");
-
-static FOR_ANY_DIFFERENCE: LazyLock<Index> = LazyLock::new(|| Index::new(CURATED));
-/// The larger table is read only once some list has changed its order.
-static FOR_A_NEW_ORDER: LazyLock<Index> = LazyLock::new(|| Index::new(SCHEMA_SETS));
+pub static CURATED: &Index = index!("table.txt");
+/// Consulted only for a list that changed its order.
+pub static SCHEMA_SETS: &Index = index!("schema_sets.txt");
 
 /// Maps whose values are the user's data, whatever their keys are called. `**` does not enter them.
 const DATA_MAPS: [&str; 10] = [
-    "annotation",
-    "appsetting",
+    "annotations",
+    "app_settings",
     "data",
-    "environmentvariabl",
-    "label",
+    "environment_variables",
+    "labels",
     "metadata",
-    "parameter",
-    "secureenvironmentvariabl",
-    "tag",
-    "variabl",
+    "parameters",
+    "secure_environment_variables",
+    "tags",
+    "variables",
 ];
 
+/// One path of one line. Its parts are read only as they are needed.
 #[derive(Clone, Copy)]
-pub struct Row {
-    pub spelling: Spelling,
-    pub types: &'static str,
-    pub path: &'static str,
-    pub when: Option<Condition<'static>>,
-}
+pub struct Row(pub &'static Index, pub Position);
 
-/// One row for each path of each line.
-pub fn rows(table: &'static str) -> Vec<Row> {
-    let (mut rows, mut spelling) = (Vec::new(), None);
-    for line in table.lines().filter(|line| !line.starts_with('#')) {
-        if let Some(heading) = line.strip_prefix('[') {
-            spelling = Spelling::named(heading.trim_end_matches(']'));
-        }
-        let mut columns = line.split(';').map(str::trim_ascii);
-        if let (Some(spelling), Some(types), Some(paths)) = (spelling, columns.next(), columns.next()) {
-            let when = columns.next().and_then(|condition| condition.split_once('='));
-            rows.extend(paths.split(' ').map(|path| Row { spelling, types, path, when }));
-        }
+impl Row {
+    pub fn spelling(self) -> Option<Spelling> {
+        Spelling::named(self.0.text_from(self.1.heading, b"]"))
     }
-    rows
+
+    pub fn types(self) -> &'static str {
+        self.0.text_from(self.1.line, b";")
+    }
+
+    pub fn path(self) -> &'static str {
+        self.0.text_from(self.1.path, b" ;\n")
+    }
+
+    pub fn when(self) -> Option<Condition<'static>> {
+        self.0.text_from(self.1.path, b"\n").split_once("; ")?.1.split_once('=')
+    }
+
+    /// Where the place that this row names ends, if a path with these names is at or below one.
+    fn place_end(self, names: &[Name<'_>]) -> Option<usize> {
+        let path = self.path();
+        let deep = path.strip_prefix("**.");
+        let fits = |step: &str, name: &Name<'_>| match step.strip_prefix('*') {
+            Some(ending) => has_ending(name.text, ending),
+            None => is_same(name.text, step),
+        };
+        let holds_data = |name: &Name<'_>| DATA_MAPS.iter().any(|map| is_same(name.text, map));
+        (0..if deep.is_some() { names.len() } else { 1 }).find_map(|start| {
+            let (mut rest, mut steps) = (names[start..].iter(), deep.unwrap_or(path).split('.'));
+            let end = steps.try_fold(0, |_, step| rest.next().filter(|name| fits(step, name)).map(|name| name.end))?;
+            (!names[..start].iter().any(holds_data)).then_some(end)
+        })
+    }
 }
 
 /// Each place that differs, with a row for its type and path.
 pub fn rows_for(change: &Change) -> Vec<(String, Row)> {
     let mut found: Vec<(String, Row)> = Vec::new();
-    // A list's differences are adjacent, and the list is compared once for them all.
-    let mut previous: Vec<(String, *const Row)> = Vec::new();
+    let mut answers: Vec<(&str, bool)> = Vec::new();
+    let mut is_type = |types: &'static str| {
+        answers.iter().find(|(asked, _)| *asked == types).map(|(_, answer)| *answer).unwrap_or_else(|| {
+            let answer = types.split(' ').any(|name| change.is_type(name));
+            answers.push((types, answer));
+            answer
+        })
+    };
     for difference in change.differences("") {
         let names = names(&difference.path);
-        let sets = (difference.kind == DifferenceKind::Reordered).then(|| &*FOR_A_NEW_ORDER);
-        let mut current = Vec::new();
-        for row in [&*FOR_ANY_DIFFERENCE].into_iter().chain(sets).flat_map(|index| index.candidates(&names)) {
-            let Some(end) = row.place_end(&names) else { continue };
-            let visit = (difference.path[..end].to_owned(), std::ptr::from_ref(row));
-            if !previous.contains(&visit) && row.types.split(' ').any(|name| change.is_type(name)) {
-                found.push((visit.0.clone(), *row));
+        let tables = [CURATED, SCHEMA_SETS];
+        for &table in &tables[..if difference.kind == DifferenceKind::Reordered { 2 } else { 1 }] {
+            for name in names.iter().map(|name| Some(name.text)).chain([None]) {
+                for row in table.candidates(name).map(|position| Row(table, position)) {
+                    let Some(end) = row.place_end(&names).filter(|_| is_type(row.types())) else { continue };
+                    // A list's differences are adjacent, and it is compared once for them all.
+                    let place = &difference.path[..end];
+                    let mut within = found
+                        .iter()
+                        .rev()
+                        .take_while(|(other, _)| other.starts_with(place) || place.starts_with(other.as_str()));
+                    if !within
+                        .any(|(other, seen)| other == place && seen.1.path == row.1.path && std::ptr::eq(seen.0, table))
+                    {
+                        found.push((place.to_owned(), row));
+                    }
+                }
             }
-            current.push(visit);
         }
-        previous = current;
     }
     found
-}
-
-impl Row {
-    /// Where the place that this row names ends, if a path with these names is at or below one.
-    fn place_end(&self, names: &[Name]) -> Option<usize> {
-        let deep = self.path.strip_prefix("**.");
-        let steps = deep.unwrap_or(self.path).split('.');
-        let in_data = |name: &Name| DATA_MAPS.contains(&name.folded.as_str());
-        let last_start = if deep.is_some() { names.iter().position(in_data).unwrap_or(names.len()) } else { 0 };
-        (0..=last_start).find_map(|start| {
-            let mut names = names[start..].iter();
-            steps.clone().try_fold(0, |_, step| names.next().filter(|name| fits(step, name)).map(|name| name.end))
-        })
-    }
-}
-
-fn fits(step: &str, name: &Name) -> bool {
-    match step.strip_prefix('*') {
-        Some(ending) => name.folded.ends_with(&fold(ending)),
-        None => name.folded == fold(step),
-    }
-}
-
-/// The rows, by the last name that their path spells out.
-struct Index {
-    buckets: Vec<Vec<Row>>,
-    unnamed: Vec<Row>,
-}
-
-impl Index {
-    const BUCKETS: usize = 512;
-
-    fn new(table: &'static str) -> Self {
-        let mut index = Self { buckets: vec![Vec::new(); Self::BUCKETS], unnamed: Vec::new() };
-        for row in rows(table) {
-            match row.path.rsplit('.').find(|step| !step.starts_with('*')) {
-                Some(name) => index.buckets[Self::bucket(&fold(name))].push(row),
-                None => index.unnamed.push(row),
-            }
-        }
-        index
-    }
-
-    fn bucket(folded: &str) -> usize {
-        folded.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % Self::BUCKETS)
-    }
-
-    fn candidates(&self, names: &[Name]) -> impl Iterator<Item = &Row> {
-        names.iter().flat_map(|name| &self.buckets[Self::bucket(&name.folded)]).chain(&self.unnamed)
-    }
 }

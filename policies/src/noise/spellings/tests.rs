@@ -1,7 +1,7 @@
 use diffwarden_sdk::Action;
 use diffwarden_sdk::testing::Case;
 
-use super::table::{CURATED, Row, SCHEMA_SETS, rows};
+use super::table::{CURATED, Row, SCHEMA_SETS};
 use super::*;
 use crate::noise::testing::{UNKNOWN, instance_of, json, with};
 
@@ -145,12 +145,12 @@ fn is_cleared(case: &Case) -> bool {
     outcome.action == Action::NoOp
 }
 
-fn check_row(row: &Row) {
-    let Sample { old, same, different } = sample(row.spelling.kind_name());
-    let path = row.path.replace("**", "outer").replace('*', "x");
-    let rest = row.when.map_or(Value::Absent, |(path, globs)| Value::map([(path, instance_of(globs).into())]));
+fn check_row(row: Row) {
+    let Sample { old, same, different } = sample(row.spelling().unwrap().kind_name());
+    let path = row.path().replace("**", "outer").replace('*', "x");
+    let rest = row.when().map_or(Value::Absent, |(path, globs)| Value::map([(path, instance_of(globs).into())]));
     let hidden = [json(UNKNOWN), Value::map([("$secret", same[0].clone())])];
-    for type_name in row.types.split(' ').map(instance_of) {
+    for type_name in row.types().split(' ').map(instance_of) {
         for (values, is_noise) in [(&same[..], true), (&different[..], false), (&hidden[..], false)] {
             for new in values {
                 let case = case(&type_name, &rest, &path, &old, new);
@@ -162,21 +162,20 @@ fn check_row(row: &Row) {
 
 #[test]
 fn every_row_clears_its_noise_and_lets_each_look_alike_through() {
-    rows(CURATED).iter().for_each(check_row);
+    CURATED.all().for_each(|position| check_row(Row(CURATED, position)));
 }
 
 #[test]
 fn every_set_of_the_schemas_clears_a_new_order_and_nothing_else() {
-    rows(SCHEMA_SETS).iter().for_each(check_row);
+    SCHEMA_SETS.all().for_each(|position| check_row(Row(SCHEMA_SETS, position)));
 }
 
 #[test]
-fn every_line_of_the_tables_is_read() {
-    for line in CURATED.lines().chain(SCHEMA_SETS.lines()).filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        match line.strip_prefix('[') {
-            Some(heading) => assert!(Spelling::named(heading.trim_end_matches(']')).is_some(), "{line}"),
-            None => assert!(line.contains("; ") && !line.contains("  "), "{line}"),
-        }
+fn every_path_of_the_tables_is_indexed() {
+    for table in [CURATED, SCHEMA_SETS] {
+        let lines = table.text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '[']));
+        let written: Vec<&str> = lines.flat_map(|line| line.split("; ").nth(1).unwrap().split(' ')).collect();
+        assert_eq!(written, table.all().map(|position| Row(table, position).path()).collect::<Vec<_>>());
     }
 }
 
