@@ -1,0 +1,8 @@
+import eslint from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default [
+  eslint.configs.recommended,
+  ...typescript.configs.recommendedTypeChecked,
+  { languageOptions: { parserOptions: { project: "tsconfig.json", tsconfigRootDir: import.meta.dirname } } },
+];

@@ -1,0 +1,82 @@
+// The change under judgement.
+
+import type * as host from "diffwarden:policy/host@1.0.0";
+
+import { entriesOf, Entry, entryOf } from "./entry.js";
+import { fromWire, toWire, type Value } from "./value.js";
+
+/**
+ * The entry under judgement, the plan around it, and the decisions.
+ *
+ * Every decision but `veto` and `warn` needs its grant. A reason is shown to the user.
+ */
+export class Change extends Entry {
+  constructor(
+    handle: host.Entry,
+    private readonly run: host.Run,
+  ) {
+    super(handle);
+  }
+
+  /** The entry at an address. */
+  entry(address: string): Entry | undefined {
+    return entryOf(this.run.get(address));
+  }
+
+  ofType(pattern: string): Entry[] {
+    return entriesOf(this.run.ofType(pattern));
+  }
+
+  /** The entries of a type whose old or planned value at a path is this scalar. It uses an index. */
+  lookup(typePattern: string, path: string, equals: Value | undefined): Entry[] {
+    return entriesOf(this.run.lookup(typePattern, path, toWire(equals)));
+  }
+
+  /** The policy's setting at a path, or all of them. */
+  setting(path = ""): Value | undefined {
+    return fromWire(this.run.setting(path));
+  }
+
+  variable(name: string): string | undefined {
+    return this.run.variable(name);
+  }
+
+  /** A live fact. `undefined` when the run makes no lookups; a lookup that fails stops the policy. */
+  fact(name: string, args: Value): Value | undefined {
+    return fromWire(this.run.fact(name, toWire(args)));
+  }
+
+  /** The run must not go ahead. `at` points to a path. */
+  veto(reason: string, { at }: { at?: string } = {}): void {
+    this.run.veto(at, reason);
+  }
+
+  warn(reason: string, { at }: { at?: string } = {}): void {
+    this.run.warn(at, reason);
+  }
+
+  /** The existing object keeps its old value at each match. */
+  ignore(pattern: string, reason: string): void {
+    this.run.ignore(pattern, reason);
+  }
+
+  /** The matches cause no change by themselves, but are sent with any other. */
+  rideAlong(pattern: string, reason: string): void {
+    this.run.rideAlong(pattern, reason);
+  }
+
+  /** Forces a replacement. `at` points to the path that causes it. */
+  replace(reason: string, { at }: { at?: string } = {}): void {
+    this.run.replace(at, reason);
+  }
+
+  /** Uses this value at each match, also for a replacement's new object. */
+  set(pattern: string, value: Value, reason: string): void {
+    this.run.set(pattern, toWire(value), reason);
+  }
+
+  /** Drops the old object from the state without deleting it. */
+  retain(reason: string): void {
+    this.run.retain(reason);
+  }
+}

@@ -1,0 +1,35 @@
+// What a policy declares about itself.
+
+import type { Change } from "./change.js";
+import type { Action } from "./entry.js";
+import type { ValueMap } from "./value.js";
+
+/** A power that a policy needs the configuration to give it. */
+export type Grant = "ignore" | "ride-along" | "replace" | "set" | "retain" | "secrets" | `facts:${string}`;
+
+export interface Definition {
+  name: string;
+  description: string;
+  /** Type names in any engine's spelling, or globs. By default, every type. */
+  types?: string[];
+  /** By default: create, update, replace and delete. */
+  actions?: Action[];
+  grants?: Grant[];
+  /** A JSON Schema for the settings. */
+  settings?: Record<string, unknown>;
+  /** A rule runs only where the configuration writes one, once for each. */
+  rule?: boolean;
+  /** Checks what the schema cannot. Throw to refuse the settings. */
+  validate?: (settings: ValueMap) => void;
+  /** Judges one change. It is called again whenever steering alters the change. Throwing stops the run. */
+  evaluate: (change: Change) => void;
+}
+
+export class Policy {
+  constructor(readonly definition: Definition) {}
+}
+
+/** Defines a policy. The component holds every policy that `src/policy.ts` exports. */
+export function policy(definition: Definition): Policy {
+  return new Policy(definition);
+}
