@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::path::{Path, lookup};
 use crate::plan::{Action, Answer, Body, Change, ChangeId, Marks, Origin, Plan, Role, Sources, Traits};
 use crate::type_name::TypeName;
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 /// The key that marks the format and holds its version.
 pub const VERSION_KEY: &str = "diffwarden_changes";
@@ -53,10 +53,24 @@ pub struct Entry {
     /// For each attribute, the addresses that its value is computed from.
     #[serde(default)]
     pub sources: BTreeMap<String, Vec<String>>,
+    /// The old object's id, where it is no attribute.
+    pub id: Option<String>,
+    /// A cause of the replacement that is no path, such as a taint.
+    pub replace_cause: Option<String>,
+    /// Paths that differ although the values do not show it, as a withheld secret may.
+    #[serde(default)]
+    pub opaque: Vec<Path>,
+    /// The only attributes that differ in the provider's eyes.
+    pub reported: Option<Vec<Text>>,
 }
 
 impl ChangesFile {
     pub fn into_plan(self) -> Result<Plan, String> {
+        self.into_plan_with(Traits { engine: "changes".to_owned(), ..Traits::default() })
+    }
+
+    /// Reads the changes as if another engine had planned them.
+    pub fn into_plan_with(self, traits: Traits) -> Result<Plan, String> {
         if self.version != 1 {
             return Err(format!(
                 "it is version {} of the changes format, and this diffwarden reads version 1",
@@ -64,7 +78,7 @@ impl ChangesFile {
             ));
         }
         let changes = self.changes.iter().map(Entry::change).collect::<Result<_, _>>()?;
-        let traits = Traits { engine: "changes".to_owned(), refreshed: self.refreshed, ..Traits::default() };
+        let traits = Traits { refreshed: self.refreshed, ..traits };
         let plan = Plan::new(traits, changes, Entries(self.changes.clone()));
         for (id, entry) in self.changes.iter().enumerate() {
             if plan.at(&entry.address) != Some(id) {
@@ -87,13 +101,15 @@ impl Entry {
             (Value::Null, Value::Map(_)) => Action::Create,
             (Value::Map(_), Value::Null) => Action::Delete,
             (Value::Map(_), Value::Map(_)) if !self.replace_paths.is_empty() => Action::Replace,
-            (Value::Map(_), Value::Map(_)) if before.same(&after) => Action::NoOp,
+            (Value::Map(_), Value::Map(_)) if before.same(&after) && self.opaque.is_empty() => Action::NoOp,
             (Value::Map(_), Value::Map(_)) => Action::Update,
             _ => return Err(format!("{} needs an object as `before`, as `after`, or as both", self.address)),
         };
         let action = self.action.unwrap_or(implied);
         let fits = match action {
             Action::Update | Action::Replace => implied.has_both_sides(),
+            // A provider's settings can be unknown without changing.
+            Action::NoOp => before == after,
             Action::Forget => implied == Action::Delete,
             Action::Read => true,
             _ => action == implied,
@@ -101,8 +117,9 @@ impl Entry {
         if !fits {
             return Err(format!("{} has the action {action}, but its values show a {implied}", self.address));
         }
-        let body = Body { before, after, replace_paths: self.replace_paths.clone(), ..Body::default() };
-        let marks = Marks { role: self.role, ..Marks::default() };
+        let Self { replace_paths, opaque, reported, id, replace_cause, role, .. } = self.clone();
+        let body = Body { before, after, replace_paths, opaque, reported, ..Body::default() };
+        let marks = Marks { role, id, replace_cause, ..Marks::default() };
         Ok(Change::new(self.address.clone(), Arc::new(TypeName::new(&self.type_name)), action, marks, || body))
     }
 

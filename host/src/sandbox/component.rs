@@ -50,6 +50,15 @@ impl Component {
         files::sha256(&self.wasm)
     }
 
+    pub fn size(&self) -> usize {
+        self.wasm.len()
+    }
+
+    /// The component's bytes with its manifest embedded, so that reading it needs no compiling.
+    pub fn with_manifest(&self) -> Result<Vec<u8>> {
+        Ok(manifest::embed(&self.wasm, &self.describe()?))
+    }
+
     fn describe(&self) -> Result<String> {
         self.prepare()?;
         Instance::new(self).and_then(|mut instance| instance.describe()).map_err(|stop| {
@@ -72,14 +81,12 @@ impl Component {
 
     fn link(&self) -> Result<PolicyPre<Guest>> {
         let engine = engine()?;
-        let compiled =
-            self.precompiled(engine).map_or_else(|| cache::compile(engine, &self.wasm, &self.digest()), Ok)?;
+        let compile = || cache::compile(engine, manifest::without_section(&self.wasm), &self.source);
+        let compiled = self.precompiled(engine).map_or_else(compile, Ok)?;
         let link = || {
             let mut linker = Linker::new(engine);
             Policy::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-            if compiled.component_type().imports(engine).any(|(name, _)| name.starts_with("wasi:")) {
-                wasi::add_to_linker(&mut linker)?;
-            }
+            wasi::add_to_linker(&mut linker, &compiled)?;
             PolicyPre::new(linker.instantiate_pre(&compiled)?)
         };
         link().map_err(|error| {

@@ -17,5 +17,10 @@ pub fn engine_settings() -> wasmtime::Config {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
+    // An unoptimised Cranelift needs many minutes to optimise an interpreter. Fuel is counted alike either way.
+    if cfg!(debug_assertions) {
+        settings.cranelift_opt_level(wasmtime::OptLevel::None);
+        settings.cranelift_regalloc_algorithm(wasmtime::RegallocAlgorithm::SinglePass);
+    }
     settings
 }

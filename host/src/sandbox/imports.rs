@@ -2,8 +2,10 @@
 //!
 //! A handle to an entry is its position in the plan, so handles need no table.
 
+use std::fmt::Arguments;
+
 use diffwarden_core::decision::Kind;
-use diffwarden_core::inquiry::{self, Inquiry, Side};
+use diffwarden_core::inquiry::{self, Inquiry, Reply, Side};
 use diffwarden_core::plan::ChangeId;
 use diffwarden_core::value::Value;
 use wasmtime::Result;
@@ -55,19 +57,42 @@ impl Guest {
         from_wire(nodes).map_err(wasmtime::Error::msg)
     }
 
-    fn nodes(&mut self, question: impl FnOnce(&mut Inquiry) -> inquiry::Result<Option<Value>>) -> Result<Nodes> {
-        let value = self.ask(question)?;
+    /// Like `ask`, for what a trace shows.
+    fn ask_aloud<T: Reply>(
+        &mut self,
+        about: Option<ChangeId>,
+        call: Arguments<'_>,
+        question: impl FnOnce(&mut Inquiry) -> inquiry::Result<T>,
+    ) -> Result<T> {
+        self.ask(|inquiry| question(inquiry).inspect(|reply| inquiry.note(about, call, reply)))
+    }
+
+    fn read<T: Reply>(
+        &mut self,
+        entry: &Entry,
+        call: Arguments<'_>,
+        question: impl FnOnce(&mut Inquiry, ChangeId) -> inquiry::Result<T>,
+    ) -> Result<T> {
+        self.ask_aloud(Some(id(entry)), call, |inquiry| question(inquiry, id(entry)))
+    }
+
+    fn value(&mut self, entry: &Entry, call: &str, side: Side, path: &str) -> Result<Nodes> {
+        let value = self.read(entry, format_args!("{call}({path})"), |inquiry, id| inquiry.value(id, side, path))?;
+        self.lower(value)
+    }
+
+    fn reveal(&mut self, entry: &Entry, call: &str, side: Side, path: &str) -> Result<Nodes> {
+        let value = self.ask(|inquiry| {
+            let value = inquiry.reveal(id(entry), side, path)?;
+            inquiry.note(Some(id(entry)), format_args!("{call}({path})"), &"(not shown)");
+            Ok(value)
+        })?;
         self.lower(value)
     }
 
     fn handles(&mut self, ids: Vec<ChangeId>) -> Result<Vec<Entry>> {
         self.charge(ids.len() as u64 * limits::WORK_PER_HANDLE)?;
         Ok(ids.into_iter().map(handle).collect())
-    }
-
-    fn entries(&mut self, question: impl FnOnce(&mut Inquiry) -> inquiry::Result<Vec<ChangeId>>) -> Result<Vec<Entry>> {
-        let ids = self.ask(question)?;
-        self.handles(ids)
     }
 }
 
@@ -122,83 +147,92 @@ impl wire::HostEntry for Guest {
     }
 
     fn is_type(&mut self, entry: Entry, pattern: String) -> Result<bool> {
-        self.ask(|inquiry| Ok(inquiry.is_type(id(&entry), &pattern)))
+        self.read(&entry, format_args!("is_type({pattern})"), |inquiry, id| Ok(inquiry.is_type(id, &pattern)))
     }
 
     fn action(&mut self, entry: Entry) -> Result<wire::Action> {
-        self.ask(|inquiry| Ok(action(inquiry.action(id(&entry)))))
+        self.read(&entry, format_args!("action"), |inquiry, id| Ok(inquiry.action(id))).map(action)
     }
 
     fn planned_action(&mut self, entry: Entry) -> Result<wire::Action> {
-        self.ask(|inquiry| Ok(action(inquiry.plan[id(&entry)].action)))
+        self.read(&entry, format_args!("planned_action"), |inquiry, id| Ok(inquiry.plan[id].action)).map(action)
     }
 
     fn property(&mut self, entry: Entry, name: String) -> Result<Nodes> {
-        self.nodes(|inquiry| Ok(inquiry.property(id(&entry), &name)))
+        let value =
+            self.read(&entry, format_args!("property({name})"), |inquiry, id| Ok(inquiry.property(id, &name)))?;
+        self.lower(value)
     }
 
     fn before(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.value(id(&entry), Side::Before, &path))
+        self.value(&entry, "before", Side::Before, &path)
     }
 
     fn after(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.value(id(&entry), Side::After, &path))
+        self.value(&entry, "after", Side::After, &path)
     }
 
     fn planned(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.value(id(&entry), Side::Planned, &path))
+        self.value(&entry, "planned", Side::Planned, &path)
     }
 
     fn last_applied(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.value(id(&entry), Side::LastApplied, &path))
+        self.value(&entry, "last_applied", Side::LastApplied, &path)
     }
 
     fn reveal_before(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.reveal(id(&entry), Side::Before, &path))
+        self.reveal(&entry, "reveal_before", Side::Before, &path)
     }
 
     fn reveal_after(&mut self, entry: Entry, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.reveal(id(&entry), Side::After, &path))
+        self.reveal(&entry, "reveal_after", Side::After, &path)
     }
 
     fn find(&mut self, entry: Entry, pattern: String) -> Result<Vec<String>> {
-        self.ask(|inquiry| inquiry.find(id(&entry), &pattern))
+        self.read(&entry, format_args!("find({pattern})"), |inquiry, id| inquiry.find(id, &pattern))
     }
 
     fn differences(&mut self, entry: Entry, pattern: String) -> Result<Vec<wire::Difference>> {
-        Ok(self.ask(|inquiry| inquiry.differences(id(&entry), &pattern))?.into_iter().map(difference).collect())
+        let found =
+            self.read(&entry, format_args!("differences({pattern})"), |inquiry, id| inquiry.differences(id, &pattern));
+        Ok(found?.into_iter().map(difference).collect())
     }
 
     fn changed(&mut self, entry: Entry, pattern: String) -> Result<bool> {
-        self.ask(|inquiry| inquiry.changed(id(&entry), &pattern))
+        self.read(&entry, format_args!("changed({pattern})"), |inquiry, id| inquiry.changed(id, &pattern))
     }
 
     fn configured(&mut self, entry: Entry, path: String) -> Result<wire::Answer> {
-        self.ask(|inquiry| inquiry.configured(id(&entry), &path)).map(answer)
+        self.read(&entry, format_args!("configured({path})"), |inquiry, id| inquiry.configured(id, &path)).map(answer)
     }
 
     fn parent(&mut self, entry: Entry) -> Result<Option<Entry>> {
-        self.ask(|inquiry| Ok(inquiry.plan.parent(id(&entry)).map(handle)))
+        Ok(self.read(&entry, format_args!("parent"), |inquiry, id| Ok(inquiry.plan.parent(id)))?.map(handle))
     }
 
     fn children(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        self.entries(|inquiry| Ok(inquiry.plan.children(id(&entry)).to_vec()))
+        let ids = self.read(&entry, format_args!("children"), |inquiry, id| Ok(inquiry.plan.children(id).to_vec()))?;
+        self.handles(ids)
     }
 
     fn provider(&mut self, entry: Entry) -> Result<Option<Entry>> {
-        self.ask(|inquiry| Ok(inquiry.plan.provider(id(&entry)).map(handle)))
+        Ok(self.read(&entry, format_args!("provider"), |inquiry, id| Ok(inquiry.plan.provider(id)))?.map(handle))
     }
 
     fn dependencies(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        self.entries(|inquiry| Ok(inquiry.plan.dependencies(id(&entry))))
+        let ids = self.read(&entry, format_args!("dependencies"), |inquiry, id| Ok(inquiry.plan.dependencies(id)))?;
+        self.handles(ids)
     }
 
     fn dependents(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        self.entries(|inquiry| Ok(inquiry.plan.dependents(id(&entry)).to_vec()))
+        let ids =
+            self.read(&entry, format_args!("dependents"), |inquiry, id| Ok(inquiry.plan.dependents(id).to_vec()))?;
+        self.handles(ids)
     }
 
     fn sources(&mut self, entry: Entry, path: String) -> Result<wire::Sources> {
-        let (ids, complete) = self.ask(|inquiry| inquiry.sources(id(&entry), &path))?;
+        let (ids, complete) =
+            self.read(&entry, format_args!("sources({path})"), |inquiry, id| inquiry.sources(id, &path))?;
         Ok(wire::Sources { resources: self.handles(ids)?, complete })
     }
 
@@ -209,30 +243,40 @@ impl wire::HostEntry for Guest {
 
 impl wire::HostRun for Guest {
     fn get(&mut self, _: Run, address: String) -> Result<Option<Entry>> {
-        self.ask(|inquiry| Ok(inquiry.plan.at(&address).map(handle)))
+        Ok(self.ask_aloud(None, format_args!("entry({address})"), |inquiry| Ok(inquiry.plan.at(&address)))?.map(handle))
     }
 
     fn of_type(&mut self, _: Run, pattern: String) -> Result<Vec<Entry>> {
-        self.entries(|inquiry| Ok(inquiry.plan.of_type(&pattern).to_vec()))
+        let ids = self.ask_aloud(None, format_args!("of_type({pattern})"), |inquiry| {
+            Ok(inquiry.plan.of_type(&pattern).to_vec())
+        })?;
+        self.handles(ids)
     }
 
     fn lookup(&mut self, _: Run, type_pattern: String, path: String, equals: Vec<Node>) -> Result<Vec<Entry>> {
         let equals = self.lift(&equals)?;
-        self.entries(|inquiry| inquiry.lookup(&type_pattern, &path, &equals))
+        let ids = self.ask(|inquiry| {
+            let (ids, shown) = (inquiry.lookup(&type_pattern, &path, &equals)?, inquiry.concealed(&equals));
+            inquiry.note(None, format_args!("lookup({type_pattern}, {path}, {shown})"), &ids);
+            Ok(ids)
+        })?;
+        self.handles(ids)
     }
 
     fn setting(&mut self, _: Run, path: String) -> Result<Nodes> {
-        self.nodes(|inquiry| inquiry.setting(&path))
+        let value = self.ask_aloud(None, format_args!("setting({path})"), |inquiry| inquiry.setting(&path))?;
+        self.lower(value)
     }
 
     fn variable(&mut self, _: Run, name: String) -> Result<Option<String>> {
-        self.ask(|inquiry| Ok(inquiry.variable(&name)))
+        self.ask_aloud(None, format_args!("variable({name})"), |inquiry| Ok(inquiry.variable(&name)))
     }
 
     fn fact(&mut self, _: Run, name: String, arguments: Vec<Node>) -> Result<Nodes> {
         let arguments = self.lift(&arguments)?;
         self.charge(limits::WORK_PER_FACT)?;
-        self.nodes(|inquiry| inquiry.fact(&name, &arguments))
+        let value = self.ask(|inquiry| inquiry.fact(&name, &arguments))?;
+        self.lower(value)
     }
 
     fn veto(&mut self, _: Run, path: Option<String>, reason: String) -> Result<()> {

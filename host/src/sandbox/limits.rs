@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::files::MIB;
 
 pub const LARGEST_COMPONENT: u64 = 64 * MIB;
-pub const LONGEST_COMPILE: Duration = Duration::from_secs(600);
+/// A debug build compiles many times more slowly.
+pub const LONGEST_COMPILE: Duration = Duration::from_secs(if cfg!(debug_assertions) { 3600 } else { 600 });
 
 /// About a second of computing, for each call.
 pub const FUEL: u64 = 2_000_000_000;

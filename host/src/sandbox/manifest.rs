@@ -3,12 +3,13 @@
 use diffwarden_core::grant::Power;
 use diffwarden_core::plan::Action;
 use serde::{Deserialize, Serialize};
-use wasmparser::{Encoding, Parser, Payload};
+use wasm_encoder::{ComponentSection, CustomSection};
+use wasmparser::{BinaryReader, Encoding, Parser, Payload};
 
 use crate::failure::{Failure, Result};
 
 /// The custom section that lets the host read the manifest without compiling the component.
-pub const SECTION: &str = "diffwarden-manifest";
+const SECTION: &str = "diffwarden-manifest";
 const EXPORT: &str = "diffwarden:policy/guest@";
 const REBUILD: &str = "Build it as a component of the world in wit/policy.wit; docs/contract.md says how.";
 
@@ -55,14 +56,42 @@ pub fn parse(json: &[u8]) -> Result<Vec<Declaration>> {
     let is_name = |name: &str| {
         (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
+    let mut names = foldhash::HashSet::default();
+    if let Some(twin) = manifest.policies.iter().find(|policy| !names.insert(&policy.name)) {
+        return Err(Failure::new(format!("it has two policies named `{}`", twin.name), "Rename one of them."));
+    }
     match manifest.policies.iter().find(|policy| !is_name(&policy.name)) {
         Some(policy) => Err(Failure::new(
             format!("`{}` is no name for a policy", policy.name),
             "Use up to 64 letters, digits, `-` and `_`.",
         )),
-        None if manifest.policies.is_empty() => Err(Failure::new("its manifest lists no policy", REBUILD)),
+        None if manifest.policies.is_empty() => {
+            Err(Failure::new("it holds no policy", "Export one, as docs/authoring.md shows."))
+        }
         None => Ok(manifest.policies),
     }
+}
+
+pub fn embed(component: &[u8], manifest: &str) -> Vec<u8> {
+    let mut bytes = without_section(component).to_vec();
+    CustomSection { name: SECTION.into(), data: manifest.as_bytes().into() }.append_to_component(&mut bytes);
+    bytes
+}
+
+/// The component as it was before `embed`, so that both share one entry of the cache.
+pub fn without_section(component: &[u8]) -> &[u8] {
+    const HEADER_LENGTH: usize = 8;
+    let start_of_last = || {
+        let mut sections = BinaryReader::new(component.get(HEADER_LENGTH..)?, 0);
+        loop {
+            let start = HEADER_LENGTH + sections.current_position();
+            let (id, mut body) = (sections.read_u8().ok()?, sections.read_reader().ok()?);
+            if sections.eof() {
+                return (id == 0 && body.read_string().ok()? == SECTION).then_some(start);
+            }
+        }
+    };
+    start_of_last().map_or(component, |start| &component[..start])
 }
 
 /// Checks that the bytes are a component of our contract, and returns its embedded manifest, if it has one.

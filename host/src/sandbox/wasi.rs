@@ -4,7 +4,8 @@
 
 use std::time::Duration;
 
-use wasmtime::component::{Linker, Resource, ResourceTable};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, Linker, Resource, ResourceTable, ResourceType};
 use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
@@ -12,6 +13,8 @@ use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, W
 use super::imports::Guest;
 
 const MOST_HANDLES: usize = 4096;
+/// The packages that wasmtime-wasi implements.
+const PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
 pub struct InertWasi {
     context: WasiCtx,
@@ -38,11 +41,45 @@ impl WasiView for Guest {
     }
 }
 
-pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+/// Adds nothing for a component that imports no WASI.
+pub fn add_to_linker(linker: &mut Linker<Guest>, component: &Component) -> wasmtime::Result<()> {
+    if !component.component_type().imports(component.engine()).any(|(name, _)| name.starts_with("wasi:")) {
+        return Ok(());
+    }
+    refuse_other_packages(linker, component)?;
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
     // A real sleep would block the thread where neither fuel nor the deadline can reach it.
     linker.allow_shadowing(true);
     monotonic_clock::add_to_linker::<_, wasmtime::component::HasSelf<_>>(linker, |guest| guest)
+}
+
+/// Toolchains import `wasi:http` and the like whether or not the policy uses them, so only a call is an error.
+fn refuse_other_packages(linker: &mut Linker<Guest>, component: &Component) -> wasmtime::Result<()> {
+    let engine = component.engine();
+    let mut resources = Vec::new();
+    for (interface, import) in component.component_type().imports(engine) {
+        let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
+        let package = interface.strip_prefix("wasi:").and_then(|rest| rest.split('/').next());
+        let refused = package.filter(|package| !PACKAGES.contains(package));
+        let mut stubs = refused.map(|_| linker.instance(interface)).transpose()?;
+        for (name, export) in instance.exports(engine) {
+            match (export.ty, &mut stubs) {
+                // A resource that an earlier interface brought in already has its definition.
+                (ComponentItem::Resource(resource), stubs) if !resources.contains(&resource) => {
+                    resources.push(resource);
+                    if let Some(stubs) = stubs {
+                        stubs.resource(name, ResourceType::host::<()>(), |_, _| Ok(()))?;
+                    }
+                }
+                (ComponentItem::ComponentFunc(_), Some(stubs)) => {
+                    let message = format!("it called {interface}, and a policy cannot reach outside its sandbox");
+                    stubs.func_new(name, move |_, _, _, _| Err(wasmtime::Error::msg(message.clone())))?;
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
 }
 
 impl monotonic_clock::Host for Guest {

@@ -5,12 +5,14 @@
 mod decide;
 mod read;
 mod scrub;
+mod trace;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use read::{Difference, Side};
+pub use trace::{Reply, Trace, UsedFact};
 
 use crate::decision::Decision;
 use crate::grant::{Grant, Power};
@@ -72,7 +74,7 @@ pub struct Findings {
     pub decisions: Vec<Decision>,
     pub logs: Vec<String>,
     /// What the policy read, if the call is traced.
-    pub reads: Option<Vec<String>>,
+    pub trace: Option<Box<Trace>>,
     /// A fact is on its way, so the rest counts for nothing.
     pub pending: bool,
     /// The other changes whose new state the policy looked at.
@@ -100,7 +102,7 @@ impl Inquiry {
     }
 
     pub fn traced(mut self, is_traced: bool) -> Self {
-        self.findings.reads = is_traced.then(Vec::new);
+        self.findings.trace = is_traced.then(Box::default);
         self
     }
 
@@ -134,12 +136,16 @@ impl Inquiry {
         if arguments.holds_unknown() || self.scrubber.conceal(arguments).holds_secret() {
             return Err(format!("the arguments of the fact {name} hold an unknown or a secret"));
         }
+        let mut value = None;
         match self.facts.get(name, arguments, &self.plan, self.subject)? {
-            Fact::Known(value) => return Ok(Some(value)),
+            Fact::Known(known) => value = Some(known),
             Fact::Offline => self.lacked_a_fact = true,
             Fact::Pending => self.findings.pending = true,
         }
-        Ok(None)
+        if let Some(trace) = &mut self.findings.trace {
+            trace.facts.push(UsedFact { name: name.to_owned(), arguments: arguments.clone(), value: value.clone() });
+        }
+        Ok(value)
     }
 
     pub fn log(&mut self, message: &str) -> Result<()> {
