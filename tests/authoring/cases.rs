@@ -1,0 +1,98 @@
+//! `policy test`
+
+use crate::support::{Run, Scratch, repository};
+
+const DATABASE: &str = "type = 'aws_db_instance'\nbefore = { engine = 'mysql' }\n";
+
+fn test(case: &str) -> Run {
+    let scratch = Scratch::new();
+    scratch.write("a.cases.toml", format!("format = 1\n\n[[case]]\nname = 'one'\n{case}"));
+    scratch.run(&["policy", "test"])
+}
+
+#[test]
+fn the_built_in_policies_pass_their_cases() {
+    Scratch::new().run(&["policy", "test", &repository("policies/cases")]).exits(0).says(" 0 failed");
+}
+
+#[test]
+fn a_failure_shows_what_is_missing_and_what_is_extra() {
+    let expect = "expect = { verdict = 'pass', action = 'forget', decisions = [{ kind = 'retain' }] }";
+    let expected = "\
+failed one (a.cases.toml:3, - expected, + actual)
+       - verdict pass
+       + verdict veto
+         aws_db_instance.this
+       -   action forget
+       +   action delete
+       -   retain
+       +   veto: destroying it would delete the data that it holds [protect-data]
+
+0 passed, 1 failed.
+";
+    assert_eq!(test(&format!("{DATABASE}{expect}")).exits(1).stdout, expected);
+}
+
+#[test]
+fn each_part_of_a_decision_is_compared() {
+    let case = "type = 'thing'\nbefore = '{\"a\": [{\"n\": 9007199254740993}]}'\nafter = { a = [{ n = 1 }] }\nreplace_paths = ['a']
+        config.carry-over = [{ paths = ['a.n'], reason = 'as it was' }]\nexpect.decisions = ";
+    let right = "{ kind = 'set', policy = 'carry-over', path = 'a.n', value = 9007199254740993, reason = 'it was' }";
+    test(&format!("{case}[{right}]")).exits(0);
+    for (part, wrong) in [("set", "ignore"), ("carry-over", "other"), ("a.n", "a"), ("993", "992"), ("it was", "no")] {
+        test(&format!("{case}[{}]", right.replace(part, wrong))).exits(1);
+    }
+    test(&format!("{case}[]")).exits(1);
+    test(&format!("{case}[{right}, {right}]")).exits(1);
+}
+
+#[test]
+fn a_policy_that_fails_passes_only_a_case_that_expects_it() {
+    let guests = repository("tests/guests/guests.wasm");
+    let doing = |deed: &str, expect: &str| {
+        let config = format!("config = {{ components = ['{guests}'], policies.rogue.settings.do = '{deed}' }}");
+        test(&format!("type = 'thing'\nafter = {{}}\n{config}\nexpect.{expect}"))
+    };
+    doing("fail", "error = 'no thanks'").exits(0);
+    doing("nothing", "error = 'must name a deed'").exits(0);
+    doing("fail", "decisions = []").exits(1).says("+ error:").says("no thanks");
+    doing("fail", "error = 'other'").exits(1);
+    doing("idle", "error = 'no thanks'").exits(1).says("- error:");
+}
+
+#[test]
+fn a_wrong_case_is_refused_with_its_place() {
+    for (case, message) in [
+        (format!("{DATABASE}expect = {{}}"), "`expect` is empty"),
+        (format!("{DATABASE}expct.action = 'delete'"), "Did you mean `expect`?"),
+        (format!("{DATABASE}expect.decision = []"), "Did you mean `decisions`?"),
+        (format!("{DATABASE}plan = 'p.json'\nexpect.verdict = 'pass'"), "both a `plan` and values"),
+        (format!("{DATABASE}expect.resources.'aws_db_instance.that'.action = 'delete'"), "`aws_db_instance.this`?"),
+        (format!("{DATABASE}config.ofline = true\nexpect.verdict = 'veto'"), "its `config`: `ofline`"),
+        ("type = 't'\nafter = '{'\nexpect.verdict = 'pass'".to_owned(), "is no JSON"),
+        ("plan = 'p.json'\nexpect.action = 'delete'".to_owned(), "which resource"),
+        ("plan = 'p.json'\nexpect.verdict = 'pass'".to_owned(), "p.json: cannot read it"),
+    ] {
+        test(&case).exits(2).says("a.cases.toml:3").says(message);
+    }
+    let scratch = Scratch::new();
+    scratch.run(&["policy", "test"]).exits(2).says("no file named *.cases.toml");
+    scratch.write("a.cases.toml", "format = 2");
+    scratch.run(&["policy", "test"]).exits(2).says("Upgrade diffwarden");
+}
+
+#[test]
+fn junit_has_every_case_and_keeps_names_as_text() {
+    let scratch = Scratch::new();
+    let case =
+        |name: &str, verdict: &str| format!("[[case]]\nname = \"{name}\"\n{DATABASE}expect.verdict = '{verdict}'\n");
+    scratch.write("a.cases.toml", format!("format = 1\n{}{}", case("good", "veto"), case("<b>\\u001b[2J", "pass")));
+    scratch.write("b.cases.toml", "[[");
+    scratch.run(&["policy", "test", "--junit", "out.xml"]).exits(2).never_says("\u{1b}");
+    let xml = scratch.read("out.xml");
+    for part in [r#"tests="3""#, r#"failures="1" errors="1""#, r"&lt;b&gt;\u{1b}", "+ verdict veto"] {
+        assert!(xml.contains(part), "{part} is not in {xml}");
+    }
+    scratch.run(&["policy", "test", "a.cases.toml", "--filter", "good"]).exits(0).says("1 passed");
+    scratch.run(&["policy", "test", "a.cases.toml", "--filter", "none"]).exits(2);
+}

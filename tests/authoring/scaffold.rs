@@ -1,0 +1,67 @@
+//! `policy new` and `policy build`, and the pages that describe them.
+
+use std::fs;
+
+use crate::projects::with_toolchains;
+use crate::support::{BINARY, Scratch, repository};
+
+#[test]
+fn a_new_rust_project_works_as_it_is() {
+    let scratch = Scratch::new();
+    scratch.run(&["policy", "new", "my guards/keep-it", "--lang", "rust"]).exits(0).says("cd 'my guards/keep-it'");
+    let project = scratch.path("my guards/keep-it");
+    let diffwarden = |arguments: &[&str]| with_toolchains(BINARY, &project, arguments);
+    diffwarden(&["policy", "test"]).exits(2).says("Run `diffwarden policy build`");
+    // As in a fresh clone.
+    fs::remove_dir_all(project.join(".diffwarden-sdk")).unwrap();
+    diffwarden(&["policy", "build"]).exits(0).says("keep-it");
+    diffwarden(&["policy", "test"]).exits(0).says("3 passed").never_says("Warning");
+    with_toolchains("cargo", &project, &["test"]).exits(0).says("1 passed");
+
+    let built = fs::read(project.join("policy.wasm")).unwrap();
+    fs::write(project.join("src/lib.rs"), "fn broken(").unwrap();
+    diffwarden(&["policy", "test"]).exits(0).says("src/lib.rs is newer than policy.wasm");
+    diffwarden(&["policy", "build"]).exits(2).says("unclosed delimiter").says("cargo failed");
+    assert!(fs::read(project.join("policy.wasm")).unwrap() == built);
+}
+
+#[test]
+fn a_missing_toolchain_gets_the_command_that_installs_it() {
+    let mut scratch = Scratch::new();
+    scratch.set("PATH", "/nonexistent");
+    for (language, command) in [("rust", "sh.rustup.rs"), ("typescript", "install node"), ("python", "install python")]
+    {
+        scratch.run(&["policy", "new", language, "--lang", language]).exits(0).says(command);
+        scratch.run(&["policy", "build", language]).exits(2).says(command);
+    }
+}
+
+#[test]
+fn new_overwrites_nothing_and_refuses_bad_names() {
+    let scratch = Scratch::new();
+    scratch.write("taken/policy.py", "mine");
+    let new = |name| scratch.run(&["policy", "new", name, "--lang", "python"]).exits(2);
+    new("taken").says("exists already");
+    assert_eq!(scratch.read("taken/policy.py"), "mine");
+    new("a\"b").says("is no name for a policy");
+    new("protect-data").says("a built-in policy is named");
+    scratch.run(&["policy", "build"]).exits(2).says("diffwarden policy new");
+}
+
+#[test]
+fn the_guide_shows_the_files_that_are_tested() {
+    let guide = fs::read_to_string(repository("docs/authoring.md")).unwrap();
+    let quoted: Vec<&str> = guide.split("<!-- file: ").skip(1).collect();
+    assert!(!quoted.is_empty());
+    for (path, rest) in quoted.iter().map(|part| part.split_once(" -->\n```").unwrap()) {
+        let shown = rest.split_once('\n').unwrap().1.split_once("```").unwrap().0;
+        assert!(fs::read_to_string(repository(path)).unwrap().contains(shown), "the guide's copy of {path} is stale");
+    }
+}
+
+#[test]
+fn the_reference_is_what_the_built_in_policies_say() {
+    let generated = Scratch::new().run(&["policy", "inspect", "--output", "markdown"]).exits(0).stdout;
+    let is_fresh = generated == fs::read_to_string(repository("docs/policies.md")).unwrap();
+    assert!(is_fresh, "run: cargo run -- policy inspect --output markdown > docs/policies.md");
+}

@@ -1,0 +1,128 @@
+"""The same policies as conformance.rs and conformance.ts. Their reports must be identical."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from diffwarden_sdk import Change, Entry, Value, equal, from_json, is_empty, is_visible, policy, show
+
+
+def addresses(entries: Entry | list[Entry] | None) -> str:
+    return entries.address if isinstance(entries, Entry) else "+".join(entry.address for entry in entries or [])
+
+
+@policy("tour", types=["toured"], grants=["facts:aws.*", "secrets"])
+def tour(change: Change) -> None:
+    """Reports what each read returns."""
+
+    def say(label: str, parts: Iterable[str]) -> None:
+        change.warn(f"{label}: {' '.join(parts)}")
+
+    def tell(label: str, *values: Value) -> None:
+        say(label, map(show, values))
+
+    print("touring")
+    tell("identity", change.address, change.type_name, change.is_type("tour*"))
+    say("actions", [change.action, change.planned_action])
+    tell("properties", change.property("engine"), change.property("deposed"), change.property("none"))
+    tell("sides", change.before("n"), change.after("n"), change.planned("n"), change.last_applied("n"))
+    say("found", change.find("list[*]"))
+    for found in change.differences():
+        tell("difference", found.path, found.kind, found.forces_replacement)
+    tell("changed", change.changed("password"), change.changed("same"))
+    say("configured", map(change.configured, ["n", "none", "none[3].x"]))
+    say("one", map(addresses, [change.parent(), change.provider(), change.entry("child"), change.entry("none")]))
+    say("many", map(addresses, [change.children(), change.dependencies(), change.dependents()]))
+    sources = change.sources("n")
+    tell("sources", addresses(sources.entries), sources.complete)
+    say("searches", map(addresses, [change.of_type("other"), change.lookup("other", "name", "b")]))
+    tell("neighbours", *(other.after("name") for other in change.of_type("other")))
+    tell("variables", change.variable("env"), change.variable("none"))
+    tell("fact", change.fact("aws.autoscaling.group", {"name": "g"}))
+    tell("revealed", change.reveal_before("password") == "hunter2", change.reveal_after("password"))
+
+
+@policy("values", types=["valued"], grants=["set"])
+def values(change: Change) -> None:
+    """Compares and copies values."""
+    for path in change.find("pairs.*"):
+        old, new = change.before(path), change.after(path)
+        same = equal(old, new) or (not is_visible(old) and old == new)
+        traits = f"equal={show(same)} empty={show(is_empty(new))} visible={show(is_visible(new))}"
+        change.warn(f"{show(old)} {show(new)} {traits}", at=path)
+    change.warn(" ".join(show(from_json(text)) for text in ["[1.50, 1e2]", "{", '{"a": 1, "a": 2}']))
+    change.set("copy", change.before("original"), "copied")
+
+
+@policy(
+    "decider",
+    types=["decided"],
+    actions=["update", "replace", "delete"],
+    grants=["ignore", "ride-along", "replace", "set", "retain"],
+)
+def decider(change: Change) -> Any:
+    """Makes the decision that the object names."""
+    match change.before("do"):
+        case "veto":
+            change.veto("no")
+        case "veto-at":
+            change.veto("not that", at="size")
+        case "ignore":
+            change.ignore("size", "ignored")
+        case "ride-along":
+            change.ride_along("size", "later")
+        case "replace":
+            change.replace("anew")
+        case "replace-at":
+            change.replace("anew", at="size")
+        case "set":
+            change.set("size", 7, "seven")
+        case "retain":
+            change.retain("kept")
+        case "peek":
+            change.warn(f"{show(change.after('password'))} {show(change.after())}")
+        case "reveal":
+            change.reveal_after("password")
+        case "crash":
+            raise RuntimeError("out of cheese")
+        case "misuse":
+            change.set("size", float("nan"), "no number")
+        case "defer":
+            return (later for later in ["never"])
+
+
+def refuse_thirteen(settings: Mapping[str, Value]) -> None:
+    if settings["most"] == 13:
+        raise ValueError("13 is unlucky")
+
+
+@policy(
+    "limit",
+    types=["decided"],
+    rule=True,
+    settings={"properties": {"most": {"type": "integer"}}, "required": ["most"]},
+    validate=refuse_thirteen,
+)
+def limit(change: Change) -> None:
+    """A rule with settings."""
+    size, most = change.after("size"), change.setting("most")
+    if isinstance(size, int) and isinstance(most, int) and size > most:
+        change.warn(f"over {show(change.setting())}")
+
+
+@policy("probe", types=["probed"])
+def probe(change: Change) -> None:
+    """Tries to reach outside the sandbox."""
+    target = str(change.after("target"))
+    host, _, port = target.partition(":")
+    attempts: dict[str, Callable[[], object]] = {
+        "file": lambda: Path(target).read_bytes(),
+        "variable": lambda: os.environ[target],
+        "socket": lambda: socket.socket().connect((host.encode(), int(port))),
+        "clock": lambda: int(time.time()),
+        "entropy": lambda: os.urandom(16),
+    }
+    change.warn(f"saw {attempts[str(change.after('try'))]()}")
