@@ -4,5 +4,6 @@
 mod support;
 
 mod live_facts;
+mod pulumi;
 mod rig;
 mod terraform;

@@ -121,6 +121,7 @@ ROUTES = {
     "aws": call_aws,
     "kube": lambda path: json.loads(kube_request(api_server_port(), path)),
     "open-endpoint": open_endpoint,
+    "share-endpoint": lambda cluster, other: endpoints.update({other: endpoints[cluster]}),
     "close-endpoint": lambda cluster: forwarders[cluster].shutdown(socket.SHUT_RDWR),
     "count": lambda pattern: sum(1 for request in requests if re.search(pattern, request)),
     "fail": lambda text, status, code, times: faults.update({text: [(status, code)] * times}),

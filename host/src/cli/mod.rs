@@ -11,12 +11,12 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
-use crate::engine::terraform;
+use crate::engine::{pulumi, terraform};
 use crate::process::reaper;
 use crate::sandbox::THREAD_STACK;
 use crate::{authoring, pack};
 
-const ENGINES: [&str; 2] = ["terraform", "tofu"];
+const ENGINES: [&str; 3] = ["terraform", "tofu", "pulumi"];
 
 /// Judges infrastructure changes with sandboxed WebAssembly policies.
 #[derive(Parser)]
@@ -37,6 +37,8 @@ enum Command {
     Terraform,
     /// Run OpenTofu with the decisions in force; our options go before this word
     Tofu,
+    /// Run Pulumi with the decisions in force; our options go before this word
+    Pulumi,
     #[command(flatten)]
     Authoring(authoring::Command),
     #[command(flatten)]
@@ -51,6 +53,11 @@ pub fn run() -> ExitCode {
         reaper::run(Path::new(folder));
         return ExitCode::SUCCESS;
     }
+    if let [_, first, rest @ ..] = words.as_slice()
+        && first == pulumi::shim::ARGUMENT
+    {
+        return pulumi::shim::run(rest).into();
+    }
     let for_engine = take_engine_words(&mut words);
     let Cli { options, command } = Cli::parse_from(words);
     // Without a pool of our own, rayon's default one does the work.
@@ -59,6 +66,7 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => check::run(&options, &arguments),
         Command::Terraform => terraform::run("terraform", &options, &for_engine),
         Command::Tofu => terraform::run("tofu", &options, &for_engine),
+        Command::Pulumi => pulumi::run(&options, &for_engine),
         Command::Authoring(command) => command.run(&options),
         Command::Pack(command) => command.run(&options),
     })

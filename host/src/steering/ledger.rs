@@ -56,10 +56,18 @@ impl Orders {
     }
 
     /// The orders that one outcome gives by itself.
-    pub fn of(outcome: &Outcome, plan: &Plan, id: ChangeId) -> Self {
+    pub fn of(outcome: &Outcome) -> Self {
         let mut orders = Self::default();
-        worth_trying(outcome, plan, id).for_each(|decision| _ = orders.add(decision, outcome.view.action));
+        outcome.steering().for_each(|decision| _ = orders.add(decision, outcome.view.action));
         orders
+    }
+
+    /// Adds the orders that a change got when it was judged again. Returns whether any is news.
+    pub fn extend(&mut self, later: Self) -> bool {
+        self.spent.clear();
+        let predicted =
+            |decision| if later.for_new_object.contains(decision) { Action::Replace } else { Action::Update };
+        later.decisions.iter().fold(false, |is_news, decision| self.add(decision, predicted(decision)) | is_news)
     }
 
     /// Returns whether the decision is news.
@@ -104,17 +112,6 @@ impl Orders {
     }
 }
 
-/// The decisions in force, and each `ignore` that might yet cancel a replacement: only the provider knows.
-fn worth_trying<'a>(outcome: &'a Outcome, plan: &'a Plan, id: ChangeId) -> impl Iterator<Item = &'a Decision> {
-    let is_on_a_cause = move |decision: &&Decision| {
-        decision.kind == Kind::Ignore
-            && decision.path.as_ref().is_some_and(|path| plan.view(id).forces_replacement(path))
-    };
-    let moot =
-        outcome.inactive.iter().filter(|inactive| inactive.status == Status::Moot).map(|inactive| &inactive.decision);
-    outcome.steering().chain(moot.filter(is_on_a_cause).filter(|_| !outcome.has(Kind::Replace)))
-}
-
 #[derive(Clone, Default)]
 pub struct Ledger(pub BTreeMap<Key, Orders>);
 
@@ -148,7 +145,7 @@ impl Ledger {
                 if (outcome.has(Kind::Replace) && outcome.view.after.holds_unknown()) != may_rest_on_a_cascade {
                     continue;
                 }
-                for decision in worth_trying(outcome, plan, id) {
+                for decision in outcome.steering() {
                     let orders = self.0.entry(Key::of(&plan[id])).or_default();
                     needs_pass |= orders.add(decision, outcome.view.action) && decision.kind != Kind::Retain;
                 }

@@ -7,5 +7,7 @@ pub mod presentation;
 mod rewrite;
 
 pub use ledger::{Key, Ledger, Orders};
-pub use passes::{Converged, Planned, Planner, converge, is_alike, is_shown, unenforceable};
+pub use passes::{
+    Converged, Planned, Planner, converge, is_alike, is_provisional, is_shown, needs_lookup, unenforceable,
+};
 pub use rewrite::{Rewrite, marked, rewrite};

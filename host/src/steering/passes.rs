@@ -110,3 +110,13 @@ pub fn unenforceable(address: &str, decision: &Decision, why: &str) -> Failure {
     )
     .at(address)
 }
+
+/// A value that was set without the lookup that it asked for, from a state that may be stale.
+pub fn is_provisional(decision: &Decision, plan: &Plan) -> bool {
+    decision.kind == Kind::Set && decision.provisional && !plan.traits.refreshed
+}
+
+pub fn needs_lookup(address: &str, decision: &Decision) -> Failure {
+    let cause = format!("{} needs a live lookup, because the state may be stale", decision.policy);
+    Failure::new(cause, "Nothing was changed. Give it credentials and drop --offline, or pass --refresh.").at(address)
+}

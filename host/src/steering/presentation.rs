@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anstyle::Style;
 use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::plan::{ChangeId, Flaw, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Flaw, Plan};
 
 use crate::cli::options::Options;
 use crate::cli::output;
+use crate::facts::UsedFact;
 use crate::failure::{Failure, Result};
 use crate::judge::{Judge, Judgement};
 use crate::process::Supervisor;
@@ -39,6 +40,20 @@ pub fn decisions(report: &Report) -> String {
     }
     text::write_totals(report, &mut section).ok();
     format!("\n{BOLD}diffwarden decided:{BOLD:#}\n\n{}", String::from_utf8_lossy(&section))
+}
+
+/// Every change with its decisions, for an engine whose own display is not shown.
+pub fn whole_plan(report: &Report) -> String {
+    let mut shown: Vec<u8> = report.rows().flat_map(|row| text::resource(&row, true).into_bytes()).collect();
+    text::write_warnings(report, &mut shown).and_then(|()| text::write_totals(report, &mut shown)).ok();
+    format!("\n{}", String::from_utf8_lossy(&shown))
+}
+
+/// The facts that the changes of the last plan rest on.
+pub fn facts_behind(judge: &Judge, steered: &Plan) -> Vec<UsedFact> {
+    let mut facts = judge.facts.used();
+    facts.retain(|fact| steered.at(&fact.address).is_some_and(|id| steered[id].action != Action::NoOp));
+    facts
 }
 
 /// Why the run must not go ahead.

@@ -73,6 +73,8 @@ fn a_destroyed_cluster_takes_its_objects_along(engine: &'static str) {
     rig::open_endpoint(&cluster);
     let project = Project::new(engine, &format!("{AWS}{}{CLUSTER}", kubernetes_provider("aws_eks_cluster.c.endpoint")));
     let deploy = || {
+        // The provider cannot be configured before its cluster is there.
+        project.run("apply -auto-approve -target=aws_eks_cluster.c").exits(0);
         project.apply();
         [("configmaps", "settings"), ("services", "front")].map(|(kind, name)| {
             format!("{kind}/{}", project.instances(name)[0]["metadata"][0]["name"].as_str().unwrap())

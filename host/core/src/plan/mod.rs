@@ -39,21 +39,36 @@ pub enum Flaw {
     Incomplete(String),
 }
 
+type Evaluated = Box<dyn Fn(&Change) -> Option<Value> + Send + Sync>;
+
 pub struct Plan {
     pub traits: Traits,
     pub flaws: Vec<Flaw>,
     changes: Vec<Change>,
     origin: Box<dyn Origin>,
+    evaluated: Option<Evaluated>,
     indexes: index::Indexes,
 }
 
 impl Plan {
     pub fn new(traits: Traits, changes: Vec<Change>, origin: impl Origin + 'static) -> Self {
-        Self { traits, flaws: Vec::new(), changes, origin: Box::new(origin), indexes: index::Indexes::default() }
+        Self {
+            traits,
+            flaws: Vec::new(),
+            changes,
+            origin: Box::new(origin),
+            evaluated: None,
+            indexes: index::Indexes::default(),
+        }
     }
 
     pub fn ids(&self) -> std::ops::Range<ChangeId> {
         0..self.changes.len()
+    }
+
+    /// Supplies each change's configuration as its provider got it, which answers what the plan alone cannot.
+    pub fn learn_configurations(&mut self, evaluated: impl Fn(&Change) -> Option<Value> + Send + Sync + 'static) {
+        self.evaluated = Some(Box::new(evaluated));
     }
 
     /// Notes that the provider has tried a change and failed.
@@ -67,7 +82,13 @@ impl Plan {
     }
 
     pub fn configured(&self, id: ChangeId, path: &Path) -> Answer {
-        self.origin.configured(self, id, path)
+        match self.origin.configured(self, id, path) {
+            Answer::CannotTell => {
+                let evaluated = self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id]));
+                evaluated.map_or(Answer::CannotTell, |configuration| origin::given_in(&configuration, path))
+            }
+            answer => answer,
+        }
     }
 
     pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {

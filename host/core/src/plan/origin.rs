@@ -1,7 +1,7 @@
 //! What only the reader of a plan knows: its configuration and its edges.
 
 use super::{ChangeId, Plan};
-use crate::path::Path;
+use crate::path::{Path, Step, lookup};
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,4 +28,21 @@ pub trait Origin: Send + Sync {
     fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
     fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
     fn last_applied(&self, plan: &Plan, id: ChangeId) -> Option<Value>;
+}
+
+/// Whether an evaluated configuration gives a value to a path that was located in the plan.
+pub(super) fn given_in(configuration: &Value, path: &Path) -> Answer {
+    let mut value = configuration;
+    for step in &path.0 {
+        // A set can be in another order than the plan's, so a position says which element only if there is one.
+        if matches!(step, Step::Index(_) | Step::Was(_) | Step::Added(_)) && value.items().len() > 1 {
+            return Answer::CannotTell;
+        }
+        match lookup(value, &Path(vec![step.clone()])) {
+            Some(child) => value = child,
+            None if value.items().is_empty() => return Answer::No,
+            None => return Answer::CannotTell,
+        }
+    }
+    if *value == Value::Null { Answer::No } else { Answer::Yes }
 }

@@ -1,3 +1,8 @@
 //! Pulumi.
 
+mod proxy;
 pub mod read;
+mod run;
+
+pub use proxy::shim;
+pub use run::run;

@@ -11,7 +11,7 @@ use diffwarden_core::plan::{Action, Body};
 use diffwarden_core::value::{Secret, Text, Value, same, with_secrecy_of};
 
 use super::properties::object;
-use super::step::Step;
+use super::step::{Step, property_path};
 
 pub fn body(step: &Step, action: Action) -> Body {
     let side = |properties: Option<&Value>| object(properties.unwrap_or(&Value::Null));
@@ -49,7 +49,7 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn new(step: &'a Step, action: Action, before: Value, old_inputs: Value, new_inputs: Value) -> Self {
         let details: Vec<_> =
-            step.detailed_diff.iter().flatten().map(|(path, diff)| (detail_path(path), diff.kind.as_str())).collect();
+            step.detailed_diff.iter().flatten().map(|(path, diff)| (property_path(path), diff.kind.as_str())).collect();
         let named = step
             .diff_reasons
             .iter()
@@ -194,16 +194,13 @@ fn is_data_map(value: &Value) -> bool {
     matches!(value, Value::Map(map) if map.values().all(|value| value.as_str().is_some_and(|text| !text.is_empty())))
 }
 
-/// Pulumi's paths are a subset of ours, apart from keys that it leaves unquoted.
-fn detail_path(text: &str) -> Path {
-    let parsed = text.parse().unwrap_or_else(|_| Path::key(text.split(['.', '[']).next().unwrap_or(text)));
-    let exact = |step| if let PathStep::Name(key) = step { PathStep::Key(key) } else { step };
-    Path(parsed.0.into_iter().map(exact).collect())
-}
-
 /// Most providers give top-level keys as reasons; some give paths.
 fn attribute_of(reason: &str, inputs: &Value) -> Text {
-    if inputs.get(reason).is_some() { reason.into() } else { detail_path(reason).attribute().unwrap_or(reason).into() }
+    if inputs.get(reason).is_some() {
+        reason.into()
+    } else {
+        property_path(reason).attribute().unwrap_or(reason).into()
+    }
 }
 
 /// Whether two paths agree on their keys as far as both go, however they name list elements.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use diffwarden_core::path::{Path, Step as PathStep};
 use diffwarden_core::value::Value;
 use serde::Deserialize;
 
@@ -57,6 +58,15 @@ impl Step {
         self.old_state.as_ref()?.id.as_deref().filter(|id| !id.is_empty())
     }
 
+    /// Everything that the provider names as different.
+    pub fn named_paths(&self) -> impl Iterator<Item = &String> {
+        self.diff_reasons
+            .iter()
+            .chain(&self.replace_reasons)
+            .flatten()
+            .chain(self.detailed_diff.iter().flat_map(BTreeMap::keys))
+    }
+
     pub fn old_urn(&self) -> &str {
         self.old_state.as_ref().and_then(|old| old.urn.as_deref()).unwrap_or(&self.urn)
     }
@@ -79,4 +89,11 @@ impl State {
 pub fn type_and_name(urn: &str) -> Option<(&str, &str)> {
     let mut parts = urn.splitn(4, "::").skip(2);
     Some((parts.next()?.rsplit('$').next()?, parts.next()?))
+}
+
+/// Pulumi's paths are a subset of ours, apart from keys that it leaves unquoted.
+pub fn property_path(text: &str) -> Path {
+    let parsed = text.parse().unwrap_or_else(|_| Path::key(text.split(['.', '[']).next().unwrap_or(text)));
+    let exact = |step| if let PathStep::Name(key) = step { PathStep::Key(key) } else { step };
+    Path(parsed.0.into_iter().map(exact).collect())
 }

@@ -3,12 +3,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::exchange::{Exchange, Handled};
+use super::exchange::Exchange;
 use super::protocol::{self, Tag, apply_reply, change_request, plan_reply, refuse_apply, refuse_plan};
-use super::provider::lock;
 use super::script::{Object, Script, Treatment};
 use super::twins::Twins;
-use crate::proxy::{Message, Reply};
+use crate::proxy::{Handled, Message, Reply, lock};
 
 const NOT_IN_THE_PLAN: &str = "it is not as the plan recorded it";
 

@@ -11,9 +11,6 @@ use super::schema::Type;
 use crate::proxy::{Call, Message, Reply};
 use crate::steering::Rewrite;
 
-/// Either way it is a reply; `Err` only ends the handling early.
-pub type Handled = Result<Reply, Reply>;
-
 #[derive(Clone)]
 pub struct Exchange {
     pub provider: Arc<Provider>,

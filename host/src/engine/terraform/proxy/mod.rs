@@ -28,13 +28,13 @@ pub use applying::Applying;
 pub use planning::{Planning, TOKEN};
 pub use survey::Survey;
 
-use self::exchange::{Exchange, Handled};
+use self::exchange::Exchange;
 use self::plugin::Nursery;
 use self::protocol::Method;
-use self::provider::{Instance, Provider, lock};
+use self::provider::{Instance, Provider};
 use crate::failure::Result;
 use crate::process::{Supervisor, cannot};
-use crate::proxy::{Body, Call, Code, Reply, serve};
+use crate::proxy::{Body, Call, Code, Handled, Reply, lock, serve};
 
 #[derive(Clone)]
 pub enum Phase {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -14,11 +14,7 @@ use super::plugin::{Nursery, Plugin};
 use super::protocol::{TYPE_NAME, schema_reply};
 use super::schema::Type;
 use crate::failure::Result;
-use crate::proxy::{Call, Code, Message, Reply};
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::proxy::{Call, Code, Message, Reply, lock};
 
 /// A process, with the replies that it has given.
 pub struct Instance {

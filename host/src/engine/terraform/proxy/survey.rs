@@ -11,11 +11,11 @@ use foldhash::HashMap;
 
 use super::Planning;
 use super::protocol::{change_request, plan_reply};
-use super::provider::lock;
 use super::script::{Object, Script, Treatment, fingerprint};
+use crate::proxy::lock;
 use crate::steering::{Key, Ledger, is_alike};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survey {
     pub planning: Arc<Planning>,
     /// The numbers of each address's plan calls, which the engine revealed by printing our tokens.
@@ -59,6 +59,15 @@ impl Survey {
             is_destroyed: is_replaced || change.action == Action::Delete,
             treatment,
         }
+    }
+
+    /// The plan leaves `dynamic` blocks out of its configuration, but the provider was sent them.
+    pub fn teach(&self, plan: &mut Plan) {
+        let survey = self.clone();
+        plan.learn_configurations(move |change| {
+            let key = Key::of(change);
+            survey.configuration(&key, true).or_else(|| survey.configuration(&key, false))
+        });
     }
 
     fn configuration(&self, key: &Key, as_new_object: bool) -> Option<Value> {

@@ -2,8 +2,6 @@
 
 use std::io::Write;
 
-use diffwarden_core::plan::Action;
-
 use super::driver::Driver;
 use super::events::Event;
 use super::planner::Passes;
@@ -60,9 +58,7 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
         return Ok(None);
     }
 
-    let steered = &converged.steered;
-    let mut facts = judge.facts.used();
-    facts.retain(|fact| steered.at(&fact.address).is_some_and(|id| steered[id].action != Action::NoOp));
+    let facts = presentation::facts_behind(judge, &converged.steered);
     let decisions = anstream::adapter::strip_str(&decisions).to_string();
     let saved = SavedPlan::new(
         &files::read(&driver.plan_file(), input::LARGEST_INPUT)?,

@@ -177,7 +177,9 @@ impl Planner for Passes<'_, '_> {
             json => json?,
         };
         self.as_written.get_or_insert_with(|| self.last_json.clone());
-        Ok(Some(Planned { plan: input::one_plan(&self.last_json)?, failed }))
+        let mut plan = input::one_plan(&self.last_json)?;
+        self.survey.teach(&mut plan);
+        Ok(Some(Planned { plan, failed }))
     }
 
     fn verify(&mut self, ledger: &Ledger, plan: &Plan) -> Result<bool> {

@@ -1,0 +1,152 @@
+//! What the user approved, and the judging of whatever a real run does that the preview did not show.
+//!
+//! That is routine: generated names differ from the preview's, tokens rotate, and some children first appear now.
+
+use std::sync::Arc;
+
+use diffwarden_core::decision::{Kind, Status};
+use diffwarden_core::path::Path;
+use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::value::{Value, with_secrecy_of};
+
+use super::edits::Old;
+use crate::engine::pulumi::read;
+use crate::engine::pulumi::read::properties::object;
+use crate::engine::pulumi::read::step::{State, Step};
+use crate::failure::{Failure, Result};
+use crate::judge::Judge;
+use crate::steering::{Orders, is_provisional, needs_lookup};
+
+pub struct Gate {
+    pub judge: Arc<Judge>,
+    /// The last preview, as steps and as a plan.
+    pub steps: Vec<Step>,
+    pub plan: Arc<Plan>,
+}
+
+/// What the policies make of a change that was not approved in that form.
+pub struct Finding {
+    pub orders: Orders,
+    pub veto: Option<Failure>,
+    /// The paths whose newest value a delete is to be sent.
+    pub riders: Vec<Path>,
+}
+
+impl Gate {
+    fn previewed(&self, urn: &str) -> impl DoubleEndedIterator<Item = &Step> {
+        self.steps.iter().filter(move |step| {
+            step.urn == urn && step.op != "refresh" && !step.old_state.as_ref().is_some_and(|old| old.delete)
+        })
+    }
+
+    fn previewed_inputs(&self, urn: &str) -> Option<Value> {
+        self.previewed(urn).rev().find_map(|step| Some(object(&step.new_state.as_ref()?.inputs)))
+    }
+
+    /// The id of the object that the state has at a URN.
+    pub fn old_id(&self, urn: &str) -> Option<&str> {
+        self.previewed(urn).find_map(Step::old_id)
+    }
+
+    pub fn had_no_inputs(&self, urn: &str) -> bool {
+        self.previewed(urn).filter_map(|step| step.old_state.as_ref()).all(|old| old.inputs.is_empty())
+    }
+
+    /// The replacement of an object that the preview showed going, by one with these inputs.
+    pub fn replacement(&self, urn: &str, inputs: &Value) -> Step {
+        let old_state = self.previewed(urn).find_map(|step| step.old_state.clone());
+        Step {
+            old_state,
+            replace_reasons: Some(vec!["id".to_owned()]),
+            ..self.step("replace", urn, None, Some(inputs))
+        }
+    }
+
+    /// Whether the preview showed this action with these inputs.
+    pub fn has_shown(&self, urn: &str, action: Action, inputs: &Value) -> bool {
+        self.plan.at(urn).is_some_and(|id| self.plan[id].action == action)
+            && self.previewed_inputs(urn).is_some_and(|shown| fits(&shown, &object(inputs)))
+    }
+
+    /// The change in which the user saw this object go.
+    pub fn going(&self, urn: &str, id: &str) -> Option<ChangeId> {
+        let is_this = |&at: &ChangeId| {
+            let change = &self.plan[at];
+            (change.address == urn || change.marks.moved_from.as_deref() == Some(urn))
+                && change.marks.id.as_deref() == Some(id)
+        };
+        let found = self.plan.at(urn).filter(is_this).or_else(|| self.plan.ids().find(is_this));
+        found.filter(|&at| matches!(self.plan[at].action, Action::Replace | Action::Delete | Action::Forget))
+    }
+
+    /// A step of the real run. Some providers get their secrets as plain text, so the preview says which they are.
+    pub fn step(&self, op: &str, urn: &str, old: Option<(&str, &Old)>, inputs: Option<&Value>) -> Step {
+        let previewed = self.previewed(urn).next_back().cloned().unwrap_or_default();
+        let (old_state, edges) =
+            (previewed.old_state.clone().unwrap_or_default(), previewed.state().cloned().unwrap_or_default());
+        let secrecy =
+            [object(&old_state.inputs), object(&old_state.outputs), self.previewed_inputs(urn).unwrap_or_default()];
+        let veiled =
+            |properties: &Value| secrecy.iter().fold(object(properties), |value, other| with_secrecy_of(&value, other));
+        let old = old.map(|(id, old)| State {
+            id: Some(id.to_owned()),
+            inputs: veiled(&old.inputs),
+            outputs: veiled(&old.outputs),
+            ..old_state
+        });
+        let new = inputs.map(|inputs| State { inputs: veiled(inputs), ..edges });
+        Step { op: op.to_owned(), urn: urn.to_owned(), old_state: old, new_state: new, ..Step::default() }
+    }
+
+    /// Judges a step in the place of what the preview showed for its resource.
+    pub fn judge(&self, step: Step) -> Result<Finding> {
+        let urn = step.urn.clone();
+        let others = self.steps.iter().filter(|other| other.urn != urn).cloned();
+        let mut plan = read::plan(others.chain([step]).collect(), true, false)?;
+        plan.traits.refreshed = self.plan.traits.refreshed;
+        let judgement = self.judge.judge(Arc::new(plan));
+        if let Some(error) = judgement.errors.first() {
+            return Err(error.clone());
+        }
+        let (plan, id) = (&judgement.plan, judgement.plan.at(&urn));
+        let Some(ruling) = id.and_then(|id| judgement.rulings.get(&id)) else {
+            return Ok(Finding { orders: Orders::default(), veto: None, riders: Vec::new() });
+        };
+        let outcome = &ruling.outcome;
+        let veto = outcome.decisions.iter().find(|decision| decision.kind == Kind::Veto).map(|veto| {
+            Failure::new(
+                format!("vetoed by {}: {}", veto.policy, veto.reason),
+                format!("To go without it, pass --skip '{}={urn}'.", veto.policy),
+            )
+        });
+        let guess = outcome
+            .decisions
+            .iter()
+            .find(|decision| is_provisional(decision, plan))
+            .map(|guess| needs_lookup(&urn, guess));
+        let moot = outcome
+            .inactive
+            .iter()
+            .filter(|inactive| inactive.status == Status::Moot)
+            .map(|inactive| &inactive.decision);
+        let riders = moot
+            .filter(|decision| decision.kind == Kind::RideAlong)
+            .filter_map(|decision| decision.path.clone())
+            .collect();
+        Ok(Finding { orders: Orders::of(outcome), veto: veto.or(guess), riders })
+    }
+}
+
+/// A withheld secret matches anything. An unknown does not: no policy has seen the value that it turned into.
+fn fits(shown: &Value, real: &Value) -> bool {
+    match (shown, real) {
+        (Value::Secret(_), _) => true,
+        (Value::Map(shown), Value::Map(real)) => {
+            shown.zip(real).all(|(_, shown, real)| shown.zip(real).is_some_and(|(shown, real)| fits(shown, real)))
+        }
+        (Value::List(shown), Value::List(real)) => {
+            shown.len() == real.len() && shown.iter().zip(real.iter()).all(|(shown, real)| fits(shown, real))
+        }
+        _ => shown == real,
+    }
+}

@@ -1,0 +1,143 @@
+//! A private `PULUMI_HOME` and a private folder on `PATH`, in which every provider is a shim.
+//!
+//! All else links to the user's own home, and what the engine adds is moved there.
+
+use std::ffi::OsString;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use super::shim;
+
+const PROVIDER_PREFIX: &str = "pulumi-resource-";
+/// The engine looks for these beside its own binary.
+const BUNDLED: [&str; 2] = ["pulumi-resource-pulumi-nodejs", "pulumi-resource-pulumi-python"];
+
+pub struct Home {
+    real: PathBuf,
+    private: PathBuf,
+    shims: PathBuf,
+    socket: PathBuf,
+}
+
+fn entries(folder: &Path) -> Vec<(OsString, PathBuf)> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| (entry.file_name(), entry.path())).collect()
+}
+
+fn is_provider(path: &Path) -> bool {
+    let is_executable = || path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PROVIDER_PREFIX.as_bytes()))
+        && is_executable()
+}
+
+impl Home {
+    pub fn new(folder: &Path, socket: PathBuf, engine: &Path) -> io::Result<Self> {
+        let standard =
+            || env::home_dir().map(|home| home.join(".pulumi")).ok_or_else(|| io::Error::other("HOME is not set"));
+        let real = std::path::absolute(
+            env::var_os("PULUMI_HOME").filter(|home| !home.is_empty()).map_or_else(standard, |home| Ok(home.into()))?,
+        )?;
+        let home = Self { real, private: folder.join("home"), shims: folder.join("shims"), socket };
+        // The selected stacks are in `workspaces`. A home that cannot be written has none to lose.
+        fs::create_dir_all(home.real.join("workspaces")).ok();
+        fs::create_dir_all(home.private.join("plugins"))?;
+        fs::create_dir(&home.shims)?;
+        home.mirror()?;
+        let on_path = env::var_os("PATH")
+            .iter()
+            .flat_map(env::split_paths)
+            .flat_map(|folder| entries(&folder))
+            .map(|(_, path)| path)
+            .collect::<Vec<_>>();
+        let engine = engine.canonicalize()?;
+        for plugin in on_path.into_iter().chain(BUNDLED.map(|name| engine.with_file_name(name))) {
+            let place = home.shims.join(plugin.file_name().unwrap_or_default());
+            if is_provider(&plugin) && !place.exists() {
+                home.write_shim(&place, &std::path::absolute(plugin)?)?;
+            }
+        }
+        Ok(home)
+    }
+
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths([self.shims.clone()].into_iter().chain(env::split_paths(&path))).unwrap_or(path);
+        let credentials = env::var_os("PULUMI_CREDENTIALS_PATH").unwrap_or_else(|| self.real.clone().into());
+        vec![("PULUMI_HOME", self.private.clone().into()), ("PATH", path), ("PULUMI_CREDENTIALS_PATH", credentials)]
+    }
+
+    /// Links what is not linked yet. The engine takes only a real folder for a plugin.
+    fn mirror(&self) -> io::Result<()> {
+        let is_missing = |path: &Path| path.symlink_metadata().is_err();
+        for (name, path) in entries(&self.real).into_iter().filter(|(name, _)| is_missing(&self.private.join(name))) {
+            symlink(path, self.private.join(name))?;
+        }
+        for (name, path) in entries(&self.real.join("plugins")) {
+            let place = self.private.join("plugins").join(name);
+            match is_missing(&place) {
+                true if path.is_dir() => self.mirror_plugin(&path, &place)?,
+                true => symlink(path, place)?,
+                false => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn mirror_plugin(&self, real: &Path, private: &Path) -> io::Result<()> {
+        fs::create_dir(private)?;
+        let place = |(name, path): &(OsString, PathBuf)| {
+            if is_provider(path) {
+                self.write_shim(&private.join(name), path)
+            } else {
+                symlink(path, private.join(name))
+            }
+        };
+        entries(real).iter().try_for_each(place)
+    }
+
+    fn write_shim(&self, place: &Path, plugin: &Path) -> io::Result<()> {
+        let own = env::current_exe()?;
+        let words =
+            [own.as_path(), Path::new(shim::ARGUMENT), &self.socket, &self.real, plugin].map(Path::to_string_lossy);
+        let command = shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(io::Error::other)?;
+        fs::write(place, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
+        fs::set_permissions(place, PermissionsExt::from_mode(0o700))
+    }
+
+    /// Moves what the engine made into the user's home. Returns whether it installed a plugin, which ran with no shim.
+    pub fn give_back(&self) -> io::Result<bool> {
+        let is_own = |path: &Path| !path.is_symlink();
+        for (name, path) in entries(&self.private).into_iter().filter(|(name, path)| is_own(path) && name != "plugins")
+        {
+            relocate(&path, &self.real.join(name))?;
+        }
+        let (real_plugins, mut installed) = (self.real.join("plugins"), false);
+        for (name, path) in entries(&self.private.join("plugins"))
+            .into_iter()
+            .filter(|(name, path)| is_own(path) && !real_plugins.join(name).exists())
+        {
+            installed |= path.is_dir();
+            relocate(&path, &real_plugins.join(name))?;
+        }
+        self.mirror().map(|()| installed)
+    }
+}
+
+/// Across file systems, the copy is made beside its place and then renamed, so that it appears whole.
+fn relocate(from: &Path, to: &Path) -> io::Result<()> {
+    let parent = to.parent().unwrap_or(to);
+    fs::create_dir_all(parent)?;
+    if from.is_dir() && to.is_dir() {
+        entries(from).iter().try_for_each(|(name, path)| relocate(path, &to.join(name)))?;
+        return fs::remove_dir(from);
+    }
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let staging = tempfile::tempdir_in(parent)?;
+    let copy = staging.path().join("copy");
+    if !std::process::Command::new("mv").arg(from).arg(&copy).status()?.success() {
+        return Err(io::Error::other(format!("cannot move {}", from.display())));
+    }
+    fs::rename(copy, to)
+}

@@ -1,0 +1,90 @@
+//! The methods and field numbers of Pulumi's provider protocol, and of the shims' calls to us.
+
+pub mod check {
+    pub const URN: u64 = 1;
+    pub const OLD_INPUTS: u64 = 2;
+    pub const NEWS: u64 = 3;
+    pub const OLD_OUTPUTS: u64 = 9;
+    /// Of the reply.
+    pub const INPUTS: u64 = 1;
+    pub const FAILURES: u64 = 2;
+}
+
+/// The fields of a Diff or an Update that we edit.
+pub struct Comparison {
+    pub ignore_changes: u64,
+    pub old_inputs: u64,
+}
+
+pub const DIFF: Comparison = Comparison { ignore_changes: 5, old_inputs: 6 };
+pub const UPDATE: Comparison = Comparison { ignore_changes: 6, old_inputs: 8 };
+
+/// The fields that Diff, Update and Delete share.
+pub const ID: u64 = 1;
+pub const URN: u64 = 2;
+pub const OUTPUTS: u64 = 3;
+pub const NEWS: u64 = 4;
+
+pub const CREATE_IS_PREVIEW: u64 = 4;
+pub const UPDATE_IS_PREVIEW: u64 = 7;
+pub const DELETE_OLD_INPUTS: u64 = 5;
+
+pub mod diff_reply {
+    pub const REPLACES: u64 = 1;
+    pub const DELETE_BEFORE_REPLACE: u64 = 3;
+    pub const CHANGES: u64 = 4;
+    pub const DIFFS: u64 = 5;
+    pub const DETAILS: u64 = 6;
+
+    pub const UNKNOWN: u64 = 0;
+    pub const NONE: u64 = 1;
+    pub const SOME: u64 = 2;
+
+    /// Of an entry of `DETAILS`. The odd kinds replace.
+    pub const KIND: u64 = 1;
+    pub const KINDS: [&str; 6] = ["add", "add-replace", "delete", "delete-replace", "update", "update-replace"];
+}
+
+/// Of any protobuf map's entry.
+pub const KEY: u64 = 1;
+pub const VALUE: u64 = 2;
+
+/// Our answer to a shim that asks whether a change may go ahead.
+pub mod clearance {
+    /// The request to send to the provider. Without one, the shim answers with an empty success.
+    pub const REQUEST: u64 = 1;
+    /// For the engine to show under the resource.
+    pub const NOTE: u64 = 2;
+}
+
+/// Tells us which provider process a shim's call is for.
+pub const PORT_HEADER: &str = "diffwarden-provider-port";
+/// A shim's report of a Delete that failed.
+pub const DELETE_FAILED: &str = "/diffwarden.Shim/DeleteFailed";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// It names the provider's own URN.
+    Setup,
+    Check,
+    Diff,
+    Create,
+    Update,
+    Delete,
+    /// Handshake is one of these: a success of our own would make the engine assume support for previews.
+    Other,
+}
+
+impl Method {
+    pub fn of(path: &str) -> Self {
+        match path.strip_prefix("/pulumirpc.ResourceProvider/") {
+            Some("CheckConfig" | "CheckConfig2" | "DiffConfig" | "Configure") => Self::Setup,
+            Some("Check") => Self::Check,
+            Some("Diff") => Self::Diff,
+            Some("Create") => Self::Create,
+            Some("Update") => Self::Update,
+            Some("Delete") => Self::Delete,
+            _ => Self::Other,
+        }
+    }
+}

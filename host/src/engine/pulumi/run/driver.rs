@@ -1,0 +1,64 @@
+//! Starts the engine behind the proxy.
+
+use std::process::{Command, Stdio};
+
+use super::arguments::{Arguments, Subcommand};
+use crate::engine::pulumi::proxy::Proxy;
+use crate::failure::Result;
+use crate::files;
+use crate::process::{Program, Supervisor, cannot};
+
+/// The flags that a preview does not take.
+const ONLY_FOR_REAL_RUNS: [&str; 8] =
+    ["continue-on-error", "plan", "preview-only", "remove", "secrets-provider", "skip-preview", "strict", "yes"];
+
+pub struct Driver<'a> {
+    pub program: &'a Program,
+    pub arguments: &'a Arguments,
+    pub supervisor: &'a Supervisor,
+    pub proxy: Proxy,
+}
+
+impl Driver<'_> {
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = self.program.command();
+        command.args(words).envs(self.proxy.home.variables());
+        command
+    }
+
+    /// A preview with the user's flags, except these.
+    pub fn preview(&self, left_out: &[&str]) -> Command {
+        let mut command = self.command(if self.arguments.subcommand == Subcommand::Destroy {
+            &["destroy", "--preview-only"]
+        } else {
+            &["preview"]
+        });
+        command.args(self.arguments.except(&[&ONLY_FOR_REAL_RUNS, left_out].concat()));
+        command
+    }
+
+    pub fn real_run(&self) -> Command {
+        let mut command = self.command(&[
+            if self.arguments.subcommand == Subcommand::Destroy { "destroy" } else { "up" },
+            "--yes",
+            "--skip-preview",
+        ]);
+        // A plugin that was downloaded now would have no shim.
+        command
+            .args(self.arguments.except(&["yes", "skip-preview"]))
+            .env("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");
+        command
+    }
+
+    /// Returns whether the engine has installed a plugin.
+    pub fn tidy_home(&self) -> Result<bool> {
+        self.proxy.home.give_back().map_err(|error| cannot("move the engine's new files into PULUMI_HOME", error))
+    }
+
+    pub fn state_digest(&self) -> Result<String> {
+        let mut export = self.command(&["stack", "export"]);
+        let (_, state) =
+            self.supervisor.capture(export.args(self.arguments.only(&["cwd", "stack"])).stderr(Stdio::null()))?;
+        Ok(files::sha256(&state))
+    }
+}

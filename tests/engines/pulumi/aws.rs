@@ -1,0 +1,83 @@
+//! The real AWS provider, parameterized through the dynamic bridge.
+
+use serde_json::{Value as Json, json};
+
+use super::{Stack, aws_provider, eks_cluster, in_aws};
+use crate::rig::{self, ROLE, autoscale, desired_size, report_size};
+
+const GROUPS: [&str; 4] = ["resized", "ignoring", "create-first", "delete-first"];
+
+fn node_groups(instance_type: &str, max: u32) -> Json {
+    let mut resources = json!({"cloud": aws_provider(), "cluster": eks_cluster("nodes-pulumi", ROLE)});
+    for name in GROUPS {
+        let mut group = in_aws(
+            "EksNodeGroup",
+            json!({
+                "clusterName": "${cluster.name}", "nodeGroupNamePrefix": format!("{name}-"), "nodeRoleArn": ROLE, "subnetIds": ["subnet-1"],
+                "instanceTypes": [if name.ends_with("first") { instance_type } else { "t3.medium" }], "remoteAccess": {"ec2SshKey": "eksKeypair"},
+                "scalingConfig": {"desiredSize": 5, "minSize": 1, "maxSize": max},
+            }),
+        );
+        group["options"]["deleteBeforeReplace"] = json!(name == "delete-first");
+        if name == "ignoring" {
+            group["options"]["ignoreChanges"] = json!(["scalingConfig.desiredSize"]);
+        }
+        resources[name] = group;
+    }
+    resources
+}
+
+#[test]
+fn node_groups_keep_their_sizes_with_no_refresh() {
+    let stack = Stack::new(&node_groups("t3.medium", 20));
+    stack.bridge_aws(&["aws_eks_cluster", "aws_eks_node_group"]);
+    let live = || {
+        GROUPS.map(|name| {
+            rig::node_group("nodes-pulumi", stack.resource(name)["outputs"]["nodeGroupName"].as_str().unwrap())
+        })
+    };
+    stack.up();
+    for (group, count) in live().iter().zip([9, 9, 11, 12]) {
+        report_size(group, 8);
+        autoscale(group, count);
+    }
+
+    stack.edit(&node_groups("t3.large", 30));
+    stack.up().says("scalingConfig.desiredSize = 9 instead of 5");
+    let groups = live();
+    assert_eq!(groups.each_ref().map(desired_size), [9, 9, 11, 12]);
+    assert!(groups.iter().all(|group| group["scalingConfig"]["maxSize"] == 30));
+    assert_eq!((&groups[3]["instanceTypes"][0], rig::node_groups("nodes-pulumi").len()), (&json!("t3.large"), 4));
+
+    groups.iter().for_each(|group| autoscale(group, desired_size(group)));
+    stack.assert_clean();
+}
+
+#[test]
+fn after_a_refresh_an_attached_volume_replaces_nothing() {
+    let server = |tags: Json| {
+        let devices = json!([{"deviceName": "/dev/sdf", "volumeSize": 20}]);
+        json!({
+            "cloud": aws_provider(),
+            "app": in_aws("Instance", json!({"ami": "ami-12c6146b", "instanceType": "t3.small", "availabilityZone": "us-east-1a", "ebsBlockDevices": devices, "tags": tags})),
+            "data": in_aws("EbsVolume", json!({"availabilityZone": "us-east-1a", "size": 50})),
+            "attached": in_aws("VolumeAttachment", json!({"deviceName": "/dev/sdg", "instanceId": "${app.id}", "volumeId": "${data.id}"})),
+        })
+    };
+    let stack = Stack::new(&server(json!({"a": "old"})));
+    stack.bridge_aws(&["aws_instance", "aws_ebs_volume", "aws_volume_attachment"]);
+    stack.up();
+    let ids = || ["app", "attached"].map(|name| stack.resource(name)["id"].clone());
+    let old_ids = ids();
+
+    stack.edit(&server(json!({"a": "new"})));
+    stack
+        .run("up --yes --refresh")
+        .exits(0)
+        .says("app will be updated in place (as written: replaced)")
+        .says("attached will not change");
+    let live =
+        &rig::aws("ec2", "describe_instances", json!({"InstanceIds": [old_ids[0]]}))["Reservations"][0]["Instances"][0];
+    assert_eq!((ids(), &live["State"]["Name"], &live["Tags"][0]["Value"]), (old_ids, &json!("running"), &json!("new")));
+    stack.assert_clean();
+}

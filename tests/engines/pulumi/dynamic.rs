@@ -1,0 +1,70 @@
+//! Dynamic providers, in inline programs of the Automation API that have diffwarden as their `pulumi`.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use super::Stack;
+use crate::support::{BINARY, Run, repository, tool};
+
+fn a_token_rides_along_and_a_list_has_no_order(interpreter: PathBuf, program: PathBuf, faulty: &[&str]) {
+    let mut stack = Stack::empty();
+    std::fs::create_dir(stack.scratch.path("linked")).unwrap();
+    symlink(BINARY, stack.scratch.path("linked/pulumi")).unwrap();
+    let path = format!(
+        "{}:{}:{}",
+        stack.scratch.path("linked").display(),
+        stack.scratch.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    stack.scratch.set("PATH", path).set("NODE_PATH", tool("pulumi-node/node_modules").display());
+    stack.configure("[[ride-along]]\npaths = ['kubeconfig']\n[[unordered]]\npaths = ['crds']");
+    stack.scratch.write("calls", "");
+    let run = |words: [&str; 3]| {
+        let run = Run::of(stack.scratch.command(&interpreter).arg(&program).args(words).args(faulty), b"").exits(0);
+        let calls = stack.scratch.read("calls");
+        stack.scratch.write("calls", "");
+        (run.never_says("token-"), calls)
+    };
+
+    assert_eq!(run(["up", "token-1", "a,b"]).1, "create token-1 a,b\n");
+    assert_eq!(run(["up", "token-2", "b,a"]).1, "");
+    let (preview, calls) = run(["preview", "token-3", "a,b,c"]);
+    assert_eq!((preview.says(if faulty.is_empty() { "update" } else { "replace" }).code, calls), (0, String::new()));
+    let expected =
+        if faulty.is_empty() { "update token-3 a,b,c\n" } else { "create token-3 a,b,c\ndelete token-2 a,b\n" };
+    assert_eq!(run(["up", "token-3", "a,b,c"]).1, expected);
+    assert_eq!(run(["up", "token-4", "a,b,c"]).1, "");
+    assert_eq!(run(["destroy", "unused", "unused"]).1, "delete token-4 a,b,c\n");
+}
+
+fn in_typescript(faulty: &[&str]) {
+    a_token_rides_along_and_a_list_has_no_order("node".into(), tool("pulumi-node/dynamic.js"), faulty);
+}
+
+fn in_python(faulty: &[&str]) {
+    a_token_rides_along_and_a_list_has_no_order(
+        tool("pulumi-python/bin/python"),
+        repository("tests/engines/pulumi/dynamic.py").into(),
+        faulty,
+    );
+}
+
+#[test]
+fn typescript_with_no_diff() {
+    in_typescript(&[]);
+}
+
+#[test]
+fn typescript_with_a_faulty_diff() {
+    in_typescript(&["faulty"]);
+}
+
+#[test]
+fn python_with_no_diff() {
+    in_python(&[]);
+}
+
+#[test]
+fn python_with_a_faulty_diff() {
+    in_python(&["faulty"]);
+}

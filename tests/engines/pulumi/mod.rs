@@ -1,0 +1,147 @@
+//! Real Pulumi runs.
+
+mod aws;
+mod command_line;
+mod dynamic;
+mod faults;
+mod kubernetes;
+
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use base64::Engine as _;
+use serde_json::{Value as Json, json};
+
+use crate::rig;
+use crate::support::{BINARY, Run, Scratch, tool};
+
+pub struct Stack {
+    pub scratch: Scratch,
+}
+
+impl Stack {
+    /// A folder with a backend and a `PULUMI_HOME` of its own, and no project yet.
+    pub fn empty() -> Self {
+        let mut scratch = rig::scratch();
+        for (name, version) in [("kubernetes", "4.25.0"), ("kubernetes", "4.24.0"), ("terraform-provider", "1.0.0")] {
+            let (folder, binary) = (
+                scratch.path(&format!(".pulumi/plugins/resource-{name}-v{version}")),
+                format!("pulumi-resource-{name}"),
+            );
+            std::fs::create_dir_all(&folder).unwrap();
+            symlink(tool("pulumi/bin").join(&binary), folder.join(binary)).unwrap();
+        }
+        // Only these two are on PATH, so that the providers are found as installed plugins.
+        std::fs::create_dir(scratch.path("bin")).unwrap();
+        for name in ["pulumi", "pulumi-language-yaml"] {
+            symlink(tool("pulumi/bin").join(name), scratch.path("bin").join(name)).unwrap();
+        }
+        std::fs::create_dir(scratch.path("backend")).unwrap();
+        let (backend, path) = (
+            format!("file://{}", scratch.path("backend").display()),
+            format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap()),
+        );
+        scratch.set("PULUMI_BACKEND_URL", backend).set("PATH", path).set("PULUMI_CONFIG_PASSPHRASE", "made-up");
+        for name in [
+            "PULUMI_SKIP_UPDATE_CHECK",
+            "PULUMI_DISABLE_REGISTRY_RESOLVE",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
+        ] {
+            scratch.set(name, true);
+        }
+        Self { scratch }
+    }
+
+    pub fn new(resources: &Json) -> Self {
+        let stack = Self::empty();
+        stack.edit(resources);
+        stack.run("stack init dev").exits(0);
+        stack
+    }
+
+    /// JSON is YAML too.
+    pub fn edit(&self, resources: &Json) {
+        self.scratch.write("Pulumi.yaml", json!({"name": "p", "runtime": "yaml", "resources": resources}).to_string());
+    }
+
+    pub fn configure(&self, config: &str) {
+        self.scratch.write("diffwarden.toml", config);
+    }
+
+    /// Makes the real AWS provider available as the package `aws`, through the dynamic bridge.
+    pub fn bridge_aws(&self, types: &[&str]) {
+        let version = tool("providers/plugins/registry.terraform.io/hashicorp/aws/6.46.0");
+        let platform = std::fs::read_dir(version).unwrap().next().unwrap().unwrap().path();
+        symlink(platform.join("terraform-provider-aws_v6.46.0"), self.scratch.path("terraform-provider-aws")).unwrap();
+        let parameter =
+            json!({"local": {"path": self.scratch.path("terraform-provider-aws")}, "includes": types}).to_string();
+        let parameterization = json!({"name": "aws", "version": "0.0.0", "value": base64::engine::general_purpose::STANDARD.encode(parameter)});
+        let declaration = json!({"packageDeclarationVersion": 1, "name": "terraform-provider", "version": "1.0.0", "parameterization": parameterization});
+        self.scratch.write("sdks/aws.yaml", declaration.to_string());
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.scratch.command(BINARY);
+        command.arg("pulumi").args(line.split(' '));
+        command
+    }
+
+    /// `diffwarden pulumi ...`, with the words split at spaces.
+    pub fn run(&self, line: &str) -> Run {
+        Run::of(&mut self.command(line), b"")
+    }
+
+    #[track_caller]
+    pub fn up(&self) -> Run {
+        self.run("up --yes").exits(0)
+    }
+
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        self.run("preview --expect-no-changes").exits(0);
+    }
+
+    /// The resource of this name in the state. Null if there is none.
+    pub fn resource(&self, name: &str) -> Json {
+        let state: Json = serde_json::from_str(&self.scratch.read("backend/.pulumi/stacks/p/dev.json")).unwrap();
+        let mut resources = state["checkpoint"]["latest"]["resources"].as_array().into_iter().flatten();
+        resources
+            .find(|resource| resource["urn"].as_str().unwrap().ends_with(&format!("::{name}")))
+            .cloned()
+            .unwrap_or_default()
+    }
+}
+
+pub fn aws_provider() -> Json {
+    let settings = json!({"region": "us-east-1", "skipMetadataApiCheck": "true", "skipCredentialsValidation": true, "skipRequestingAccountId": true});
+    json!({"type": "pulumi:providers:aws", "properties": settings})
+}
+
+pub fn in_aws(name: &str, properties: Json) -> Json {
+    let module = format!("{}{}", name[..1].to_lowercase(), &name[1..]);
+    json!({"type": format!("aws:index/{module}:{name}"), "properties": properties, "options": {"provider": "${cloud}"}})
+}
+
+pub fn eks_cluster(name: &str, role: &str) -> Json {
+    in_aws("EksCluster", json!({"name": name, "roleArn": role, "vpcConfig": {"subnetIds": ["subnet-1", "subnet-2"]}}))
+}
+
+pub fn kubeconfig(server: &str) -> Json {
+    json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server, "insecure-skip-tls-verify": true}}],
+        "users": [{"name": "u", "user": {"token": "test-token"}}],
+    })
+}
+
+/// A stack whose default Kubernetes provider reaches the API server.
+pub fn on_kubernetes(cluster: &str, resources: &Json) -> Stack {
+    let stack = Stack::new(resources);
+    stack.scratch.write(".kube/config", kubeconfig(&rig::open_endpoint(cluster)).to_string());
+    stack
+}
+
+pub fn config_map(name: &str, data: Json) -> Json {
+    json!({"type": "kubernetes:core/v1:ConfigMap", "properties": {"metadata": {"name": name}, "data": data}})
+}
