@@ -116,7 +116,7 @@ def main(diffwarden: str, runs: str = "3") -> None:
         for engine in (terraform, pulumi):
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
-                os.environ |= {"HOME": folder, "PULUMI_BACKEND_URL": f"file://{folder}"}
+                os.environ |= {"HOME": folder, "PULUMI_HOME": f"{folder}/.pulumi", "PULUMI_BACKEND_URL": f"file://{folder}"}
                 engine(diffwarden, int(runs))
 
 

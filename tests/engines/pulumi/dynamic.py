@@ -34,9 +34,13 @@ class FaultyProvider(Provider):
         return dynamic.DiffResult(changes=True, replaces=["crds"])
 
 
+class Wait(dynamic.Resource):
+    pass
+
+
 def program():
     inputs = {"kubeconfig": pulumi.Output.secret(kubeconfig), "crds": crds.split(",")}
-    dynamic.Resource(FaultyProvider() if faulty else Provider(), "wait", inputs)
+    Wait(FaultyProvider() if faulty else Provider(), "wait", inputs)
 
 
 options = automation.LocalWorkspaceOptions(work_dir=os.getcwd())

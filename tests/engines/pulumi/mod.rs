@@ -42,6 +42,8 @@ impl Stack {
             format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap()),
         );
         scratch.set("PULUMI_BACKEND_URL", backend).set("PATH", path).set("PULUMI_CONFIG_PASSPHRASE", "made-up");
+        let (home, kubeconfig) = (scratch.path(".pulumi"), scratch.path(".kube/config"));
+        scratch.set("PULUMI_HOME", home.display()).set("KUBECONFIG", kubeconfig.display());
         for name in [
             "PULUMI_SKIP_UPDATE_CHECK",
             "PULUMI_DISABLE_REGISTRY_RESOLVE",

@@ -3,8 +3,10 @@
 //! All else links to the user's own home, and what the engine adds is moved there.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
 use super::shim;
@@ -30,10 +32,16 @@ fn is_provider(path: &Path) -> bool {
         && is_executable()
 }
 
+/// The engine goes by the account's entry, and by `HOME` only for an account that has none.
+fn account_home() -> io::Result<PathBuf> {
+    let printed = Command::new("/bin/sh").args(["-c", r#"eval "printf %s ~$(id -un 2>/dev/null)""#]).output()?.stdout;
+    let of_account = Some(PathBuf::from(OsString::from_vec(printed))).filter(|home| home.is_absolute());
+    of_account.or_else(env::home_dir).ok_or_else(|| io::Error::other("neither PULUMI_HOME nor HOME is set"))
+}
+
 impl Home {
     pub fn new(folder: &Path, socket: PathBuf, engine: &Path) -> io::Result<Self> {
-        let standard =
-            || env::home_dir().map(|home| home.join(".pulumi")).ok_or_else(|| io::Error::other("HOME is not set"));
+        let standard = || account_home().map(|home| home.join(".pulumi"));
         let real = std::path::absolute(
             env::var_os("PULUMI_HOME").filter(|home| !home.is_empty()).map_or_else(standard, |home| Ok(home.into()))?,
         )?;
@@ -136,7 +144,7 @@ fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     }
     let staging = tempfile::tempdir_in(parent)?;
     let copy = staging.path().join("copy");
-    if !std::process::Command::new("mv").arg(from).arg(&copy).status()?.success() {
+    if !Command::new("mv").arg(from).arg(&copy).status()?.success() {
         return Err(io::Error::other(format!("cannot move {}", from.display())));
     }
     fs::rename(copy, to)
