@@ -16,6 +16,10 @@ pub struct Slice {
 }
 
 impl Slice {
+    pub fn whole(text: String) -> Self {
+        Self { range: 0..text.len(), text: Arc::new(text) }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text[self.range.clone()]
     }

@@ -11,15 +11,15 @@ use crate::cli::options::Options;
 use crate::cli::output;
 use crate::facts::UsedFact;
 use crate::failure::{Failure, Result};
-use crate::judge::{Judge, Judgement};
+use crate::judge::Judge;
 use crate::process::Supervisor;
 use crate::report::{Judged, Report, Row, Verdict, text};
 
 const BOLD: Style = Style::new().bold();
 
 /// The report of a run. Making it writes the recordings and the extra outputs that the options ask for.
-pub fn report(options: &Options, judge: &Judge, name: &str, judgement: Judgement) -> Report {
-    let mut report = Report { inputs: vec![Judged::new(name.to_owned(), judgement)], ..Report::default() };
+pub fn report(options: &Options, judge: &Judge, judged: Judged) -> Report {
+    let mut report = Report { inputs: vec![judged], ..Report::default() };
     options.conclude(judge, &mut report);
     report
 }

@@ -12,7 +12,7 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use super::edits::Old;
 use crate::engine::pulumi::read;
 use crate::engine::pulumi::read::properties::object;
-use crate::engine::pulumi::read::step::{State, Step};
+use crate::engine::pulumi::read::step::{State, Step, lineage_and_name};
 use crate::failure::{Failure, Result};
 use crate::judge::Judge;
 use crate::steering::{Orders, is_provisional, needs_lookup};
@@ -98,8 +98,40 @@ impl Gate {
         Step { op: op.to_owned(), urn: urn.to_owned(), old_state: old, new_state: new, ..Step::default() }
     }
 
-    /// Judges a step in the place of what the preview showed for its resource.
+    /// Judges a step. If it could be the child of several components, it is vetoed when it would be under any of
+    /// them, and steered only as it would be under all.
     pub fn judge(&self, step: Step) -> Result<Finding> {
+        let Some(state) = step.new_state.as_ref().filter(|state| state.parent.is_none()) else {
+            return self.judge_placed(step);
+        };
+        let under = |parent: &str| Step {
+            new_state: Some(State { parent: Some(parent.to_owned()), ..state.clone() }),
+            ..step.clone()
+        };
+        let findings = self.possible_parents(&step.urn).into_iter().map(|parent| self.judge_placed(under(parent)));
+        let agreed = findings.collect::<Result<Vec<_>>>()?.into_iter().reduce(|one, other| Finding {
+            orders: if one.orders.decisions == other.orders.decisions { one.orders } else { Orders::default() },
+            veto: one.veto.or(other.veto),
+            riders: one.riders,
+        });
+        agreed.map_or_else(|| self.judge_placed(step), Ok)
+    }
+
+    /// No call says whose child a resource is. Its URN has its ancestors' types, and by custom starts with their name.
+    fn possible_parents(&self, urn: &str) -> Vec<&str> {
+        let Some((lineage, name)) = lineage_and_name(urn) else { return Vec::new() };
+        let closeness = |candidate| {
+            let (its_lineage, its_name) = lineage_and_name(candidate)?;
+            let is_ancestor = lineage.strip_prefix(its_lineage)?.starts_with('$');
+            is_ancestor.then(|| (its_lineage.len(), if name.starts_with(its_name) { its_name.len() } else { 0 }))
+        };
+        let addresses = || self.plan.ids().map(|id| self.plan[id].address.as_str());
+        let closest = addresses().filter_map(closeness).max();
+        addresses().filter(|candidate| closest.is_some() && closeness(candidate) == closest).collect()
+    }
+
+    /// Judges a step in the place of what the preview showed for its resource.
+    fn judge_placed(&self, step: Step) -> Result<Finding> {
         let urn = step.urn.clone();
         let others = self.steps.iter().filter(|other| other.urn != urn).cloned();
         let mut plan = read::plan(others.chain([step]).collect(), true, false)?;

@@ -85,10 +85,15 @@ impl State {
     }
 }
 
-/// A URN is `urn:pulumi:STACK::PROJECT::PARENT$TYPE::NAME`.
-pub fn type_and_name(urn: &str) -> Option<(&str, &str)> {
+/// A URN is `urn:pulumi:STACK::PROJECT::LINEAGE::NAME`, where the lineage is `PARENT_TYPE$TYPE`.
+pub fn lineage_and_name(urn: &str) -> Option<(&str, &str)> {
     let mut parts = urn.splitn(4, "::").skip(2);
-    Some((parts.next()?.rsplit('$').next()?, parts.next()?))
+    Some((parts.next()?, parts.next()?))
+}
+
+pub fn type_and_name(urn: &str) -> Option<(&str, &str)> {
+    let (lineage, name) = lineage_and_name(urn)?;
+    Some((lineage.rsplit('$').next()?, name))
 }
 
 /// Pulumi's paths are a subset of ours, apart from keys that it leaves unquoted.

@@ -20,8 +20,8 @@ use crate::cli::output;
 use crate::failure::{Failure, Result};
 use crate::process::{Program, Supervisor, exit_code};
 use crate::proxy::lock;
-use crate::report::Report;
 use crate::report::printable::printable;
+use crate::report::{Judged, Report};
 use crate::steering::{Converged, Ledger, converge, presentation};
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours.
@@ -62,7 +62,9 @@ fn steer(driver: &Driver<'_>, options: &Options) -> Result<u8> {
         show_diagnostics(&passes.preview.diagnostics);
         return Ok(passes.exit_code.max(1));
     };
-    let report = presentation::report(options, &judge, "the preview", judgement);
+    let judged = Judged::new("the preview".to_owned(), judgement);
+    let judged = Judged { text: passes.as_written.clone(), folder: Some(arguments.folder()), ..judged };
+    let report = presentation::report(options, &judge, judged);
     let shown =
         if report.all_errors().is_empty() { show_preview(driver, &report, &ledger, &passes, will_apply)? } else { 0 };
     let objections = presentation::objections(&report);

@@ -15,6 +15,7 @@ use crate::engine::pulumi::read;
 use crate::engine::pulumi::read::properties::object;
 use crate::engine::pulumi::read::step::{Step, property_path, type_and_name};
 use crate::failure::{Failure, Result};
+use crate::input::Slice;
 use crate::process::exit_code;
 use crate::proxy::lock;
 use crate::steering::{Ledger, Planned, Planner, is_alike, is_provisional, is_shown, needs_lookup, unenforceable};
@@ -54,6 +55,8 @@ pub struct Passes<'a> {
     /// Whether a real run follows.
     will_apply: bool,
     session: Arc<Session>,
+    /// The JSON of the first pass.
+    pub as_written: Option<Slice>,
     /// Of the last pass.
     pub preview: Preview,
     pub exit_code: u8,
@@ -61,7 +64,14 @@ pub struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     pub fn new(driver: &'a Driver<'a>, will_apply: bool) -> Self {
-        Self { driver, will_apply, session: Arc::default(), preview: Preview::default(), exit_code: 0 }
+        Self {
+            driver,
+            will_apply,
+            session: Arc::default(),
+            as_written: None,
+            preview: Preview::default(),
+            exit_code: 0,
+        }
     }
 
     /// A provider that is declared in Pulumi.yaml, attached for debugging or run from source has no shim.
@@ -135,6 +145,7 @@ impl Planner for Passes<'_> {
             }
             None => return Ok(None),
         };
+        self.as_written.get_or_insert_with(|| Slice::whole(String::from_utf8_lossy(&json).trim().to_owned()));
         let mut plan = read::plan(self.preview.steps.clone(), true, false)?;
         plan.traits.refreshed |= driver.arguments.is_on("refresh");
         Ok(Some(Planned { plan, failed: !status.success() }))

@@ -40,12 +40,8 @@ pub fn foreign(driver: &Driver<'_>, options: &Options, judge: &Judge, path: &Pat
     files::write(&driver.plan_file(), &files::read(path, input::LARGEST_INPUT)?)?;
     let json =
         driver.show_json(&driver.plan_file(), false)?.ok_or_else(|| cannot_show(driver.program).at(path.display()))?;
-    let report = presentation::report(
-        options,
-        judge,
-        &path.display().to_string(),
-        judge.judge(Arc::new(input::one_plan(&json)?)),
-    );
+    let judgement = judge.judge(Arc::new(input::one_plan(&json)?));
+    let report = presentation::report(options, judge, driver.judged(path.display().to_string(), &json, judgement));
     if !driver.display.is_json {
         output::styled(|out| out.write_all(presentation::decisions(&report).as_bytes()))?;
     }

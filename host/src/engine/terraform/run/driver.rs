@@ -10,7 +10,10 @@ use super::retained::Retained;
 use crate::cli::output;
 use crate::engine::terraform::proxy::Proxy;
 use crate::failure::{Failure, Result};
+use crate::input::Slice;
+use crate::judge::Judgement;
 use crate::process::{Program, Supervisor};
+use crate::report::Judged;
 
 pub struct Driver<'a> {
     pub program: &'a Program,
@@ -86,6 +89,12 @@ impl<'a> Driver<'a> {
         }
         let (status, json) = self.supervisor.capture(&mut show)?;
         Ok(status.success().then_some(json))
+    }
+
+    /// A judgement as an input of the report, which records the plan's digest and points into the code.
+    pub fn judged(&self, name: String, json: &[u8], judgement: Judgement) -> Judged {
+        let text = Some(Slice::whole(String::from_utf8_lossy(json).trim().to_owned()));
+        Judged { text, folder: Some(self.arguments.folder.clone()), ..Judged::new(name, judgement) }
     }
 
     /// Prints the engine's own rendering of our plan file.

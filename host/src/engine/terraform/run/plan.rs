@@ -35,7 +35,8 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
         }
         return Ok(None);
     };
-    let report = presentation::report(options, judge, "the plan", converged.judgement);
+    let report =
+        presentation::report(options, judge, driver.judged("the plan".to_owned(), &as_written, converged.judgement));
     if !report.all_errors().is_empty() {
         display.fail(&report.all_errors());
         return Ok(None);
