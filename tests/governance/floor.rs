@@ -26,6 +26,7 @@ fn the_floor_comes_from_a_flag_or_a_variable_and_cannot_be_swapped() {
     scratch.write("empty.toml", "");
     scratch.check(&["destroy.json", "-c", "empty.toml"]).exits(1);
     scratch.check(&["destroy.json", "--org", "empty.toml"]).exits(2).says("DIFFWARDEN_ORG names another file");
+    under_org("\n", "").check(&["destroy.json"]).exits(2).says("the org's configuration is empty");
     under_org(GUARD, "[org]\nlocks = []").check(&["destroy.json"]).exits(2).says("`org` has no meaning in this file");
 }
 
@@ -173,7 +174,7 @@ fn a_repository_that_names_the_orgs_policies_works_without_the_org() {
                   [[waivers]]\npolicy = 'org/guard'\naddresses = ['*']\nreason = 'a copy'\nexpires = 2999-01-01";
     repo(config).check(&["destroy.json"]).exits(0);
     under_org(GUARD, config).check(&["destroy.json"]).exits(0).says("waived until");
-    under_org("", config).check(&["destroy.json"]).exits(2).says("there is no policy `org/guard`");
+    under_org("format = 1", config).check(&["destroy.json"]).exits(2).says("there is no policy `org/guard`");
 }
 
 #[test]
@@ -213,6 +214,6 @@ fn facts_offline_and_components_can_be_locked() {
 #[test]
 fn fail_on_cannot_be_laxer_than_the_orgs() {
     let config = "fail_on = 'veto'\n[[ignore]]\npaths = ['size']";
-    under_org("", config).check(&["resize.json"]).exits(0);
+    under_org("format = 1", config).check(&["resize.json"]).exits(0);
     under_org("fail_on = 'steer'", config).check(&["resize.json", "--fail-on", "veto"]).exits(3);
 }

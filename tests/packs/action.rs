@@ -110,7 +110,7 @@ fn the_atlantis_recipe_fails_exactly_when_the_check_does() {
     let recipe = yaml(&recipe("custom_policy_check"));
     let script = recipe["workflows"]["diffwarden"]["policy_check"]["steps"][1]["run"].as_str().unwrap();
     let mut scratch = with_tools(repo("[[ignore]]\npaths = ['size']"));
-    scratch.write("org.toml", "");
+    scratch.write("org.toml", "format = 1");
     scratch.write("wordy.json", one_change("thing.3 failures\": [", json!({"a": "FAIL"}), json!({"a": "1 failure"})));
     for (plan, fails) in [("wordy.json", false), ("resize.json", true), ("database.json", true), ("gone.json", true)] {
         let output = shell(

@@ -122,6 +122,11 @@ impl ConfigFile {
             )
             .at(file.place(0)));
         }
+        // A failed download leaves such a file, and it would take the whole floor away.
+        if role == Role::Org && file.text.trim().is_empty() {
+            let remedy = "Fetch it again. An org with no rules yet writes `format = 1`.";
+            return Err(Failure::new("the org's configuration is empty", remedy).at(file.name()));
+        }
         if let Some((key, home)) = keys.keys().find_map(|key| Some((key, role.home_of(key.get_ref())?))) {
             return Err(Failure::new(format!("`{key}` has no meaning in this file"), format!("It belongs in {home}."))
                 .at(file.place(key.span().start)));
@@ -135,8 +140,11 @@ impl ConfigFile {
         &self.text
     }
 
+    /// From the working folder if it is inside that, so that reports do not differ by machine.
     pub fn name(&self) -> String {
-        self.path.as_deref().unwrap_or(Path::new(FILE_NAME)).display().to_string()
+        let path = self.path.as_deref().unwrap_or(Path::new(FILE_NAME));
+        let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+        relative.unwrap_or(path).display().to_string()
     }
 
     /// The file and line of a byte offset.

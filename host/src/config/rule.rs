@@ -32,7 +32,10 @@ impl Rule {
         let table = table.try_into().map_err(|error| explain(&error))?;
         // `/` would pass for a pack's policy, `=` ends a name in `--skip`, and `::` starts a command in a CI log.
         if let Some(name) = names.get("name").filter(|name| name.trim().is_empty() || name.contains(['/', '=', ':'])) {
-            return Err(Failure::new(format!("`{name}` is no name for a rule"), "Use one without `/`, `=` and `:`."));
+            return Err(Failure::new(
+                format!("`{name}` is no name for a rule"),
+                "Give one that is not blank, and has no `/`, `=` or `:`.",
+            ));
         }
         Ok(Self { name: names.remove("name"), policy: names.remove("policy"), table })
     }

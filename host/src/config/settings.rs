@@ -35,12 +35,9 @@ fn check(schema: &Json, settings: &Json, sibling_keys: &[&str]) -> Result<Vec<Pa
     let mut compiler = Compiler::new();
     // A schema's `$ref` must not read this machine's files.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let compiled = compiler
-        .add_resource("urn:settings", schema.clone())
-        .and_then(|()| compiler.compile("urn:settings", &mut schemas));
-    let compiled = compiled.map_err(|error| {
-        Failure::new(format!("its settings schema is wrong: {error}"), "Report this to its author.")
-    })?;
+    let wrong = |error| Failure::new(format!("its settings schema is wrong: {error}"), "Report this to its author.");
+    compiler.add_resource("urn:settings", schema.clone()).map_err(wrong)?;
+    let compiled = compiler.compile("urn:settings", &mut schemas).map_err(wrong)?;
     schemas.validate(settings, compiled).map_err(|error| explain(&error, schema, sibling_keys))?;
     let mut paths = Vec::new();
     collect_paths(schema, settings, &mut paths)?;

@@ -132,9 +132,13 @@ fn escape(text: &str) -> String {
             _ if is_list_mark || r"\`*_[]|~#$".contains(character) => escaped.extend(['\\', character]),
             _ => escaped.push(character),
         }
-        let joins = "@#".contains(character)
-            || (character == ':' && !after.starts_with(|next: char| next == ' ' || next.is_ascii_digit()));
-        if joins || (character == 'w' && after.starts_with("w.")) {
+        let joins = match character {
+            '@' | '#' => true,
+            ':' => after.starts_with("//") || !before.ends_with(|last: char| last.is_alphanumeric() || last == ':'),
+            'w' => after.starts_with("w."),
+            _ => false,
+        };
+        if joins && !after.starts_with(' ') {
             escaped += "&#8288;";
         }
     }
