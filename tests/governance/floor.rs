@@ -121,6 +121,14 @@ fn a_repositorys_steering_does_not_lift_a_mandatory_veto() {
     under_org(&org, "[policies.'org/ignore'.settings]\npaths = ['size']").check(&["resize.json"]).exits(1);
 }
 
+/// The engine commands plan again with whatever steering is in force.
+#[test]
+fn steering_that_would_lift_a_mandatory_veto_is_out_of_force() {
+    let resource = under_org(MANDATORY, "[[retain]]").check(&["database.json"]).exits(1).resource("main");
+    assert_eq!((&resource["action"], resource["decisions"].as_array().unwrap().len()), (&json!("delete"), 1));
+    assert_eq!(resource["inactive_decisions"][0]["status"], "overruled");
+}
+
 #[test]
 fn the_orgs_own_steering_does_lift_it() {
     let scratch = under_org(&format!("{KEEP_SIZE}[[ignore]]\npaths = ['size']"), "[[ignore]]\npaths = ['zone']");

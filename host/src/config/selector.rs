@@ -106,10 +106,6 @@ impl Selector {
     }
 
     /// The old value counts as much as the new, so that removing a tag does not shake off a guard.
-    pub fn accepts_values(&self, plan: &Plan, id: ChangeId) -> bool {
-        self.accepts_steered(plan.view(id), plan.view(id))
-    }
-
     /// The steered value counts too, so that a `set` cannot slip past a guard.
     pub fn accepts_steered(&self, planned: &Arc<View>, steered: &Arc<View>) -> bool {
         let views = if Arc::ptr_eq(planned, steered) { &[planned][..] } else { &[planned, steered] };

@@ -3,56 +3,86 @@
 //! Steering alters what every policy sees, in one change and in its neighbours. So the plan is judged once more
 //! without the repository's steering, and what the mandatory policies then decide stands.
 
-use diffwarden_core::decision::{self, Decision, Kind, Status};
-use diffwarden_core::plan::Action;
+use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
+use diffwarden_core::plan::{Action, ChangeId};
 use diffwarden_core::steer::Outcome;
+use foldhash::HashSet;
 
 use super::{Judge, Judgement, Ruling};
 
 pub fn uphold(judge: &Judge, judgement: &mut Judgement) {
     let policies = &judge.roster.policies;
     let has_floor = judge.roster.org.is_some() && policies.iter().any(|policy| policy.mandate.mandatory);
-    if !has_floor || !judgement.errors.is_empty() || !is_steered_by_repository(judge, judgement) {
+    let own = policies.iter().filter(|policy| policy.steers_for_repository).map(|policy| policy.name()).collect();
+    if !has_floor || !judgement.errors.is_empty() || !is_steered_by(&own, judgement) {
         return;
     }
-    let floor = judge.judge_with(judgement.plan.clone(), |policy| !policy.steers_for_repository);
-    judgement.errors.extend(floor.errors);
-    for (id, Ruling { outcome: of_floor, .. }) in floor.rulings {
-        let Some(Ruling { outcome, .. }) = judgement.rulings.get_mut(&id) else {
-            judgement.rulings.insert(id, Ruling::new(of_floor));
-            continue;
-        };
-        let mandatory = of_floor.decisions.into_iter().filter(|decision| decision.mandatory);
-        let restored: Vec<Decision> = mandatory.filter_map(|decision| restore(decision, outcome)).collect();
-        if !restored.is_empty() {
-            outcome.decisions.extend(restored);
+    let mut floor = judge.judge_with(judgement.plan.clone(), |policy| !policy.steers_for_repository);
+    judgement.errors.append(&mut floor.errors);
+    let lost = lost_decisions(&floor, judgement);
+    if lost.iter().any(|(_, decision)| decision.kind == Kind::Veto) {
+        withdraw(&own, judgement, floor);
+    }
+    for (id, decision) in lost {
+        if let Some(Ruling { outcome, .. }) = judgement.rulings.get_mut(&id) {
+            let is_repeated = |plain: &Decision| {
+                plain.identity() == decision.identity() && decision.reason.starts_with(&plain.reason)
+            };
+            outcome.decisions.retain(|plain| !is_repeated(plain));
+            outcome.decisions.push(decision);
             decision::sort(&mut outcome.decisions);
         }
     }
 }
 
-fn is_steered_by_repository(judge: &Judge, judgement: &Judgement) -> bool {
-    let policies = judge.roster.policies.iter().filter(|policy| policy.steers_for_repository);
-    let names: foldhash::HashSet<&str> = policies.map(|policy| policy.name()).collect();
+fn is_steered_by(policies: &HashSet<&str>, judgement: &Judgement) -> bool {
     judgement.rulings.values().any(|Ruling { outcome, .. }| {
         // A decision that ends up moot or overruled may have altered an earlier round.
         let spent = outcome.inactive.iter().filter(|other| matches!(other.status, Status::Moot | Status::Overruled));
         let mut decisions = outcome.steering().chain(spent.map(|inactive| &inactive.decision));
-        decisions.any(|decision| names.contains(&*decision.policy))
+        decisions.any(|decision| policies.contains(&*decision.policy))
     })
 }
 
-/// What must be added to an outcome so that a mandatory decision holds in it.
-fn restore(decision: Decision, outcome: &Outcome) -> Option<Decision> {
-    let is_in_force = outcome.decisions.iter().any(|other| other.identity() == decision.identity());
-    let (kind, why) = match decision.kind {
-        _ if is_in_force => return None,
-        Kind::Veto | Kind::Warn => (decision.kind, "the repository's steering cannot lift this"),
-        // A new object gets the configured value, whatever is ignored.
-        Kind::Ignore if outcome.view.action == Action::Replace => {
-            (Kind::Veto, "the repository forces a replacement, which would undo this ignore")
+/// The vetoes and warnings that stand for the mandatory decisions which the repository's steering took away.
+fn lost_decisions(floor: &Judgement, judgement: &Judgement) -> Vec<(ChangeId, Decision)> {
+    let mut lost = Vec::new();
+    for (&id, Ruling { outcome: of_floor, .. }) in &floor.rulings {
+        let Some(Ruling { outcome, .. }) = judgement.rulings.get(&id) else { continue };
+        for decision in of_floor.decisions.iter().filter(|decision| decision.mandatory) {
+            let (kind, why) = match decision.kind {
+                _ if outcome.decisions.iter().any(|other| other.identity() == decision.identity()) => continue,
+                Kind::Veto | Kind::Warn => (decision.kind, "the repository's steering cannot lift this"),
+                // A new object gets the configured value, whatever is ignored.
+                Kind::Ignore if outcome.view.action == Action::Replace => {
+                    (Kind::Veto, "the repository forces a replacement, which would undo this ignore")
+                }
+                _ => continue,
+            };
+            lost.push((id, Decision { kind, reason: format!("{} ({why})", decision.reason), ..decision.clone() }));
         }
-        _ => return None,
-    };
-    Some(Decision { kind, reason: format!("{} ({why})", decision.reason), ..decision })
+    }
+    lost
+}
+
+/// Takes the repository's steering out of force. An engine would plan again with it, and the veto would be gone.
+fn withdraw(own: &HashSet<&str>, judgement: &mut Judgement, mut floor: Judgement) {
+    let is_own = |decision: &Decision| own.contains(&*decision.policy);
+    for (&id, ruling) in &mut judgement.rulings {
+        let view = judgement.plan.view(id).clone();
+        let untouched = Outcome { view, decisions: Vec::new(), inactive: Vec::new(), vetoed_as_written: false };
+        let former = std::mem::replace(ruling, floor.rulings.remove(&id).unwrap_or(Ruling::new(untouched))).outcome;
+        let outcome = &mut ruling.outcome;
+        outcome.vetoed_as_written |= former.vetoed_as_written;
+        outcome.inactive.extend(former.inactive.into_iter().filter(|inactive| is_own(&inactive.decision)));
+        for decision in former.decisions.into_iter().filter(is_own) {
+            if decision.kind.steers() {
+                let why = "the repository's steering would get this plan past a mandatory policy".to_owned();
+                outcome.inactive.push(Inactive { decision, status: Status::Overruled, why });
+            } else {
+                outcome.decisions.push(decision);
+            }
+        }
+        decision::sort(&mut outcome.decisions);
+    }
 }
