@@ -11,8 +11,8 @@ pub fn hold(change: &Change, row: &Row<'_>, place: &str) {
     let [old, new] = sides(change, place);
     let recorded = change.last_applied(place);
     let is_as_recorded = |value: &Value| text(value).is_some() && text(value) == text(&new);
-    let was_edited = evidence::last_configured(change, place)
-        .is_some_and(|last| !is_as_recorded(&last) && !(is_unset(&last) && is_unset(&new)));
+    let is_unedited = evidence::last_configured(change, place)
+        .is_none_or(|last| is_as_recorded(&last) || (is_unset(&last) && is_unset(&new)));
     let is_owners_move = match row.keep {
         Keep::Version { major_parts } => {
             let is_later = |a: &Value, b: &Value| Some(is_later_minor(a.as_str()?, b.as_str()?, major_parts));
@@ -22,7 +22,7 @@ pub fn hold(change: &Change, row: &Row<'_>, place: &str) {
         }
         _ => is_owners_number(change, place, row.keep, [&old, &new, &recorded]) == Some(true),
     };
-    if was_edited || !is_owners_move {
+    if !is_unedited || !is_owners_move {
         return;
     }
     if let Some(evidence) = Evidence::new(change, row, place).about(&old) {

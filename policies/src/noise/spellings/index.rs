@@ -76,9 +76,9 @@ impl Index {
         self.links.iter().map(|(position, _)| *position)
     }
 
-    /// The text from an offset up to the first of these bytes.
-    pub fn text_from(&self, offset: u32, ends: &[u8]) -> &'static str {
+    /// The text from an offset up to the first byte that ends it.
+    pub fn text_from(&self, offset: u32, is_end: impl Fn(u8) -> bool) -> &'static str {
         let rest = &self.text[offset as usize..];
-        &rest[..rest.bytes().position(|byte| ends.iter().any(|end| *end == byte)).unwrap_or(rest.len())]
+        &rest[..rest.bytes().position(is_end).unwrap_or(rest.len())]
     }
 }

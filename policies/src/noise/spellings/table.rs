@@ -31,19 +31,19 @@ pub struct Row(pub &'static Index, pub Position);
 
 impl Row {
     pub fn spelling(self) -> Option<Spelling> {
-        Spelling::named(self.0.text_from(self.1.heading, b"]"))
+        Spelling::named(self.0.text_from(self.1.heading, |byte| byte == b']'))
     }
 
     pub fn types(self) -> &'static str {
-        self.0.text_from(self.1.line, b";")
+        self.0.text_from(self.1.line, |byte| byte == b';')
     }
 
     pub fn path(self) -> &'static str {
-        self.0.text_from(self.1.path, b" ;\n")
+        self.0.text_from(self.1.path, |byte| matches!(byte, b' ' | b';' | b'\n'))
     }
 
     pub fn when(self) -> Option<Condition<'static>> {
-        self.0.text_from(self.1.path, b"\n").split_once("; ")?.1.split_once('=')
+        self.0.text_from(self.1.path, |byte| byte == b'\n').split_once("; ")?.1.split_once('=')
     }
 
     /// Where the place that this row names ends, if a path with these names is at or below one.
