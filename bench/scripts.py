@@ -40,8 +40,8 @@ def check(diffwarden: str, project: Path, count: int) -> float:
 
 
 def measure(diffwarden: str, language: str, folder: Path) -> bool:
-    project = folder / language
-    timed([diffwarden, "policy", "new", language, "--lang", language], folder)
+    project = folder / f"in-{language}"
+    timed([diffwarden, "policy", "new", project.name, "--lang", language], folder)
     first_test = sum(timed([diffwarden, "policy", step], project)[0] for step in ("build", "test"))
     shutil.rmtree(project / ".cache")
     cold = check(diffwarden, project, 1)

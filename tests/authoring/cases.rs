@@ -11,8 +11,13 @@ fn test(case: &str) -> Run {
 }
 
 #[test]
-fn the_built_in_policies_pass_their_cases() {
-    Scratch::new().run(&["policy", "test", &repository("policies/cases")]).exits(0).says(" 0 failed");
+fn every_built_in_policy_has_cases_and_passes_them() {
+    let scratch = Scratch::new();
+    let results = scratch.run(&["policy", "test", &repository("policies/cases")]).exits(0).stdout;
+    for policy in scratch.run(&["policy", "inspect", "-o", "json"]).json()["policies"].as_array().unwrap() {
+        let name = policy["name"].as_str().unwrap();
+        assert!(results.contains(&format!(" {name}: ")), "no case in policies/cases is named after {name}");
+    }
 }
 
 #[test]

@@ -12,8 +12,8 @@ const BUILTIN_INTRODUCTION: &str = "# Built-in policies
 
 <!-- Generated: diffwarden policy inspect --output markdown > docs/policies.md -->
 
-These policies hold the grants that they list. A rule runs once for each table of its name in `diffwarden.toml`, such as \
-`[[ignore]]`; the others are on unless the [configuration](configuration.md) turns them off. Types match in any engine's spelling.
+These policies hold the grants that they list. A rule runs once for each table that the [configuration](configuration.md) \
+writes for it; the others are on unless it turns them off. Types match in any engine's spelling.
 ";
 
 /// One top-level key of a settings schema.
