@@ -2,7 +2,7 @@
 
 use diffwarden_sdk::{Action, Change, Grant, Info, Policy, Result, Value};
 
-use crate::neighbours::{in_same_place, stays};
+use crate::neighbours::{find_owner, in_same_place, stays};
 
 pub struct AsgAttachments;
 
@@ -25,14 +25,12 @@ impl Policy for AsgAttachments {
     .grants(&[Grant::Ignore]);
 
     fn evaluate(change: &Change) -> Result {
-        let changed: Vec<_> = LISTS.into_iter().filter(|(list, _)| change.changed(list)).collect();
-        if changed.is_empty() {
-            return Ok(());
-        }
-        for (owner, attached) in owned_entries(change) {
-            for (list, field) in &changed {
+        for (list, field) in LISTS.into_iter().filter(|(list, _)| change.changed(list)) {
+            for element in change.before(list).items() {
+                let attached = if field.is_empty() { element } else { element.get(field) };
                 let entry = format!("{list}[{field}={attached}]");
-                if change.after(&entry) == Value::Absent {
+                let leaves = attached.as_str().is_some() && change.after(&entry) == Value::Absent;
+                if let Some(owner) = leaves.then(|| owner(change, attached)).flatten() {
                     change.ignore(&entry, &format!("{owner} owns this entry"));
                 }
             }
@@ -41,19 +39,16 @@ impl Policy for AsgAttachments {
     }
 }
 
-/// What the attachments of this group will have attached after the run, each with its owner's address.
-fn owned_entries(change: &Change) -> Vec<(String, Value)> {
+/// The address of the attachment that will have this attached to the group after the run.
+fn owner(change: &Change, attached: &Value) -> Option<String> {
     let group = change.before("name");
-    let mut entries = Vec::new();
-    for (owner_type, attributes) in OWNERS {
-        for owner in change.lookup(owner_type, "autoscaling_group_name", &group) {
-            if stays(&owner) && owner.after("autoscaling_group_name") == group && in_same_place(change, &owner) {
-                let attached = attributes.iter().map(|attribute| owner.after(attribute));
-                entries.extend(attached.filter(|name| name.as_str().is_some()).map(|name| (owner.address(), name)));
-            }
-        }
-    }
-    entries
+    OWNERS.into_iter().find_map(|(owner_type, attributes)| {
+        find_owner(change, owner_type, ("autoscaling_group_name", &group), |owner| {
+            let attaches_it = attributes.iter().any(|attribute| owner.after(attribute) == *attached);
+            let lasts = attaches_it && stays(owner) && owner.after("autoscaling_group_name") == group;
+            (lasts && in_same_place(change, owner)).then(|| owner.address())
+        })
+    })
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 use diffwarden_sdk::{Action, Answer, Change, Difference, DifferenceKind, Grant, Info, Policy, Result, Value};
 
+use crate::neighbours::find_owner;
+
 pub struct BlockDevices;
 
 impl Policy for BlockDevices {
@@ -58,20 +60,21 @@ fn hold_unchanged_devices(change: &Change, list: &str) -> bool {
 /// The devices that leave the list only because a separate attachment put them there, each with a reason.
 fn attached_devices(change: &Change) -> Vec<(String, String)> {
     let instance = change.property("id");
-    let mut devices = Vec::new();
-    for attachment in change.lookup("aws_volume_attachment", "instance_id", &instance) {
-        let name = attachment.before("device_name");
-        let Some(device_name) = name.as_str().filter(|_| attachment.before("instance_id") == instance) else {
-            continue;
-        };
-        for path in change.find(&format!("ebs_block_device[device_name={name}]")) {
-            let volume = change.before(&format!("{path}.volume_id"));
-            if change.after(&path) == Value::Absent && (volume.is_empty() || volume == attachment.before("volume_id")) {
-                devices.push((path, format!("{device_name} belongs to {}", attachment.address())));
-            }
-        }
-    }
-    devices
+    let attached = |path: String| {
+        let device = |field: &str| change.before(&format!("{path}.{field}"));
+        let (name, volume) = (device("device_name"), device("volume_id"));
+        let owner = find_owner(change, "aws_volume_attachment", ("instance_id", &instance), |attachment| {
+            let is_here = attachment.before("instance_id") == instance && attachment.before("device_name") == name;
+            (is_here && (volume.is_empty() || volume == attachment.before("volume_id"))).then(|| attachment.address())
+        })?;
+        let reason = format!("{} belongs to {owner}", name.as_str()?);
+        // A lone device is paired with a lone new one whatever their names, so it is the name that must be gone.
+        let by_name = change.find(&format!("ebs_block_device[device_name={name}]")).into_iter().next()?;
+        (change.after(&by_name) == Value::Absent).then_some((by_name, reason))
+    };
+    let leaving =
+        change.find("ebs_block_device[*]").into_iter().filter(|path| change.changed(&format!("{path}.device_name")));
+    leaving.filter_map(attached).collect()
 }
 
 /// A field that was applied with today's value, and that the state no longer has.

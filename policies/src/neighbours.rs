@@ -1,6 +1,6 @@
 //! Questions about the other resources of a plan.
 
-use diffwarden_sdk::{Action, Entry};
+use diffwarden_sdk::{Action, Change, Entry, Value};
 
 /// Whether the entry is still there after the run.
 pub fn stays(entry: &Entry) -> bool {
@@ -12,4 +12,23 @@ pub fn in_same_place(a: &Entry, b: &Entry) -> bool {
     let regions = [a, b].map(|entry| entry.planned("region"));
     let providers = [a, b].map(|entry| entry.provider().map(|provider| provider.address()));
     providers[0] == providers[1] && (regions.iter().any(|region| region.as_str().is_none()) || regions[0] == regions[1])
+}
+
+/// The first finding among the entries of a type whose value at a path is this one.
+///
+/// Owners nearly always depend on what they own, so those are tried before the whole plan is.
+pub fn find_owner<T>(
+    change: &Change,
+    owner_type: &str,
+    (path, equals): (&str, &Value),
+    test: impl Fn(&Entry) -> Option<T>,
+) -> Option<T> {
+    let is_owner =
+        |entry: &&Entry| entry.is_type(owner_type) && (entry.before(path) == *equals || entry.planned(path) == *equals);
+    change
+        .dependents()
+        .iter()
+        .filter(is_owner)
+        .find_map(&test)
+        .or_else(|| change.lookup(owner_type, path, equals).iter().find_map(&test))
 }

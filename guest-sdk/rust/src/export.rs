@@ -22,10 +22,13 @@ macro_rules! export {
     };
 }
 
+/// `validate` and `evaluate`.
+type Calls = (fn(&Value) -> Result, fn(&Change) -> Result);
+
 pub struct Vtable {
     info: Info,
     #[cfg_attr(not(target_family = "wasm"), expect(dead_code))]
-    calls: (fn(&Value) -> Result, fn(&Change) -> Result),
+    calls: Calls,
 }
 
 impl Vtable {

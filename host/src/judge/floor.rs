@@ -10,14 +10,14 @@ use foldhash::HashSet;
 
 use super::{Judge, Judgement, Ruling};
 
-pub fn uphold(judge: &Judge, judgement: &mut Judgement) {
+pub fn uphold(judge: &Judge, judgement: &mut Judgement, only: Option<ChangeId>) {
     let policies = &judge.roster.policies;
     let has_floor = judge.roster.org.is_some() && policies.iter().any(|policy| policy.mandate.mandatory);
     let own = policies.iter().filter(|policy| policy.steers_for_repository).map(|policy| policy.name()).collect();
     if !has_floor || !judgement.errors.is_empty() || !is_steered_by(&own, judgement) {
         return;
     }
-    let mut floor = judge.judge_with(judgement.plan.clone(), |policy| !policy.steers_for_repository);
+    let mut floor = judge.judge_with(judgement.plan.clone(), only, |policy| !policy.steers_for_repository);
     judgement.errors.append(&mut floor.errors);
     let lost = lost_decisions(&floor, judgement);
     if lost.iter().any(|(_, decision)| decision.kind == Kind::Veto) {

@@ -69,9 +69,15 @@ struct Court<'a> {
 
 impl Judge {
     pub fn judge(&self, plan: Arc<Plan>) -> Judgement {
-        let mut judgement = self.judge_with(plan, |_| true);
+        let mut judgement = self.judge_some(plan, None);
         judgement.warnings.extend(path_check::unmatched_paths(&self.roster, &judgement.plan));
-        floor::uphold(self, &mut judgement);
+        judgement
+    }
+
+    /// With `only`, the rest of the plan is there just to be looked at.
+    pub fn judge_some(&self, plan: Arc<Plan>, only: Option<ChangeId>) -> Judgement {
+        let mut judgement = self.judge_with(plan, only, |_| true);
+        floor::uphold(self, &mut judgement, only);
         if self.roster.needs_credentials && self.facts.warning().is_some() {
             let cause = "no AWS credentials were found, and the org locks runs without lookups";
             judgement.errors.push(Failure::new(cause, "Give the run read-only AWS credentials."));
@@ -87,7 +93,7 @@ impl Judge {
         judgement
     }
 
-    fn judge_with(&self, plan: Arc<Plan>, takes_part: impl Fn(&&Policy) -> bool) -> Judgement {
+    fn judge_with(&self, plan: Arc<Plan>, only: Option<ChangeId>, takes_part: impl Fn(&&Policy) -> bool) -> Judgement {
         let mut judgement = Judgement {
             plan: plan.clone(),
             rulings: BTreeMap::new(),
@@ -113,7 +119,7 @@ impl Judge {
                     steered: Arc::default(),
                     transcripts: Default::default(),
                 };
-                court.sweep_until_still(&mut judgement);
+                court.sweep_until_still(only.map_or_else(|| court.docket.subjects(), |id| vec![id]), &mut judgement);
                 judgement.transcripts = court.transcripts.finish();
             }
             Err(failure) => judgement.errors.push(failure),
@@ -123,8 +129,7 @@ impl Judge {
 }
 
 impl Court<'_> {
-    fn sweep_until_still(&self, judgement: &mut Judgement) {
-        let mut queue = self.docket.subjects();
+    fn sweep_until_still(&self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {
         let mut watchers: HashMap<ChangeId, Vec<ChangeId>> = HashMap::default();
         let mut moves: HashMap<ChangeId, usize> = HashMap::default();
         let errors_of_the_plan = judgement.errors.len();

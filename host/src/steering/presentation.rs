@@ -24,6 +24,15 @@ pub fn report(options: &Options, judge: &Judge, judged: Judged) -> Report {
     report
 }
 
+/// Writes the extra outputs of a run that could not be judged or carried out, so that no stale one is left.
+pub fn report_failure(options: &Options, failure: &Failure) {
+    Report { errors: vec![failure.clone()], ..Report::default() }.deliver(options.reports());
+}
+
+pub fn engine_failure() -> Failure {
+    Failure::new("the engine could not make a plan", "See its own messages.")
+}
+
 /// The decisions and their reasons, as styled text. Empty if there is nothing to say.
 pub fn decisions(report: &Report) -> String {
     let has_news = |row: &Row<'_>| {

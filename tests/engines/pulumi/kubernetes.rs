@@ -35,9 +35,9 @@ fn children_are_judged_as_they_appear_outlive_a_replacement_and_go_with_their_cl
     let stack = stack_of("first", &["main", "extra"]);
     let guests = repository("tests/guests/guests.wasm");
     stack.configure(&format!(
-        "components = [{guests:?}]\n[policies.rogue]\nsettings.do = 'fail'\nselect.addresses = ['extra']"
+        "components = [{guests:?}]\n[policies.rogue]\nsettings.do = 'veto'\nselect.addresses = ['extra']"
     ));
-    let vetoed = stack.run("up --yes").says("children are missing from the preview").says("rogue");
+    let vetoed = stack.run("up --yes").says("children are missing from the preview").says("vetoed by rogue");
     assert!(vetoed.code != 0 && !exists("configmaps/first-extra"));
     stack.configure("");
     stack.up();

@@ -94,6 +94,12 @@ fn a_plan_that_the_engine_made_alone_is_judged_first(engine: &'static str) {
     project.run("apply native").exits(1).says("it needs steering");
     assert_eq!(project.scratch.read("default.txt"), "a");
 
+    project.configure("");
+    project.run("plan -var text=b -out=saved").exits(0);
+    project.configure("[[protect]]\nlevel = 'mandatory'");
+    project.run("apply saved").exits(1).says("made without the veto of the mandatory protect");
+
+    project.configure("[[ignore]]\npaths = ['content']");
     project.run("plan -var text=b -out=saved").exits(0);
     project.scratch.write("saved", project.scratch.read("saved").replace("\"keep\"", "\"kept\""));
     project.run("apply saved").exits(1).says("its checksum does not match");

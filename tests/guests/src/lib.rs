@@ -27,6 +27,7 @@ impl Policy for Rogue {
             "flood-text" => change.warn(&"x".repeat(100 << 20)),
             "panic" => panic!("out of cheese"),
             "fail" => return Err("no thanks".into()),
+            "veto" => change.veto("it always does"),
             "overstep" => change.retain("it never asked for this grant"),
             "bad-path" => drop(change.before("a..b")),
             "escape" => change.warn("\u{1b}[2Jforged\nPass: all is well\u{202e}"),

@@ -136,11 +136,12 @@ impl Gate {
         let others = self.steps.iter().filter(|other| other.urn != urn).cloned();
         let mut plan = read::plan(others.chain([step]).collect(), true, false)?;
         plan.traits.refreshed = self.plan.traits.refreshed;
-        let judgement = self.judge.judge(Arc::new(plan));
+        let id = plan.at(&urn);
+        let judgement = self.judge.judge_some(Arc::new(plan), id);
         if let Some(error) = judgement.errors.first() {
             return Err(error.clone());
         }
-        let (plan, id) = (&judgement.plan, judgement.plan.at(&urn));
+        let plan = &judgement.plan;
         let Some(ruling) = id.and_then(|id| judgement.rulings.get(&id)) else {
             return Ok(Finding { orders: Orders::default(), veto: None, riders: Vec::new() });
         };

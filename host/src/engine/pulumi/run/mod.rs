@@ -39,6 +39,7 @@ pub fn run(options: &Options, words: &[OsString]) -> u8 {
         steer(&Driver { program: &program, arguments: &arguments, supervisor: &supervisor, proxy }, options)
     };
     attempt().unwrap_or_else(|failure| {
+        presentation::report_failure(options, &failure);
         output::complain(&[failure]);
         1
     })
@@ -60,6 +61,7 @@ fn steer(driver: &Driver<'_>, options: &Options) -> Result<u8> {
     let mut passes = Passes::new(driver, will_apply);
     let Some(Converged { ledger, steered, judgement }) = converge(&judge, &mut passes)? else {
         show_diagnostics(&passes.preview.diagnostics);
+        presentation::report_failure(options, &presentation::engine_failure());
         return Ok(passes.exit_code.max(1));
     };
     let judged = Judged::new("the preview".to_owned(), judgement);

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::plan::Plan;
 
 use super::driver::{Driver, cannot_show};
@@ -18,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::judge::Judge;
 use crate::process::exit_code;
 use crate::report::Verdict;
-use crate::steering::presentation;
+use crate::steering::{Key, presentation};
 use crate::{files, input};
 
 /// The flags of planning mode are in the plan file; these say how to carry it out.
@@ -32,6 +33,36 @@ pub fn saved(driver: &Driver<'_>, judge: &Judge, saved: &SavedPlan, flags: &[Str
         driver.display.show(&Event::ours("warn", "log", warning));
     }
     run(driver, judge, saved.script.clone(), as_written, flags)
+}
+
+/// A saved plan is not judged again, except by mandatory policies: it may have been made without them.
+pub fn check_mandatory(driver: &Driver<'_>, judge: &Judge, script: &Script) -> Result<()> {
+    if !judge.roster.policies.iter().any(|policy| policy.mandate.mandatory) {
+        return Ok(());
+    }
+    let json = driver.show_json(&driver.plan_file(), false)?.ok_or_else(|| cannot_show(driver.program))?;
+    let judgement = judge.judge(Arc::new(input::one_plan(&json)?));
+    judgement.errors.first().cloned().map_or(Ok(()), Err)?;
+    for (&id, ruling) in &judgement.rulings {
+        let (change, outcome) = (&judgement.plan[id], &ruling.outcome);
+        let treatment =
+            script.objects.iter().find(|object| object.key == Key::of(change)).map(|object| &object.treatment);
+        let is_frozen = |decision: &Decision| match (decision.kind, treatment) {
+            (Kind::Warn, _) => true,
+            (Kind::Retain, Some(treatment)) => treatment.is_retained,
+            (Kind::Set, Some(treatment)) => treatment.new.iter().any(|set| Some(set.path()) == decision.path.as_ref()),
+            _ => false,
+        };
+        let binds = |decision: &&Decision| decision.mandatory && !is_frozen(decision);
+        if let Some(decision) = outcome.decisions.iter().find(binds) {
+            let cause = format!(
+                "the saved plan was made without the {} of the mandatory {}: {}",
+                decision.kind, decision.policy, decision.reason
+            );
+            return Err(Failure::new(cause, "Nothing was changed. Plan again.").at(&change.address));
+        }
+    }
+    Ok(())
 }
 
 /// Judges a plan that the engine made alone, and applies it only if it is fine as written.

@@ -46,6 +46,7 @@ pub fn run(name: &'static str, options: &Options, words: &[OsString]) -> u8 {
         dispatch(&program, &arguments, &supervisor, display, options, saved)
     };
     attempt().unwrap_or_else(|failure| {
+        presentation::report_failure(options, &failure);
         display.fail(&[failure]);
         1
     })
@@ -68,7 +69,10 @@ fn dispatch(
     let given_flags = || arguments.except(&["json", "input"]);
     match (arguments.subcommand, &saved, &arguments.plan_file) {
         (Subcommand::Show, Some(saved), _) => show(&driver, saved),
-        (Subcommand::Apply, Some(saved), _) => apply::saved(&driver, &judge, saved, &given_flags(), true),
+        (Subcommand::Apply, Some(saved), _) => {
+            apply::check_mandatory(&driver, &judge, &saved.script)?;
+            apply::saved(&driver, &judge, saved, &given_flags(), true)
+        }
         (Subcommand::Apply, None, Some(path)) => apply::foreign(&driver, options, &judge, path, &given_flags()),
         (Subcommand::Apply, None, None) => plan_and_apply(&mut driver, options, &judge),
         _ => plan_only(&mut driver, options, &judge),

@@ -30,6 +30,7 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
         || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
     let Some(converged) = converged.inspect_err(|_| show_diagnostics())? else {
         show_diagnostics();
+        presentation::report_failure(options, &presentation::engine_failure());
         if !unreadable.is_empty() {
             display.fail(&presentation::advice(judge, input::one_plan(&as_written)?, &unreadable));
         }
