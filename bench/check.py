@@ -28,7 +28,9 @@ def run_once(command: list[str], folder: Path) -> Cost:
     """Every run starts with an empty cache, as on a CI machine."""
     with tempfile.TemporaryDirectory() as cache, (folder / "output").open("wb") as output:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, env={**os.environ, "DIFFWARDEN_CACHE_DIR": cache})
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=output, env={**os.environ, "DIFFWARDEN_CACHE_DIR": cache}
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
     if os.waitstatus_to_exitcode(status) not in (0, 1):

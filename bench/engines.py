@@ -36,7 +36,9 @@ def tags(number: int, revision: int) -> dict[str, str]:
     return {"steered" if number % 2 else "real": str(revision)}
 
 
-def compare(name: str, runs: int, edit: Callable[[int], None], plain: list[tuple[str, ...]], ours: tuple[str, ...]) -> None:
+def compare(
+    name: str, runs: int, edit: Callable[[int], None], plain: list[tuple[str, ...]], ours: tuple[str, ...]
+) -> None:
     """The three variants take turns, so that a busy moment weighs on each alike."""
     variants = [("", plain), ("", [ours]), (RULE, [ours])]
     seconds: list[list[float]] = [[] for _ in variants]
@@ -52,7 +54,12 @@ def compare(name: str, runs: int, edit: Callable[[int], None], plain: list[tuple
 def terraform(diffwarden: str, runs: int) -> None:
     def edit(revision: int) -> None:
         parameters = {
-            f"p{number}": {"name": f"terraform-{number}", "type": "String", "value": "v", "tags": tags(number, revision)}
+            f"p{number}": {
+                "name": f"terraform-{number}",
+                "type": "String",
+                "value": "v",
+                "tags": tags(number, revision),
+            }
             for number in PARAMETERS
         }
         provider = {"skip_credentials_validation": True, "skip_requesting_account_id": True}
@@ -74,13 +81,20 @@ def pulumi(diffwarden: str, runs: int) -> None:
         resources = {
             f"p{number}": {
                 "type": "aws:index/ssmParameter:SsmParameter",
-                "properties": {"name": f"pulumi-{number}", "type": "String", "value": "v", "tags": tags(number, revision)},
+                "properties": {
+                    "name": f"pulumi-{number}",
+                    "type": "String",
+                    "value": "v",
+                    "tags": tags(number, revision),
+                },
                 "options": {"provider": "${cloud}"},
             }
             for number in PARAMETERS
         }
         cloud = {"cloud": {"type": "pulumi:providers:aws", "properties": settings}}
-        Path("Pulumi.yaml").write_text(json.dumps({"name": "p", "runtime": "yaml", "resources": {**cloud, **resources}}))
+        Path("Pulumi.yaml").write_text(
+            json.dumps({"name": "p", "runtime": "yaml", "resources": {**cloud, **resources}})
+        )
 
     provider = Path("terraform-provider-aws").absolute()
     provider.symlink_to(next(TOOLS.glob("providers/plugins/**/terraform-provider-aws_v*")))
@@ -92,7 +106,9 @@ def pulumi(diffwarden: str, runs: int) -> None:
     edit(0)
     run("pulumi", "stack", "init", "dev")
     run("pulumi", "up", "--yes", "--skip-preview")
-    compare("`pulumi up`, with its preview", runs, edit, [("pulumi", "up", "--yes")], (diffwarden, "pulumi", "up", "--yes"))
+    compare(
+        "`pulumi up`, with its preview", runs, edit, [("pulumi", "up", "--yes")], (diffwarden, "pulumi", "up", "--yes")
+    )
 
 
 def main(diffwarden: str, runs: str = "3") -> None:
@@ -116,7 +132,11 @@ def main(diffwarden: str, runs: str = "3") -> None:
         for engine in (terraform, pulumi):
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
-                os.environ |= {"HOME": folder, "PULUMI_HOME": f"{folder}/.pulumi", "PULUMI_BACKEND_URL": f"file://{folder}"}
+                os.environ |= {
+                    "HOME": folder,
+                    "PULUMI_HOME": f"{folder}/.pulumi",
+                    "PULUMI_BACKEND_URL": f"file://{folder}",
+                }
                 engine(diffwarden, int(runs))
 
 

@@ -56,7 +56,9 @@ def start_kubernetes():
     config = {
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}}],
+        "clusters": [
+            {"name": "c", "cluster": {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}}
+        ],
         "users": [{"name": "u", "user": {"token": "test-token"}}],
     }
     for name, text in {"tokens": "test-token,admin,admin,system:masters", "kubeconfig": json.dumps(config)}.items():
@@ -113,7 +115,9 @@ def call_aws(service, operation, parameters):
     with client_lock:
         if service not in clients:
             keys = {"aws_access_key_id": "made-up", "aws_secret_access_key": "made-up"}
-            clients[service] = boto3.client(service, "us-east-1", endpoint_url=f"http://127.0.0.1:{server.port}", **keys)
+            clients[service] = boto3.client(
+                service, "us-east-1", endpoint_url=f"http://127.0.0.1:{server.port}", **keys
+            )
     return getattr(clients[service], operation)(**parameters)
 
 
