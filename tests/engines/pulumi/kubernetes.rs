@@ -69,4 +69,5 @@ fn with_the_api_server_down_the_error_names_the_leak_and_the_setting_that_accept
     stack.configure("policies.cluster-teardown.settings.accept_leaks = true");
     stack.run("destroy --yes").exits(0);
     assert_eq!((exists("services/down-main"), stack.resource("cluster")), (true, Json::Null));
+    rig::assert_nothing_left(&stack.scratch);
 }

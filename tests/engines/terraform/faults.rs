@@ -11,6 +11,7 @@ use crate::support::Run;
 on_both_engines!(a_run_that_is_cut_short_leaves_a_valid_state_and_nothing_else, a_tampered_provider_is_refused);
 
 /// No deployment ever becomes ready on this API server, so the apply waits in the provider.
+/// An interrupt does not end that wait, with or without us; the time-out does.
 const ENDLESS: &str = r#"
 resource "kubernetes_secret_v1" "first" {
   metadata { name = "FAULT-NAME" }
@@ -18,6 +19,7 @@ resource "kubernetes_secret_v1" "first" {
 }
 resource "kubernetes_deployment_v1" "endless" {
   metadata { name = kubernetes_secret_v1.first.metadata[0].name }
+  timeouts { create = "25s" }
   spec {
     selector { match_labels = { app = "a" } }
     template {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
+use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,6 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::protocol::{DELETE_FAILED, Method, PORT_HEADER, URN, clearance};
 use crate::cli::output;
 use crate::failure::Failure;
+use crate::process::exit_code;
 use crate::proxy::{Body, Call, Channel, Handled, Message, Reply, serve};
 
 /// The first argument that makes our own binary a shim. Our socket, the user's `PULUMI_HOME` and the real plugin follow.
@@ -70,7 +72,18 @@ async fn relay(arguments: &[OsString]) -> io::Result<u8> {
     stdout.write_all(first_line.as_bytes()).await?;
     stdout.flush().await?;
     tokio::spawn(async move { tokio::io::copy(&mut printed, &mut stdout).await });
-    Ok(crate::process::exit_code(child.wait().await?))
+    let status = child.wait().await?;
+    end_orphans()?;
+    Ok(exit_code(status))
+}
+
+/// The dynamic bridge leaves its own provider running. The engine made this process group for the plugin alone.
+fn end_orphans() -> io::Result<()> {
+    let _spares_this_process = signal(SignalKind::terminate())?;
+    if getpgrp() == getpid() {
+        kill_current_process_group(Signal::TERM)?;
+    }
+    Ok(())
 }
 
 pub async fn connect(address: &str) -> io::Result<Channel> {
