@@ -68,6 +68,7 @@ def terraform(diffwarden: str, runs: int) -> None:
 
     mirror = TOOLS / "providers/plugins"
     Path(".terraformrc").write_text(f'provider_installation {{\n filesystem_mirror {{ path = "{mirror}" }}\n}}\n')
+    os.environ["TF_CLI_CONFIG_FILE"] = os.path.abspath(".terraformrc")
     edit(0)
     run("terraform", "init")
     run("terraform", "apply", "-auto-approve")
@@ -138,6 +139,8 @@ def main(diffwarden: str, runs: str = "3") -> None:
                     "PULUMI_BACKEND_URL": f"file://{folder}",
                 }
                 engine(diffwarden, int(runs))
+                # Under plain Pulumi, the bridge leaves its provider running.
+                subprocess.run(["pkill", "-f", f"^{folder}/terraform-provider-aws"], check=False)
 
 
 if __name__ == "__main__":
