@@ -1,37 +1,57 @@
 //! Reading and writing whole files.
 
-use std::io::{Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fmt::Display;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use crate::failure::{Failure, Result};
 
 pub const MIB: u64 = 1 << 20;
+const PORTION: u64 = 4 * MIB;
 
 /// Reads a file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let file = fs::File::open(path).map_err(|error| unreadable(&error).at(path.display()))?;
-    let expected = file.metadata().map_or(0, |metadata| metadata.len());
-    read_all(file, expected, limit).map_err(|failure| failure.at(path.display()))
-}
-
-pub fn read_all(source: impl Read, expected: u64, limit: u64) -> Result<Vec<u8>> {
-    let too_large = || {
-        Failure::new(format!("it is larger than the limit of {} MiB", limit / MIB), "Check that it is the right file.")
+    let read = || {
+        let mut file = fs::File::open(path).map_err(unreadable)?;
+        let expected = file.metadata().ok().filter(fs::Metadata::is_file).map_or(0, |metadata| metadata.len());
+        if expected > limit {
+            return Err(too_large(limit));
+        }
+        let start = if expected > 2 * PORTION { read_in_parallel(&mut file, expected) } else { None };
+        read_rest(file, start.unwrap_or_else(|| Vec::with_capacity(expected as usize + 1)), limit)
     };
-    if expected > limit {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::with_capacity(expected as usize + 1);
-    source.take(limit + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
-    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+    read().map_err(|failure| failure.at(path.display()))
 }
 
-fn unreadable(error: &std::io::Error) -> Failure {
-    Failure::new(format!("cannot read it: {error}"), "Check the path and its permissions.")
+/// Most of the time goes into fresh pages of memory, which each core can get for itself. None if the file shrank.
+fn read_in_parallel(file: &mut fs::File, length: u64) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; length as usize];
+    let portions = bytes.par_chunks_mut(PORTION as usize).enumerate();
+    portions.try_for_each(|(number, portion)| file.read_exact_at(portion, number as u64 * PORTION)).ok()?;
+    file.seek(SeekFrom::Start(length)).ok().map(|_| bytes)
+}
+
+/// Adds what a stream has left to `bytes`.
+pub fn read_rest(source: impl Read, mut bytes: Vec<u8>, limit: u64) -> Result<Vec<u8>> {
+    source.take(limit + 1 - bytes.len() as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > limit { Err(too_large(limit)) } else { Ok(bytes) }
+}
+
+pub fn too_large(limit: u64) -> Failure {
+    Failure::new(format!("it is larger than the limit of {} MiB", limit / MIB), "Check that it is the right file.")
+}
+
+pub fn unreadable(cause: impl Display) -> Failure {
+    Failure::new(format!("cannot read it: {cause}"), "Check the path and its permissions.")
+}
+
+pub fn unwritable(cause: impl Display) -> Failure {
+    Failure::new(format!("cannot write it: {cause}"), "Check the folder and the free space.")
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
@@ -59,11 +79,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         draft.write_all(bytes)?;
+        // Some file systems report a full disk only now.
+        draft.as_file().sync_all()?;
         draft.persist(path).map(drop).map_err(|error| error.error)
     };
-    attempt().map_err(|error| {
-        Failure::new(format!("cannot write it: {error}"), "Check the folder and the free space.").at(path.display())
-    })
+    attempt().map_err(|error| unwritable(error).at(path.display()))
 }
 
 /// A folder of the cache that no other user can write to. None if there is no such place.

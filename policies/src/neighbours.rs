@@ -2,6 +2,8 @@
 
 use diffwarden_sdk::{Action, Change, Entry, Value};
 
+const FEW: i64 = 64;
+
 /// Whether the entry is still there after the run.
 pub fn stays(entry: &Entry) -> bool {
     !matches!(entry.action(), Action::Delete | Action::Forget)
@@ -16,7 +18,8 @@ pub fn in_same_place(a: &Entry, b: &Entry) -> bool {
 
 /// The first finding among the entries of a type whose value at a path is this one.
 ///
-/// Owners nearly always depend on what they own, so those are tried before the whole plan is.
+/// Owners nearly always depend on what they own, so those are tried before the whole plan is. That does not narrow
+/// the search where a whole `count` of owners refers to a whole `count` of what they own.
 pub fn find_owner<T>(
     change: &Change,
     owner_type: &str,
@@ -25,8 +28,8 @@ pub fn find_owner<T>(
 ) -> Option<T> {
     let is_owner =
         |entry: &&Entry| entry.is_type(owner_type) && (entry.before(path) == *equals || entry.planned(path) == *equals);
-    change
-        .dependents()
+    let dependents = if change.property("references").as_i64() <= Some(FEW) { change.dependents() } else { Vec::new() };
+    dependents
         .iter()
         .filter(is_owner)
         .find_map(&test)

@@ -81,7 +81,13 @@ impl Value {
 
     /// The value under exactly this key of a map, or `Absent`.
     pub fn get(&self, key: &str) -> &Self {
-        self.entries().iter().find(|(other, _)| other == key).map_or(&Self::Absent, |(_, value)| value)
+        let entries = self.entries();
+        // A policy may write a few entries down in any order.
+        let position = match entries.len() {
+            0..=32 => entries.iter().position(|(other, _)| other == key),
+            _ => entries.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok(),
+        };
+        position.map_or(&Self::Absent, |position| &entries[position].1)
     }
 
     /// Absent, null, or a text, list or map with nothing in it.

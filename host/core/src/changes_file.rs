@@ -1,12 +1,12 @@
 //! Our own plan format, for any tool that can write old and new objects. `docs/inputs.md` describes it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
-use crate::path::{Path, lookup};
-use crate::plan::{Action, Answer, Body, Change, ChangeId, Marks, Origin, Plan, Role, Sources, Traits};
+use crate::path::{Path, PathSet};
+use crate::plan::{Action, Answer, Body, Change, ChangeId, Group, Marks, Origin, Plan, Role, Sources, Traits};
 use crate::type_name::TypeName;
 use crate::value::{Text, Value};
 
@@ -79,7 +79,7 @@ impl ChangesFile {
         }
         let changes = self.changes.iter().map(Entry::change).collect::<Result<_, _>>()?;
         let traits = Traits { refreshed: self.refreshed, ..traits };
-        let plan = Plan::new(traits, changes, Entries(self.changes.clone()));
+        let plan = Plan::new(traits, changes, Entries(self.changes.clone(), vec![OnceLock::new(); self.changes.len()]));
         for (id, entry) in self.changes.iter().enumerate() {
             if plan.at(&entry.address) != Some(id) {
                 return Err(format!("the address {} is used twice", entry.address));
@@ -128,27 +128,32 @@ impl Entry {
     }
 }
 
-struct Entries(Vec<Entry>);
+/// With the places of each one's `computed`.
+struct Entries(Vec<Entry>, Vec<OnceLock<PathSet>>);
 
 impl Origin for Entries {
     fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
         let view = plan.view(id);
-        let mut computed = self.0[id].computed.iter().flat_map(|pattern| view.locator().find(pattern));
-        match lookup(&view.after, path) {
+        let computed = || {
+            let sites = self.0[id].computed.iter().flat_map(|pattern| view.locator().find(pattern));
+            sites.map(|site| site.path).collect()
+        };
+        match view.locator().find(path).iter().find_map(|site| site.new) {
             None | Some(Value::Null) => Answer::No,
-            _ if computed.any(|site| path.starts_with(&site.path)) => Answer::No,
+            _ if self.1[id].get_or_init(computed).covers(path) => Answer::No,
             _ => Answer::Yes,
         }
     }
 
     fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources {
         let addresses = path.attribute().and_then(|attribute| self.0[id].sources.get(attribute));
-        let feeds = addresses.into_iter().flatten().filter_map(|address| Some((plan.at(address)?, None))).collect();
+        let feeds =
+            addresses.into_iter().flatten().filter_map(|address| Some((Group::One(plan.at(address)?), None))).collect();
         Sources { feeds, complete: addresses.is_some() }
     }
 
-    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<ChangeId> {
-        self.0[id].needs().filter_map(|address| plan.at(address)).collect()
+    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<Group> {
+        self.0[id].needs().filter_map(|address| plan.at(address)).map(Group::One).collect()
     }
 
     fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {

@@ -20,17 +20,26 @@ static ALIASES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 pub struct TypeName {
     spelt: String,
     snake: String,
+    /// Without underscores, since engines disagree on where words end.
     key: String,
 }
 
 impl TypeName {
     pub fn new(spelt: &str) -> Self {
         let snake = snake_name(spelt);
-        Self { spelt: spelt.to_owned(), key: comparable(&snake), snake }
+        Self { spelt: spelt.to_owned(), key: unversioned(&snake).replace('_', ""), snake }
     }
 
     pub fn as_str(&self) -> &str {
         &self.spelt
+    }
+
+    /// Policies ask this all the time, so a plain name is compared without building its pattern.
+    pub fn matches(&self, pattern: &str) -> bool {
+        if pattern.bytes().any(|byte| matches!(byte, b'*' | b'?' | b':')) {
+            return TypePattern::new(pattern).matches(self);
+        }
+        unversioned(pattern).bytes().filter(|byte| *byte != b'_').eq(self.key.bytes())
     }
 }
 
@@ -78,17 +87,12 @@ fn snake_name(spelt: &str) -> String {
     }
 }
 
-/// Engines disagree on where words end, and on whether a Kubernetes type carries its API version.
-fn comparable(snake: &str) -> String {
-    let unversioned = match snake.rsplit_once("_v") {
-        Some((kind, version))
-            if snake.starts_with("kubernetes_") && version.starts_with(|c: char| c.is_ascii_digit()) =>
-        {
-            kind
-        }
+/// Engines disagree on whether a Kubernetes type carries its API version.
+fn unversioned(snake: &str) -> &str {
+    match Some(snake).filter(|snake| snake.starts_with("kubernetes_")).and_then(|snake| snake.rsplit_once("_v")) {
+        Some((kind, version)) if version.starts_with(|first: char| first.is_ascii_digit()) => kind,
         _ => snake,
-    };
-    unversioned.replace('_', "")
+    }
 }
 
 #[cfg(test)]
@@ -96,7 +100,9 @@ mod tests {
     use super::*;
 
     fn matches(pattern: &str, name: &str) -> bool {
-        TypePattern::new(pattern).matches(&TypeName::new(name))
+        let answer = TypePattern::new(pattern).matches(&TypeName::new(name));
+        assert_eq!(TypeName::new(name).matches(pattern), answer);
+        answer
     }
 
     #[test]

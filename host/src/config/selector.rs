@@ -11,6 +11,7 @@ use diffwarden_core::value::Value;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::engine::terraform::address::segments;
 use crate::failure::{Failure, Result};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -146,11 +147,5 @@ impl Addresses {
 
 /// Where each enclosing part of an address ends: before a dot or a bracket that is outside any key.
 fn container_ends(address: &str) -> impl Iterator<Item = usize> {
-    let mut quoted = false;
-    let mut previous = ' ';
-    address.char_indices().filter_map(move |(at, character)| {
-        quoted ^= character == '"' && previous != '\\';
-        previous = character;
-        (!quoted && matches!(character, '.' | '[')).then_some(at)
-    })
+    segments(address).flat_map(|segment| [segment.end - segment.key.len(), segment.end])
 }

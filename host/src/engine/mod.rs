@@ -3,19 +3,20 @@
 pub mod pulumi;
 pub mod terraform;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use diffwarden_core::type_name::TypeName;
 
 /// Shares one `TypeName` among the changes of a type.
 #[derive(Default)]
-struct TypeNames(foldhash::HashMap<String, Arc<TypeName>>);
+struct TypeNames(RwLock<foldhash::HashMap<String, Arc<TypeName>>>);
 
 impl TypeNames {
-    fn get(&mut self, spelt: &str) -> Arc<TypeName> {
-        if let Some(known) = self.0.get(spelt) {
+    fn get(&self, spelt: &str) -> Arc<TypeName> {
+        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(spelt) {
             return known.clone();
         }
-        self.0.entry(spelt.to_owned()).or_insert_with(|| Arc::new(TypeName::new(spelt))).clone()
+        let mut all = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        all.entry(spelt.to_owned()).or_insert_with(|| Arc::new(TypeName::new(spelt))).clone()
     }
 }

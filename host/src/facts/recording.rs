@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<HashMap<Question, Value>> {
     let recording: Recording = serde_json::from_str(&files::read_text(path, 256 * files::MIB)?).map_err(|error| {
         unusable(format!(
             "it is not a file of recorded facts: {} at line {}",
-            crate::input::json_cause(&error),
+            crate::input::json::cause(&error),
             error.line()
         ))
     })?;

@@ -1,14 +1,18 @@
 //! One JSON object of an input, split into its top-level fields and otherwise unparsed.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use diffwarden_core::value::Value;
+use rayon::prelude::*;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-/// A piece of the input's text that holds one JSON value.
+use super::json::{Json, Source, Span};
+use crate::files::MIB;
+
+/// For one resource. Terraform's providers take no larger message.
+const LARGEST_ENTRY: u64 = 256 * MIB;
+
+/// The piece of an input's text that holds one plan.
 #[derive(Clone)]
 pub struct Slice {
     text: Arc<String>,
@@ -20,109 +24,89 @@ impl Slice {
         Self { range: 0..text.len(), text: Arc::new(text) }
     }
 
+    /// From the start of one document to the end of a later one.
+    pub fn spanning(text: &Arc<String>, first: &Document, last: &Document) -> Self {
+        Self { text: text.clone(), range: first.whole().span.range().start..last.end() }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text[self.range.clone()]
-    }
-
-    /// A value that was borrowed from this slice, to be parsed later.
-    pub fn part(&self, raw: &RawValue) -> Self {
-        within(&self.text, raw.get())
-    }
-
-    /// From the start of this slice to the end of a later one.
-    pub fn through(&self, last: &Self) -> Self {
-        Self { text: self.text.clone(), range: self.range.start..last.range.end }
-    }
-
-    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, String> {
-        serde_json::from_str(self.as_str()).map_err(|error| cause(&error))
-    }
-
-    /// A missing value is null.
-    pub fn value(slice: Option<&Self>) -> Result<Value, String> {
-        slice.map_or(Ok(Value::Null), Self::parse)
-    }
-}
-
-fn within(text: &Arc<String>, part: &str) -> Slice {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    Slice { text: text.clone(), range: start..start + part.len() }
-}
-
-/// What is wrong, without the position, and without the offending text, which may be a secret.
-pub fn cause(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
-    match (message.find('"'), message.rfind('"')) {
-        _ if message == "recursion limit exceeded" => "it is nested more than 128 levels deep".to_owned(),
-        (Some(first), Some(last)) => format!("{}{}", message[..first].trim_end(), &message[last + 1..]),
-        _ => message.to_owned(),
     }
 }
 
 pub struct Document {
-    pub whole: Slice,
-    fields: BTreeMap<String, Slice>,
+    pub source: Arc<Source>,
+    /// Sorted by key.
+    fields: Vec<(String, Span)>,
 }
 
 impl Document {
-    /// Reads the object that starts at `start`.
-    pub fn read(text: &Arc<String>, start: usize) -> serde_json::Result<Self> {
-        let mut objects = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Fields<'_>>();
-        let fields = objects.next().transpose()?.unwrap_or_default().0;
-        let whole = Slice { text: text.clone(), range: start..start + objects.byte_offset() };
-        Ok(Self { whole, fields: fields.into_iter().map(|(key, raw)| (key, within(text, raw.get()))).collect() })
+    pub fn new(source: Source) -> Result<Self, String> {
+        let fields = source.root().entries()?.map(|entry| entry.map(|(key, value)| (key.into_owned(), value.span)));
+        let mut fields = fields.collect::<Result<Vec<_>, _>>()?;
+        fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        // A second list of changes would hide the first.
+        match fields.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(format!("the key `{}` is there twice", pair[0].0)),
+            None => Ok(Self { source: Arc::new(source), fields }),
+        }
+    }
+
+    pub fn whole(&self) -> Json<'_> {
+        self.source.root()
     }
 
     pub fn end(&self) -> usize {
-        self.whole.range.end
+        self.whole().span.range().end
     }
 
     /// A field that is there and not null.
-    pub fn get(&self, key: &str) -> Option<&Slice> {
-        self.fields.get(key).filter(|slice| slice.as_str() != "null")
+    pub fn get(&self, key: &str) -> Option<Json<'_>> {
+        let (_, span) = self.fields.iter().find(|(other, _)| other == key)?;
+        Some(self.source.at(*span)).filter(|value| !value.is_null())
     }
 
     pub fn has_any(&self, keys: &[&str]) -> bool {
-        keys.iter().any(|key| self.fields.contains_key(*key))
+        self.keys().any(|key| keys.contains(&key))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.fields.keys().map(String::as_str)
+        self.fields.iter().map(|(key, _)| key.as_str())
     }
 
-    /// A field, or its type's default if it is missing.
+    /// What `read` makes of a field, or the default if the field is missing.
+    pub fn read<'a, T: Default>(
+        &'a self,
+        key: &str,
+        read: impl FnOnce(Json<'a>) -> Result<T, String>,
+    ) -> Result<T, String> {
+        self.get(key).map_or_else(|| Ok(T::default()), read).map_err(|cause| format!("`{key}` is malformed: {cause}"))
+    }
+
     pub fn field<'a, T: Deserialize<'a> + Default>(&'a self, key: &str) -> Result<T, String> {
-        self.get(key).map_or_else(
-            || Ok(T::default()),
-            |slice| slice.parse().map_err(|cause| format!("`{key}` is malformed: {cause}")),
-        )
+        self.read(key, Json::parse)
+    }
+
+    /// What `read` makes of each item of a list.
+    pub fn list<'a, T: Send>(
+        &'a self,
+        key: &str,
+        read: impl Fn(Json<'a>) -> Result<T, String> + Sync + Send,
+    ) -> Result<Vec<T>, String> {
+        self.read(key, |list| read_each(list.items()?.collect(), |item| read(of_sane_size(item)?)))
     }
 }
 
-#[derive(Default)]
-struct Fields<'a>(BTreeMap<String, &'a RawValue>);
-
-impl<'de> Deserialize<'de> for Fields<'de> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
+/// Parsed values take several times the memory of their text.
+pub fn of_sane_size(entry: Json<'_>) -> Result<Json<'_>, String> {
+    let is_sane = entry.as_str().len() as u64 <= LARGEST_ENTRY;
+    is_sane.then_some(entry).ok_or_else(|| format!("one entry is larger than the limit of {} MiB", LARGEST_ENTRY / MIB))
 }
 
-impl<'de> serde::de::Visitor<'de> for Fields<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut access: A) -> Result<Self, A::Error> {
-        while let Some((key, raw)) = access.next_entry::<String, _>()? {
-            // A second list of changes would hide the first.
-            if self.0.insert(key.clone(), raw).is_some() {
-                return Err(serde::de::Error::custom(format!("the key `{key}` is there twice")));
-            }
-        }
-        Ok(self)
-    }
+/// Reads in parallel. Of several errors, the first counts.
+pub fn read_each<S: Send, T: Send>(
+    items: Vec<S>,
+    read: impl Fn(S) -> Result<T, String> + Sync + Send,
+) -> Result<Vec<T>, String> {
+    items.into_par_iter().with_min_len(256).map(read).collect::<Vec<_>>().into_iter().collect()
 }

@@ -2,18 +2,28 @@
 
 use std::sync::Arc;
 
-use super::document::{Document, cause};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::document::Document;
+use super::json::{Fault, Source, TOO_DEEP, cause};
 use super::refusal::HOW_TO_MAKE;
 use crate::failure::{Failure, Result};
 
 /// How a plan starts when a log prefix, such as Terragrunt's, comes before it on its line.
 const PLAN_START: &str = "{\"format_version\"";
+/// An event log has about three for each resource.
+const MOST_DOCUMENTS: usize = 2_000_000;
 
 pub fn documents(text: &Arc<String>) -> Result<Vec<Document>> {
     let mut documents = Vec::new();
     let mut position = 0;
     while let Some(start) = next_start(text, position) {
-        let document = Document::read(text, start).map_err(|error| broken(text, start, &error))?;
+        if documents.len() == MOST_DOCUMENTS {
+            return Err(Failure::new(format!("it holds more than {MOST_DOCUMENTS} JSON documents"), HOW_TO_MAKE));
+        }
+        let source = Source::scan(text, start).map_err(|fault| broken(text, start, &fault))?;
+        let document = Document::new(source).map_err(|cause| invalid(text, start, &cause))?;
         position = document.end();
         documents.push(document);
         let rest = text[position..].trim_start_matches([' ', '\t']);
@@ -43,13 +53,17 @@ fn next_start(text: &str, mut position: usize) -> Option<usize> {
     }
 }
 
-fn broken(text: &str, start: usize, error: &serde_json::Error) -> Failure {
+fn broken(text: &str, start: usize, fault: &Fault) -> Failure {
+    let verdict = || IgnoredAny::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]));
+    let Some(Err(error)) = (*fault == Fault::Invalid).then(verdict) else {
+        return Failure::new(TOO_DEEP, "Check that it is the right file.");
+    };
     if error.is_eof() {
         return Failure::new("the JSON is cut off", HOW_TO_MAKE);
     }
     let lines_before: usize =
         text[start..].split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-    invalid(text, start + lines_before + error.column().saturating_sub(1), &cause(error))
+    invalid(text, start + lines_before + error.column().saturating_sub(1), &cause(&error))
 }
 
 fn invalid(text: &str, position: usize, cause: &str) -> Failure {

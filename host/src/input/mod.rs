@@ -2,6 +2,7 @@
 
 mod document;
 mod framing;
+pub mod json;
 pub mod refusal;
 
 use std::path::Path;
@@ -10,13 +11,14 @@ use std::sync::Arc;
 use diffwarden_core::changes_file::{ChangesFile, VERSION_KEY};
 use diffwarden_core::plan::Plan;
 
-pub use document::{Document, Slice, cause as json_cause};
+pub use document::{Document, Slice, of_sane_size, read_each};
 
 use crate::engine::{pulumi, terraform};
 use crate::failure::{Failure, Result};
 use crate::files;
 
-pub const LARGEST_INPUT: u64 = 4096 * files::MIB;
+/// Two and a half times a plan of 100,000 resources. As UTF-8 made from UTF-16, it still fits 32-bit offsets.
+pub const LARGEST_INPUT: u64 = 2048 * files::MIB;
 
 pub struct Input {
     /// The file, with the plan's number if it holds several.
@@ -32,7 +34,7 @@ pub fn load(path: &Path) -> Vec<Input> {
         let name = "standard input";
         return parse(
             name,
-            files::read_all(std::io::stdin().lock(), 0, LARGEST_INPUT).map_err(|failure| failure.at(name)),
+            files::read_rest(std::io::stdin().lock(), Vec::new(), LARGEST_INPUT).map_err(|failure| failure.at(name)),
         );
     }
     parse(&path.display().to_string(), files::read(path, LARGEST_INPUT))
@@ -78,13 +80,14 @@ fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<(Slice, Result<Plan>)>> {
             0 => return Err(refusal::not_a_plan(document)),
             _ => pulumi::read::event_log(&rest[..log]),
         };
-        plans.push((document.whole.through(&rest[log.max(1) - 1].whole), plan));
+        plans.push((Slice::spanning(&text, document, &rest[log.max(1) - 1]), plan));
         rest = &rest[log.max(1)..];
     }
     if plans.is_empty() { Err(refusal::no_json(&text)) } else { Ok(plans) }
 }
 
 fn changes_file(document: &Document) -> Result<Plan> {
-    let plan = document.whole.parse().and_then(ChangesFile::into_plan);
+    let plan =
+        document.list("changes", |_| Ok(())).and_then(|_| document.whole().parse()).and_then(ChangesFile::into_plan);
     plan.map_err(|cause| Failure::new(cause, "docs/inputs.md describes the changes format."))
 }

@@ -69,8 +69,7 @@ fn lost_decisions(floor: &Judgement, judgement: &Judgement) -> Vec<(ChangeId, De
 fn withdraw(own: &HashSet<&str>, judgement: &mut Judgement, mut floor: Judgement) {
     let is_own = |decision: &Decision| own.contains(&*decision.policy);
     for (&id, ruling) in &mut judgement.rulings {
-        let view = judgement.plan.view(id).clone();
-        let untouched = Outcome { view, decisions: Vec::new(), inactive: Vec::new(), vetoed_as_written: false };
+        let untouched = Outcome::undecided(judgement.plan.view(id).clone());
         let former = std::mem::replace(ruling, floor.rulings.remove(&id).unwrap_or(Ruling::new(untouched))).outcome;
         let outcome = &mut ruling.outcome;
         outcome.vetoed_as_written |= former.vetoed_as_written;

@@ -112,14 +112,15 @@ impl Judge {
         let policies: Vec<&Policy> = self.roster.policies.iter().filter(takes_part).collect();
         match Docket::new(&policies, &plan) {
             Ok(docket) => {
-                let court = Court {
+                let mut court = Court {
                     judge: self,
                     plan: &plan,
                     docket,
                     steered: Arc::default(),
                     transcripts: Default::default(),
                 };
-                court.sweep_until_still(only.map_or_else(|| court.docket.subjects(), |id| vec![id]), &mut judgement);
+                let subjects = only.map_or_else(|| court.docket.subjects(), |id| vec![id]);
+                court.sweep_until_still(subjects, &mut judgement);
                 judgement.transcripts = court.transcripts.finish();
             }
             Err(failure) => judgement.errors.push(failure),
@@ -129,7 +130,7 @@ impl Judge {
 }
 
 impl Court<'_> {
-    fn sweep_until_still(&self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {
+    fn sweep_until_still(&mut self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {
         let mut watchers: HashMap<ChangeId, Vec<ChangeId>> = HashMap::default();
         let mut moves: HashMap<ChangeId, usize> = HashMap::default();
         let errors_of_the_plan = judgement.errors.len();
@@ -150,7 +151,7 @@ impl Court<'_> {
                 let (former, view) =
                     (earlier.as_ref().map_or(self.plan.view(id), |earlier| &earlier.view), &ruling.outcome.view);
                 if !Arc::ptr_eq(former, view) && !former.is_like(view) {
-                    self.steered.insert(id, view.clone());
+                    Arc::make_mut(&mut self.steered).insert(id, view.clone());
                     moved.push(id);
                 }
                 judgement.rulings.insert(id, ruling);

@@ -225,8 +225,7 @@ impl wire::HostEntry for Guest {
     }
 
     fn dependents(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        let ids =
-            self.read(&entry, format_args!("dependents"), |inquiry, id| Ok(inquiry.plan.dependents(id).to_vec()))?;
+        let ids = self.read(&entry, format_args!("dependents"), |inquiry, id| Ok(inquiry.plan.dependents(id)))?;
         self.handles(ids)
     }
 

@@ -25,8 +25,7 @@ pub fn conclude(first: Option<Judgement>, last: Judgement, ledger: &Ledger) -> J
         if earlier.is_none() && later.is_none() {
             continue;
         }
-        let mut ruling =
-            later.unwrap_or_else(|| Ruling::new(untouched(written.view(id).ending_as(Action::NoOp, false))));
+        let mut ruling = later.unwrap_or_else(|| untouched(written.view(id).ending_as(Action::NoOp, false)));
         let outcome = &mut ruling.outcome;
         outcome.view = Arc::new(written.view(id).ending_as(outcome.view.action, outcome.view.retained));
         outcome.vetoed_as_written = earlier.as_ref().is_some_and(|earlier| earlier.outcome.vetoed_as_written);
@@ -54,7 +53,7 @@ fn with_orders(mut last: Judgement, ledger: &Ledger) -> Judgement {
         let action = if retained && plan[id].action == Action::Delete { Action::Forget } else { plan[id].action };
         let view =
             || plan.view(id).ending_as(action, action == Action::Replace && (retained || plan[id].marks.retained));
-        let outcome = &mut last.rulings.entry(id).or_insert_with(|| Ruling::new(untouched(view()))).outcome;
+        let outcome = &mut last.rulings.entry(id).or_insert_with(|| untouched(view())).outcome;
         outcome.view = Arc::new(view());
         outcome.decisions.retain(|decision| !decision.kind.steers());
         outcome.decisions.extend(orders.decisions.iter().cloned());
@@ -65,6 +64,6 @@ fn with_orders(mut last: Judgement, ledger: &Ledger) -> Judgement {
     last
 }
 
-fn untouched(view: View) -> Outcome {
-    Outcome { view: Arc::new(view), decisions: Vec::new(), inactive: Vec::new(), vetoed_as_written: false }
+fn untouched(view: View) -> Ruling {
+    Ruling::new(Outcome::undecided(Arc::new(view)))
 }

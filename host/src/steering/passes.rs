@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::plan::{Action, ChangeId, Flaw, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::steer::Subject;
 use diffwarden_core::value::{Secret, Value};
 
@@ -44,7 +44,7 @@ pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Conv
     let mut first = None;
     for _ in 0..MOST_PASSES {
         let Some(Planned { mut plan, failed }) = planner.plan(&ledger)? else { return Ok(None) };
-        plan.flaws.retain(|flaw| !matches!(flaw, Flaw::Errored(_)));
+        plan.excuse_errors();
         let plan = Arc::new(plan);
         // A failed plan lacks changes, so it shows nothing about the orders.
         let mut needs_pass = !failed && ledger.retire(&plan);

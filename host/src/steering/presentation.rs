@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::plan::{Action, ChangeId, Flaw, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 
 use crate::cli::options::Options;
 use crate::cli::output;
@@ -95,7 +95,7 @@ pub fn is_approved(supervisor: &Supervisor, question: &str) -> Result<bool> {
 
 /// What the policies have to say about changes that the provider tried and failed.
 pub fn advice(judge: &Judge, mut plan: Plan, failed: &[ChangeId]) -> Vec<Failure> {
-    plan.flaws.retain(|flaw| !matches!(flaw, Flaw::Errored(_)));
+    plan.excuse_errors();
     failed.iter().for_each(|&id| plan.mark_failed(id));
     let judgement = judge.judge(Arc::new(plan));
     let decisions = failed.iter().filter_map(|id| Some((id, judgement.rulings.get(id)?))).flat_map(|(id, ruling)| {

@@ -149,7 +149,7 @@ impl Entry {
     }
 
     pub(crate) fn dependents(&self) -> Vec<Self> {
-        entries(|inquiry| Ok(inquiry.plan.dependents(self.0).to_vec()))
+        entries(|inquiry| Ok(inquiry.plan.dependents(self.0)))
     }
 
     pub(crate) fn sources(&self, path: &str) -> Sources {

@@ -189,11 +189,22 @@ pub struct Alignments(Mutex<HashMap<(usize, usize), Remembered>>);
 /// The lists are kept so that their addresses, which are the key, cannot be reused.
 type Remembered = (Arc<Alignment>, [Option<Value>; 2]);
 
+thread_local! {
+    /// By the two lengths. Most lists are one block or none, and what they hold does not matter.
+    static OF_SINGLE_BLOCKS: [[Arc<Alignment>; 2]; 2] = {
+        let lists: [&[Value]; 2] = [&[], &[Value::Null]];
+        lists.map(|old| lists.map(|new| Arc::new(Alignment::new(old, new))))
+    };
+}
+
 impl Alignments {
     const SHORTEST_REMEMBERED: usize = 8;
 
     pub fn of(&self, old: Option<&Value>, new: Option<&Value>) -> Arc<Alignment> {
         let [old_items, new_items] = [old, new].map(|side| side.map_or(&[][..], Value::items));
+        if let (old @ 0..=1, new @ 0..=1) = (old_items.len(), new_items.len()) {
+            return OF_SINGLE_BLOCKS.with(|alignments| alignments[old][new].clone());
+        }
         let align = || Arc::new(Alignment::new(old_items, new_items));
         if old_items.len().max(new_items.len()) < Self::SHORTEST_REMEMBERED {
             return align();

@@ -59,7 +59,7 @@ pub struct Inquiry {
     pub plan: Arc<Plan>,
     pub subject: ChangeId,
     view: Arc<View>,
-    neighbours: Arc<Steered>,
+    neighbours: Option<Arc<Steered>>,
     mandate: Arc<Mandate>,
     facts: Arc<dyn Facts>,
     findings: Findings,
@@ -98,7 +98,7 @@ impl Inquiry {
 
     /// Shows the other changes with their steering.
     pub fn among(self, neighbours: Arc<Steered>) -> Self {
-        Self { neighbours, ..self }
+        Self { neighbours: Some(neighbours), ..self }
     }
 
     pub fn traced(mut self, is_traced: bool) -> Self {

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::{Inquiry, Result, parse};
-use crate::diff::DeltaKind;
+use crate::diff::{Delta, DeltaKind};
 use crate::grant::Power;
 use crate::path::{Path, Site, Step, lookup};
-use crate::plan::{Action, Answer, ChangeId, ReplaceOrder, Role, Sources};
+use crate::plan::{Action, Answer, ChangeId, ReplaceOrder, Role};
 use crate::steer::View;
-use crate::type_name::TypePattern;
 use crate::value::{Value, same};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +33,7 @@ impl Inquiry {
         if self.findings.watched.last() != Some(&id) {
             self.findings.watched.push(id);
         }
-        self.neighbours.get(id)
+        self.neighbours.as_ref()?.get(&id).cloned()
     }
 
     fn view_of(&mut self, id: ChangeId) -> Arc<View> {
@@ -49,7 +48,7 @@ impl Inquiry {
     }
 
     pub fn is_type(&self, id: ChangeId, pattern: &str) -> bool {
-        TypePattern::new(pattern).matches(&self.plan[id].type_name)
+        self.plan[id].type_name.matches(pattern)
     }
 
     pub fn action(&mut self, id: ChangeId) -> Action {
@@ -83,6 +82,7 @@ impl Inquiry {
             "create-first" => (marks.replace_order == Some(ReplaceOrder::CreateFirst)).into(),
             "replace-cause" => text(marks.replace_cause.as_deref()),
             "failed" => marks.failed.into(),
+            "references" => Value::from(self.plan.references_to(id) as i64),
             "uncertain" => marks.uncertain.is_some().into(),
             _ => return None,
         })
@@ -101,7 +101,8 @@ impl Inquiry {
             Side::Before if id == self.subject => self.view.clone(),
             Side::Before | Side::Planned => self.plan.view(id).clone(),
             Side::LastApplied => {
-                return Ok(self.plan.last_applied(id).and_then(|object| lookup(&object, &path).cloned()));
+                let view = self.plan.view(id);
+                return Ok(self.plan.last_applied(id).and_then(|object| view.lookup_in(object, &path)).cloned());
             }
         };
         let sites = self.locate(&view, &path);
@@ -133,6 +134,15 @@ impl Inquiry {
 
     pub fn differences(&mut self, id: ChangeId, pattern: &str) -> Result<Vec<Difference>> {
         let view = self.view_of(id);
+        let difference = |delta: &Delta| Difference {
+            path: delta.path.clone(),
+            kind: delta.kind,
+            forces_replacement: view.forces_replacement(&delta.path),
+        };
+        if pattern.is_empty() {
+            self.work += view.deltas().len() as u64;
+            return Ok(view.deltas().iter().map(difference).collect());
+        }
         let sites = self.locate(&view, &parse(pattern)?);
         let differing: Vec<&[Step]> =
             sites.iter().filter(|site| differs(&view, site)).map(|site| site.path.0.as_slice()).collect();
@@ -146,13 +156,7 @@ impl Inquiry {
             prefixes(&delta.path.0).any(|prefix| matched.contains(prefix))
                 || (delta.kind != DeltaKind::Reordered && above.contains(delta.path.0.as_slice()))
         });
-        Ok(wanted
-            .map(|delta| Difference {
-                path: delta.path.clone(),
-                kind: delta.kind,
-                forces_replacement: view.forces_replacement(&delta.path),
-            })
-            .collect())
+        Ok(wanted.map(difference).collect())
     }
 
     pub fn changed(&mut self, id: ChangeId, pattern: &str) -> Result<bool> {
@@ -171,12 +175,8 @@ impl Inquiry {
     }
 
     pub fn sources(&self, id: ChangeId, path: &str) -> Result<(Vec<ChangeId>, bool)> {
-        let Sources { feeds, complete } =
-            self.located(id, path)?.map(|path| self.plan.sources(id, &path)).unwrap_or_default();
-        let mut ids: Vec<ChangeId> = feeds.into_iter().map(|(id, _)| id).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        Ok((ids, complete))
+        let sources = self.located(id, path)?.map(|path| self.plan.sources(id, &path)).unwrap_or_default();
+        Ok((sources.ids(), sources.complete))
     }
 
     pub fn lookup(&self, type_pattern: &str, path: &str, equals: &Value) -> Result<Vec<ChangeId>> {

@@ -3,6 +3,7 @@
 mod locate;
 pub(crate) mod naming;
 mod parse;
+mod set;
 
 use std::fmt::{self, Write};
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use locate::{Locator, Site, lookup};
 pub use naming::{Naming, snake_case};
 pub use parse::PathError;
+pub use set::PathSet;
 
 use crate::value::{Text, Value};
 

@@ -52,7 +52,7 @@ pub(crate) fn find_key(name: &str, parent: Option<&str>, maps: [&Map; 2]) -> Opt
     if held(name) {
         return Some(name.into());
     }
-    if maps.iter().all(|map| map.is_empty()) || holds_data(parent) {
+    if maps.iter().all(|map| map.is_empty()) || !maps.iter().any(|map| may_hold(map, name)) || holds_data(parent) {
         return None;
     }
     let spellings = [camel_case(name), snake_case(name)];
@@ -62,6 +62,12 @@ pub(crate) fn find_key(name: &str, parent: Option<&str>, maps: [&Map; 2]) -> Opt
     // Only lists are pluralised, so `version` never finds a scalar named `versions`.
     let is_list = |key: &str| maps.iter().any(|map| matches!(map.get(key), Some(crate::value::Value::List(_))));
     spellings.iter().flat_map(|spelling| other_numbers(spelling)).find(|key| is_list(key)).map(Text::from)
+}
+
+/// Every spelling of a name starts like it, up to its first capital, underscore or plural ending.
+fn may_hold(map: &Map, name: &str) -> bool {
+    let stem = name.bytes().take(name.len().saturating_sub(3)).take_while(u8::is_ascii_lowercase).count();
+    map.has_key_starting(&name[..stem])
 }
 
 fn holds_data(attribute: Option<&str>) -> bool {

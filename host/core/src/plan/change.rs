@@ -125,6 +125,7 @@ pub struct Change {
     pub marks: Marks,
     body: LazyLock<Body, ReadBody>,
     pub(super) view: OnceLock<Arc<View>>,
+    pub(super) last_applied: OnceLock<Option<Value>>,
 }
 
 impl Change {
@@ -136,7 +137,8 @@ impl Change {
         marks: Marks,
         read_body: impl FnOnce() -> Body + Send + 'static,
     ) -> Self {
-        Self { address, type_name, action, marks, body: LazyLock::new(Box::new(read_body)), view: OnceLock::new() }
+        let (view, last_applied) = Default::default();
+        Self { address, type_name, action, marks, body: LazyLock::new(Box::new(read_body)), view, last_applied }
     }
 
     pub fn body(&self) -> &Body {

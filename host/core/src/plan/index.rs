@@ -1,50 +1,30 @@
 //! Lookups across a plan. Each index is built on first use, so that no lookup scans the plan twice.
 
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::{ChangeId, Plan};
+use super::lazy::{Joint, Slots};
+use super::{ChangeId, Group, Plan, members};
 use crate::diff::Alignments;
 use crate::path::{Locator, Path};
 use crate::type_name::TypePattern;
 use crate::value::Value;
 
 type Groups<K> = HashMap<K, Vec<ChangeId>>;
+type ValueIndex = Joint<(Value, ChangeId), Groups<Value>>;
 
 #[derive(Default)]
 pub(super) struct Indexes {
     by_address: OnceLock<HashMap<String, ChangeId>>,
-    by_spelt_type: OnceLock<Groups<String>>,
+    by_spelt_type: OnceLock<Vec<Vec<ChangeId>>>,
     children: OnceLock<Groups<ChangeId>>,
-    dependents: OnceLock<Groups<ChangeId>>,
-    by_type: Memo<String, Vec<ChangeId>>,
-    by_value: Memo<(String, Path), Groups<Value>>,
-}
-
-/// Results by key, each computed once and without holding up the other keys.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<Arc<V>>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Hash + Eq, V> Memo<K, V> {
-    /// Keys come from policies, so a flood of them must not fill the memory.
-    const MOST_KEYS: usize = 4096;
-
-    fn get(&self, key: K, compute: impl FnOnce() -> V) -> Arc<V> {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if slots.len() >= Self::MOST_KEYS {
-            slots.clear();
-        }
-        let slot = slots.entry(key).or_default().clone();
-        drop(slots);
-        slot.get_or_init(|| Arc::new(compute())).clone()
-    }
+    /// From each edge, as what is needed and by whom, to the dependents of each entry.
+    dependents: Joint<(Group, ChangeId), Vec<Vec<Group>>>,
+    by_type: Slots<String, OnceLock<Arc<[ChangeId]>>>,
+    by_value: Slots<(String, Path), ValueIndex>,
 }
 
 fn group<K: Hash + Eq>(members: impl Iterator<Item = (K, ChangeId)>) -> Groups<K> {
@@ -69,15 +49,16 @@ impl Plan {
     }
 
     /// The entries of a type, in plan order.
-    pub fn of_type(&self, pattern: &str) -> Arc<Vec<ChangeId>> {
-        self.indexes.by_type.get(pattern.to_owned(), || {
-            let spelt = || group(self.ids().map(|id| (self[id].type_name.as_str().to_owned(), id)));
+    pub fn of_type(&self, pattern: &str) -> Arc<[ChangeId]> {
+        let spelt = || group(self.ids().map(|id| (self[id].type_name.as_str(), id))).into_values().collect();
+        let find = || {
             let (groups, pattern) = (self.indexes.by_spelt_type.get_or_init(spelt), TypePattern::new(pattern));
             let mut ids: Vec<ChangeId> =
-                groups.values().filter(|ids| pattern.matches(&self[ids[0]].type_name)).flatten().copied().collect();
+                groups.iter().filter(|ids| pattern.matches(&self[ids[0]].type_name)).flatten().copied().collect();
             ids.sort_unstable();
-            ids
-        })
+            ids.into()
+        };
+        self.indexes.by_type.of(pattern.to_owned()).get_or_init(find).clone()
     }
 
     /// The entries of a type whose old or new value at a path is this scalar.
@@ -88,9 +69,10 @@ impl Plan {
             let values = sites.into_iter().flat_map(|site| [site.old, site.new]).flatten();
             values.filter(|value| value.is_scalar()).map(move |value| (value.clone(), id))
         };
-        let build = || group(self.of_type(type_pattern).iter().copied().flat_map(scalars));
-        let index = self.indexes.by_value.get((type_pattern.to_owned(), path.clone()), build);
-        index.get(equals).cloned().unwrap_or_default()
+        let (ids, slot) =
+            (self.of_type(type_pattern), self.indexes.by_value.of((type_pattern.to_owned(), path.clone())));
+        let read = |portion: Range<usize>| ids[portion].iter().copied().flat_map(scalars).collect();
+        slot.get_or_init(ids.len(), read, |values| group(values.cloned())).get(equals).cloned().unwrap_or_default()
     }
 
     pub fn children(&self, id: ChangeId) -> &[ChangeId] {
@@ -98,8 +80,36 @@ impl Plan {
         self.indexes.children.get_or_init(build).get(&id).map_or(&[], Vec::as_slice)
     }
 
-    pub fn dependents(&self, id: ChangeId) -> &[ChangeId] {
-        let edges = |dependent| self.dependencies(dependent).into_iter().map(move |needed| (needed, dependent));
-        self.indexes.dependents.get_or_init(|| group(self.ids().flat_map(edges))).get(&id).map_or(&[], Vec::as_slice)
+    pub fn dependents(&self, id: ChangeId) -> Vec<ChangeId> {
+        members(self.dependent_groups(id))
     }
+
+    /// Counts a dependent once for each reference that it makes, and so needs no list of them.
+    pub fn references_to(&self, id: ChangeId) -> usize {
+        self.dependent_groups(id).iter().map(|group| group.members().len()).sum()
+    }
+
+    fn dependent_groups(&self, id: ChangeId) -> &[Group] {
+        let edges =
+            |dependent| self.origin.dependencies(self, dependent).into_iter().map(move |needed| (needed, dependent));
+        let (count, read) = (self.ids().len(), |portion: Range<usize>| portion.flat_map(edges).collect());
+        &self.indexes.dependents.get_or_init(count, read, |edges| reverse(count, edges))[id]
+    }
+}
+
+/// All members of a shared group share one group of dependents.
+fn reverse(count: usize, edges: &mut dyn Iterator<Item = &(Group, ChangeId)>) -> Vec<Vec<Group>> {
+    let mut dependents = vec![Vec::new(); count];
+    let mut of_shared: HashMap<*const ChangeId, (&[ChangeId], Vec<ChangeId>)> = HashMap::default();
+    for (needed, dependent) in edges {
+        match needed.members() {
+            [id] => dependents[*id].push(Group::One(*dependent)),
+            ids => of_shared.entry(ids.as_ptr()).or_insert((ids, Vec::new())).1.push(*dependent),
+        }
+    }
+    for (ids, theirs) in of_shared.into_values() {
+        let theirs = Group::Many(theirs.into());
+        ids.iter().for_each(|&id| dependents[id].push(theirs.clone()));
+    }
+    dependents
 }

@@ -2,13 +2,15 @@
 
 mod change;
 mod index;
+mod lazy;
 mod origin;
 
 use std::ops::Index;
 use std::sync::Arc;
 
 pub use change::{Action, Body, Change, Marks, ReplaceOrder, Role};
-pub use origin::{Answer, Origin, Sources};
+pub use lazy::Slots;
+pub use origin::{Answer, Group, Origin, Sources, members};
 
 use crate::path::{Naming, Path};
 use crate::steer::View;
@@ -71,6 +73,11 @@ impl Plan {
         self.evaluated = Some(Box::new(evaluated));
     }
 
+    /// Forgets that the engine failed, for a run in which steering is expected to cure that.
+    pub fn excuse_errors(&mut self) {
+        self.flaws.retain(|flaw| !matches!(flaw, Flaw::Errored(_)));
+    }
+
     /// Notes that the provider has tried a change and failed.
     pub fn mark_failed(&mut self, id: ChangeId) {
         self.changes[id].marks.failed = true;
@@ -96,10 +103,7 @@ impl Plan {
     }
 
     pub fn dependencies(&self, id: ChangeId) -> Vec<ChangeId> {
-        let mut ids = self.origin.dependencies(self, id);
-        ids.sort_unstable();
-        ids.dedup();
-        ids
+        members(&self.origin.dependencies(self, id))
     }
 
     pub fn parent(&self, id: ChangeId) -> Option<ChangeId> {
@@ -115,8 +119,8 @@ impl Plan {
         self.origin.provider(self, id)
     }
 
-    pub fn last_applied(&self, id: ChangeId) -> Option<Value> {
-        self.origin.last_applied(self, id)
+    pub fn last_applied(&self, id: ChangeId) -> Option<&Value> {
+        self[id].last_applied.get_or_init(|| self.origin.last_applied(self, id)).as_ref()
     }
 }
 

@@ -1,8 +1,10 @@
 //! What only the reader of a plan knows: its configuration and its edges.
 
+use std::sync::Arc;
+
 use super::{ChangeId, Plan};
 use crate::path::{Path, Step, lookup};
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -11,20 +13,52 @@ pub enum Answer {
     CannotTell,
 }
 
+/// The entries that one reference names.
+///
+/// Each instance of one block may refer to all instances of another. Sharing the list keeps that linear.
+#[derive(Clone, Debug)]
+pub enum Group {
+    One(ChangeId),
+    Many(Arc<[ChangeId]>),
+}
+
+impl Group {
+    pub fn members(&self) -> &[ChangeId] {
+        match self {
+            Self::One(id) => std::slice::from_ref(id),
+            Self::Many(ids) => ids,
+        }
+    }
+}
+
+/// The members of all groups, in plan order.
+pub fn members<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<ChangeId> {
+    let mut ids: Vec<ChangeId> = groups.into_iter().flat_map(Group::members).copied().collect();
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
 /// The resources that a configured value is computed from.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     /// Each with the attribute that is read, where the plan says which.
-    pub feeds: Vec<(ChangeId, Option<String>)>,
+    pub feeds: Vec<(Group, Option<Text>)>,
     /// Nothing else feeds the value.
     pub complete: bool,
+}
+
+impl Sources {
+    pub fn ids(&self) -> Vec<ChangeId> {
+        members(self.feeds.iter().map(|(group, _)| group))
+    }
 }
 
 pub trait Origin: Send + Sync {
     /// Whether the user's code gives a value to a located path.
     fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer;
     fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources;
-    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<ChangeId>;
+    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<Group>;
     fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
     fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
     fn last_applied(&self, plan: &Plan, id: ChangeId) -> Option<Value>;

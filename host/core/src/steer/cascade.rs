@@ -25,8 +25,7 @@ pub fn relief(plan: &Plan, id: ChangeId, steered: &Steered) -> Relief {
     for delta in plan.view(id).deltas().iter().filter(|delta| delta.new == Some(Value::Unknown) && delta.old.is_some())
     {
         let sources = plan.sources(id, &delta.path);
-        relief.watched.extend(sources.feeds.iter().map(|(source, _)| *source));
-        if let Some(causes) = spared_causes(plan, &sources, delta, steered) {
+        if let Some(causes) = spared_causes(plan, &sources, delta, steered, &mut relief.watched) {
             relief.settled.push(delta.path.clone());
             relief.causes.extend(causes);
         }
@@ -36,21 +35,38 @@ pub fn relief(plan: &Plan, id: ChangeId, steered: &Steered) -> Relief {
     relief
 }
 
-fn spared_causes(plan: &Plan, sources: &Sources, delta: &Delta, steered: &Steered) -> Option<Vec<ChangeId>> {
+/// The sources that the old value came from, if all that could alter it hold still.
+fn spared_causes(
+    plan: &Plan,
+    sources: &Sources,
+    delta: &Delta,
+    steered: &Steered,
+    watched: &mut Vec<ChangeId>,
+) -> Option<Vec<ChangeId>> {
     let old = delta.old.as_ref().filter(|_| sources.complete)?;
-    let (mut causes, mut explained) = (Vec::new(), false);
-    for (source, attribute) in sources.feeds.iter().filter(|(source, _)| plan[*source].action != Action::NoOp) {
-        let view = steered.get(*source).filter(|view| is_spared(plan[*source].action, view.action))?;
-        let read = match attribute {
-            Some(attribute) => view.before.get(attribute).filter(|old| view.after.get(attribute) == Some(old))?,
-            None => &view.before,
+    let changing = || {
+        let feeds =
+            sources.feeds.iter().flat_map(|(group, read)| group.members().iter().map(move |&id| (id, read.as_deref())));
+        feeds.filter(|&(source, _)| plan[source].action != Action::NoOp)
+    };
+    let steady_value = |(source, attribute): (ChangeId, Option<&str>)| {
+        let view = steered.get(&source).filter(|view| is_spared(plan[source].action, view.action))?;
+        let steady = |attribute| view.before.get(attribute).filter(|old| view.after.get(attribute) == Some(old));
+        attribute.map_or(Some(&view.before), steady)
+    };
+    let mut causes = Vec::new();
+    for feed @ (source, _) in changing() {
+        // Nothing can change the answer until this one source is steered, so it alone is watched.
+        let Some(read) = steady_value(feed) else {
+            watched.push(source);
+            return None;
         };
         // The user may have edited the expression too, so the old value must show that it came from there.
-        let id_of_source = plan[*source].marks.id.as_deref().map(Value::from);
-        explained |= [Some(read), id_of_source.as_ref()].into_iter().flatten().any(|read| is_made_from(old, read));
-        causes.push(*source);
+        let is_its_id = || plan[source].marks.id.as_deref().is_some_and(|id| is_made_from(old, &id.into()));
+        causes.extend((is_made_from(old, read) || is_its_id()).then_some(source));
     }
-    explained.then_some(causes)
+    watched.extend(changing().map(|(source, _)| source));
+    (!causes.is_empty()).then_some(causes)
 }
 
 fn is_made_from(value: &Value, source: &Value) -> bool {

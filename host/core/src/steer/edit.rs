@@ -1,5 +1,7 @@
 //! Rewrites a new object: keeps old values at some paths and puts given values at others.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use crate::decision::{Decision, Kind};
@@ -73,18 +75,15 @@ impl<'a> Editor<'a> {
     }
 
     fn map(&self, old: Option<&Value>, new: Option<&Value>, edits: &[Pending<'a>]) -> Value {
-        let mut by_key: HashMap<&Text, Vec<Pending<'a>>> = HashMap::default();
+        let mut by_key: BTreeMap<&Text, Vec<Pending<'a>>> = BTreeMap::new();
         for &(steps, edit) in edits {
             if let [Step::Key(key), rest @ ..] = steps {
                 by_key.entry(key).or_default().push((rest, edit));
             }
         }
         let [old, new] = [old, new].map(|side| side.unwrap_or(&Value::Null));
-        let untouched = new.entries().iter().filter(|(key, _)| !by_key.contains_key(key));
-        let edited = by_key
-            .iter()
-            .filter_map(|(&key, edits)| Some((key.clone(), self.value(old.get(key), new.get(key), edits)?)));
-        untouched.map(|(key, value)| (key.clone(), value.clone())).chain(edited).collect()
+        let edited = by_key.iter().map(|(&key, edits)| (key.clone(), self.value(old.get(key), new.get(key), edits)));
+        Value::Map(new.entries().updated(edited))
     }
 
     fn list(&self, old: Option<&Value>, new: Option<&Value>, edits: &[Pending<'a>]) -> Value {

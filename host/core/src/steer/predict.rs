@@ -4,11 +4,10 @@
 
 use std::sync::Arc;
 
-use super::view::may_overlap;
 use super::{Edit, Editor, View};
 use crate::decision::{Decision, Kind};
 use crate::diff::{Delta, DeltaKind};
-use crate::path::Path;
+use crate::path::{Path, PathSet};
 use crate::plan::{Action, Answer, ChangeId, Plan};
 use crate::value::Value;
 
@@ -53,7 +52,7 @@ impl Subject<'_> {
     }
 
     /// The planned change with these kinds of edits made, and the paths that they touch.
-    fn edited(&self, decisions: &[Decision], kinds: &[Kind]) -> (View, Vec<Path>) {
+    fn edited(&self, decisions: &[Decision], kinds: &[Kind]) -> (View, PathSet) {
         let planned = self.plan.view(self.id);
         let mut editor = Editor::for_sorted_sets(self.plan.traits.sorts_sets);
         self.settled.iter().for_each(|path| editor.add(path, Edit::Keep));
@@ -61,9 +60,9 @@ impl Subject<'_> {
             .iter()
             .filter(|decision| kinds.contains(&decision.kind))
             .for_each(|decision| editor.add_decision(decision));
-        let touched: Vec<Path> = editor.paths().collect();
+        let touched: PathSet = editor.paths().collect();
         let mut view = planned.with_after(editor.apply(&planned.before, &planned.after));
-        view.opaque.retain(|opaque| !touched.iter().any(|path| opaque.starts_with(path)));
+        view.opaque.retain(|opaque| !touched.covers(opaque));
         (view, touched)
     }
 
@@ -73,15 +72,14 @@ impl Subject<'_> {
         if view.is_like(self.plan.view(self.id)) {
             return view;
         }
-        let is_real =
-            |delta: &&Delta| touched.iter().any(|path| delta.path.starts_with(path)) || !self.is_providers_own(delta);
+        let is_real = |delta: &&Delta| touched.covers(&delta.path) || !self.is_providers_own(delta);
         let (real, own): (Vec<&Delta>, Vec<&Delta>) = view.deltas().iter().partition(is_real);
         if view.action == Action::Replace && self.still_replaced(&view, &touched, &real) {
             return view;
         }
         if real.is_empty() {
             let mut unchanged = view.with_after(view.before.clone());
-            (unchanged.action, unchanged.opaque) = (Action::NoOp, Vec::new());
+            (unchanged.action, unchanged.opaque) = (Action::NoOp, PathSet::default());
             return unchanged;
         }
         // An object that is not replaced after all keeps what its provider would have filled in anew.
@@ -94,12 +92,10 @@ impl Subject<'_> {
         updated
     }
 
-    fn still_replaced(&self, view: &View, touched: &[Path], real: &[&Delta]) -> bool {
-        let stands = |cause: &Path| {
-            !touched.iter().any(|path| may_overlap(path, cause))
-                || real.iter().any(|delta| may_overlap(&delta.path, cause))
-        };
-        let causes = view.replace_paths();
+    fn still_replaced(&self, view: &View, touched: &PathSet, real: &[&Delta]) -> bool {
+        let real: PathSet = real.iter().map(|delta| delta.path.clone()).collect();
+        let stands = |cause: &Path| !touched.may_overlap(cause) || real.may_overlap(cause);
+        let causes = view.replace_paths().paths();
         self.plan[self.id].marks.replace_cause.is_some() || causes.is_empty() || causes.iter().any(stands)
     }
 

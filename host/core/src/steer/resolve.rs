@@ -20,6 +20,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// No policy had anything to say.
+    pub fn undecided(view: Arc<View>) -> Self {
+        Self { view, decisions: Vec::new(), inactive: Vec::new(), vetoed_as_written: false }
+    }
+
     pub fn has(&self, kind: Kind) -> bool {
         self.decisions.iter().any(|decision| decision.kind == kind)
     }
@@ -58,7 +63,7 @@ pub fn resolve<E: From<ResolveError>>(
     subject: &Subject<'_>,
     mut ask: impl FnMut(&Arc<View>, usize) -> Result<Vec<Decision>, E>,
 ) -> Result<Outcome, E> {
-    let mut view = subject.predict(&[]);
+    let (mut view, mut predicted) = (subject.predict(&[]), Vec::new());
     let mut steering: Vec<Decision> = Vec::new();
     let mut vetoed_as_written = false;
     let mut restless = Vec::new();
@@ -73,13 +78,13 @@ pub fn resolve<E: From<ResolveError>>(
         decision::sort(&mut steering);
 
         let (winners, inactive) = precedence::settle(&steering)?;
-        let next = subject.predict(&winners);
+        let next = if winners == predicted { view.clone() } else { subject.predict(&winners) };
         if Arc::ptr_eq(&next, &view) || next.is_like(&view) {
             let mut outcome = Outcome { view, decisions: remarks, inactive, vetoed_as_written };
             admit(subject, winners, &mut outcome);
             return Ok(outcome);
         }
-        view = next;
+        (view, predicted) = (next, winners);
     }
     restless.sort();
     restless.dedup();

@@ -1,9 +1,9 @@
 //! A change at one stage of its steering.
 
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::diff::{Alignments, Delta, DeltaKind, are_sorted_sets, diff};
-use crate::path::{Locator, Path, Step};
+use crate::path::{Locator, Path, PathSet};
 use crate::plan::{Action, Change, ChangeId, Traits};
 use crate::value::Value;
 
@@ -14,8 +14,8 @@ pub struct View {
     pub before: Value,
     pub after: Value,
     /// The differences that only the engine sees, less those that steering has settled.
-    pub(super) opaque: Vec<Path>,
-    replace_paths: Vec<Path>,
+    pub(super) opaque: PathSet,
+    replace_paths: PathSet,
     sorts_sets: bool,
     alignments: Alignments,
     deltas: OnceLock<Vec<Delta>>,
@@ -29,8 +29,8 @@ impl View {
             retained: change.marks.retained,
             before: body.before.clone(),
             after: body.after.clone(),
-            opaque: Vec::new(),
-            replace_paths: Vec::new(),
+            opaque: PathSet::default(),
+            replace_paths: PathSet::default(),
             sorts_sets: traits.sorts_sets,
             alignments: Alignments::default(),
             deltas: OnceLock::new(),
@@ -61,6 +61,11 @@ impl View {
         Locator::new(&self.before, &self.after, &self.alignments)
     }
 
+    /// Like [`lookup`](crate::path::lookup), for many lookups in an object that belongs to this change.
+    pub fn lookup_in<'a>(&self, object: &'a Value, path: &Path) -> Option<&'a Value> {
+        Locator::new(object, object, &self.alignments).find(path).first()?.old
+    }
+
     /// The canonical spelling of a path, cut off where it enters an unknown or a secret.
     fn canonical(&self, path: &Path) -> Path {
         let mut shortened = path.clone();
@@ -77,7 +82,7 @@ impl View {
         self.deltas.get_or_init(|| {
             let mut deltas = diff(&self.before, &self.after, &self.alignments);
             deltas.retain(|delta| !self.is_resorted_set(delta));
-            deltas.extend(self.opaque.iter().map(|path| {
+            deltas.extend(self.opaque.paths().iter().map(|path| {
                 let site = self.locator().find(path).into_iter().next();
                 let (old, new) = site.map_or((None, None), |site| (site.old.cloned(), site.new.cloned()));
                 Delta { path: path.clone(), kind: DeltaKind::Opaque, old, new }
@@ -91,17 +96,17 @@ impl View {
         self.sorts_sets && are_sorted_sets(old.items(), new.items())
     }
 
-    pub fn replace_paths(&self) -> &[Path] {
+    pub fn replace_paths(&self) -> &PathSet {
         &self.replace_paths
     }
 
     pub fn forces_replacement(&self, path: &Path) -> bool {
-        self.action == Action::Replace && self.replace_paths.iter().any(|cause| may_overlap(cause, path))
+        self.action == Action::Replace && self.replace_paths.may_overlap(path)
     }
 
     /// Whether the engine reports a difference at or below a path that the values do not show.
     pub fn is_opaque_within(&self, path: &Path) -> bool {
-        self.opaque.iter().any(|opaque| opaque.starts_with(path))
+        !self.opaque.within(path).is_empty()
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -111,26 +116,4 @@ impl View {
 }
 
 /// The changes of a plan that steering has altered so far.
-#[derive(Default)]
-pub struct Steered(RwLock<foldhash::HashMap<ChangeId, Arc<View>>>);
-
-impl Steered {
-    pub fn get(&self, id: ChangeId) -> Option<Arc<View>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(&id).cloned()
-    }
-
-    pub fn insert(&self, id: ChangeId, view: Arc<View>) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, view);
-    }
-}
-
-/// Like [`Path::overlaps`] for paths located in different views, where one element can have two labels.
-pub(super) fn may_overlap(a: &Path, b: &Path) -> bool {
-    a.0.iter().zip(&b.0).all(|steps| match steps {
-        (Step::Key(a) | Step::Name(a), Step::Key(b) | Step::Name(b)) => a == b,
-        (Step::Pick { field, equals }, Step::Pick { field: other_field, equals: other }) => {
-            field != other_field || equals == other
-        }
-        _ => true,
-    })
-}
+pub type Steered = foldhash::HashMap<ChangeId, Arc<View>>;

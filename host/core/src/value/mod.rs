@@ -7,6 +7,7 @@ mod secrecy;
 
 use std::sync::{Arc, LazyLock};
 
+use map::Hidden;
 pub use map::Map;
 pub use number::Number;
 pub use secrecy::with_secrecy_of;
@@ -54,11 +55,22 @@ impl Value {
     }
 
     pub fn holds_unknown(&self) -> bool {
-        self.any(&mut |value| matches!(value, Self::Unknown))
+        self.hidden().unknown
     }
 
     pub fn holds_secret(&self) -> bool {
-        self.any(&mut |value| matches!(value, Self::Secret(_)))
+        self.hidden().secret
+    }
+
+    fn hidden(&self) -> Hidden {
+        match self {
+            Self::Map(map) => map.hidden,
+            Self::List(items) => Hidden::among(items.iter()),
+            Self::Unknown => Hidden { unknown: true, secret: false },
+            Self::Secret(Secret::Known(inner)) => Hidden { secret: true, ..inner.hidden() },
+            Self::Secret(Secret::Hidden) => Hidden { unknown: false, secret: true },
+            _ => Hidden::default(),
+        }
     }
 
     /// Whether the test holds for this value or one inside it, secrets' contents included.
@@ -85,6 +97,7 @@ impl Value {
     pub fn revealed(&self) -> Self {
         match self {
             Self::Secret(Secret::Known(inner)) => inner.revealed(),
+            _ if !self.holds_secret() => self.clone(),
             _ => self.map_children(Self::revealed),
         }
     }

@@ -14,6 +14,10 @@ const MOST_PADDING: i64 = 40;
 impl Number {
     /// Reads a number in JSON's notation.
     pub fn parse(text: &str) -> Option<Self> {
+        let is_plain = text.len() <= MOST_PADDING as usize && text.bytes().all(|byte| byte.is_ascii_digit());
+        if is_plain && (text.len() == 1 || text.starts_with(|first| first != '0')) {
+            return Some(Self(text.into()));
+        }
         let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
         let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => (mantissa, i64::from(exponent.parse::<i32>().ok()?)),

@@ -84,7 +84,7 @@ impl<'a> Cutter<'a> {
             }
         }
         // A secret of any resource may have been copied into this one.
-        let applied: Vec<Value> = kept.iter().filter_map(|&id| plan.last_applied(id)).collect();
+        let applied: Vec<Value> = kept.iter().filter_map(|&id| plan.last_applied(id).cloned()).collect();
         let objects = plan.ids().flat_map(|id| [&plan[id].body().before, &plan[id].body().after]);
         Self { row, plan, kept, redactor: Redactor::new(objects.chain(&applied)), text: String::new() }
     }
@@ -149,7 +149,7 @@ impl<'a> Cutter<'a> {
         }
         let spelt = |paths: &[Path]| paths.iter().map(Path::to_string).collect::<Vec<_>>();
         let lists = [
-            ("replace_paths", spelt(plan.view(id).replace_paths())),
+            ("replace_paths", spelt(plan.view(id).replace_paths().paths())),
             ("opaque", spelt(&body.opaque)),
             ("computed", spelt(&unconfigured(plan, id))),
             ("depends_on", self.addresses(plan.dependencies(id))),
@@ -162,7 +162,7 @@ impl<'a> Cutter<'a> {
         if !sources.is_empty() {
             self.key("sources", sources);
         }
-        let applied = plan.last_applied(id).unwrap_or_default();
+        let applied = plan.last_applied(id).cloned().unwrap_or_default();
         for (key, object) in [("before", &body.before), ("after", &body.after), ("last_applied", &applied)] {
             if *object != Value::Null {
                 self.json(key, object);
@@ -175,7 +175,7 @@ impl<'a> Cutter<'a> {
         let body = self.plan[id].body();
         let known = |(attribute, _, _): (&Text, _, _)| {
             let sources = self.plan.sources(id, &Path::key(attribute));
-            let feeds: BTreeSet<ChangeId> = sources.feeds.iter().map(|(feed, _)| *feed).collect();
+            let feeds: BTreeSet<ChangeId> = sources.ids().into_iter().collect();
             let is_known = sources.complete && !feeds.is_empty() && feeds.is_subset(&self.kept);
             is_known.then(|| (attribute.to_string(), self.addresses(feeds).into()))
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use diffwarden_core::plan::{Flaw, Plan};
+use diffwarden_core::plan::Plan;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -54,7 +54,7 @@ impl SavedPlan {
         facts: Vec<UsedFact>,
         decisions: String,
     ) -> Result<Self> {
-        let as_written = serde_json::from_slice(as_written).map_err(|error| damaged(input::json_cause(&error)))?;
+        let as_written = serde_json::from_slice(as_written).map_err(|error| damaged(input::json::cause(&error)))?;
         Ok(Self { engine_plan: STANDARD.encode(engine_plan), as_written, script, facts, decisions })
     }
 
@@ -74,7 +74,7 @@ impl SavedPlan {
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         let envelope: Envelope<'_> =
-            serde_json::from_slice(bytes).map_err(|error| damaged(input::json_cause(&error)))?;
+            serde_json::from_slice(bytes).map_err(|error| damaged(input::json::cause(&error)))?;
         if envelope.version != VERSION {
             let cause = format!(
                 "it is version {} of the saved plan format, and this diffwarden reads version {VERSION}",
@@ -85,7 +85,7 @@ impl SavedPlan {
         if files::sha256(envelope.contents.get().as_bytes()) != envelope.sha256 {
             return Err(damaged("its checksum does not match"));
         }
-        serde_json::from_str(envelope.contents.get()).map_err(|error| damaged(input::json_cause(&error)))
+        serde_json::from_str(envelope.contents.get()).map_err(|error| damaged(input::json::cause(&error)))
     }
 
     pub fn engine_plan(&self) -> Result<Vec<u8>> {
@@ -95,12 +95,12 @@ impl SavedPlan {
     pub fn as_written(&self) -> Result<Plan> {
         let mut plan = input::one_plan(self.as_written.get().as_bytes())?;
         // The file exists only if steering cured whatever error the first pass had.
-        plan.flaws.retain(|flaw| !matches!(flaw, Flaw::Errored(_)));
+        plan.excuse_errors();
         Ok(plan)
     }
 }
 
 /// What `check` judges of a saved plan: the plan as written.
 pub fn as_written(document: &Document) -> Result<Plan> {
-    SavedPlan::parse(document.whole.as_str().as_bytes())?.as_written()
+    SavedPlan::parse(document.whole().as_str().as_bytes())?.as_written()
 }

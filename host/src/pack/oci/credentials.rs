@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 use crate::files;
-use crate::input::json_cause;
+use crate::input::json;
 use crate::pack::process;
 
 /// The name under which Docker keeps its own registry's login.
@@ -63,7 +63,8 @@ pub fn find(registry: &str) -> Result<Option<Login>> {
         return Ok(None);
     };
     let config: DockerConfig = serde_json::from_str(&files::read_text(&path, 16 * files::MIB)?).map_err(|error| {
-        Failure::new(format!("it is malformed: {}", json_cause(&error)), "Run `docker login` again.").at(path.display())
+        Failure::new(format!("it is malformed: {}", json::cause(&error)), "Run `docker login` again.")
+            .at(path.display())
     })?;
     let server = if registry == "docker.io" { DOCKER_HUB } else { registry };
     let helper = config.cred_helpers.get(server).unwrap_or(&config.creds_store);

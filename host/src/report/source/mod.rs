@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use self::hcl::Module;
 use super::Judged;
-use crate::engine::terraform::address::Address;
+use crate::engine::terraform::address::{modules, split, without_keys};
 
 pub struct Position {
     /// From the root of the repository, which is how CI systems name files.
@@ -46,13 +46,13 @@ impl Sources {
             return folders.find_map(|folder| self.position(&folder.join(file), *line));
         }
         let root = folders.find(|folder| !self.module(folder).is_empty())?;
-        self.block(root, &Address::new(&change.address), attribute)
+        self.block(root, &change.address, attribute)
     }
 
     /// A resource that is gone, or whose module comes from elsewhere, is found at the module's call.
-    fn block(&self, root: &Path, address: &Address<'_>, attribute: Option<&str>) -> Option<Position> {
+    fn block(&self, root: &Path, address: &str, attribute: Option<&str>) -> Option<Position> {
         let (mut folder, mut nearest) = (root.to_owned(), None);
-        for call in &address.modules {
+        for call in modules(address) {
             let module = self.module(&folder);
             let Some(block) = module.get(&format!("module.{}", call.name)) else { return nearest };
             nearest = self.position(&block.file, block.line).or(nearest);
@@ -62,7 +62,7 @@ impl Sources {
             }
         }
         let module = self.module(&folder);
-        let found = module.get(&address.block()).and_then(|block| {
+        let found = module.get(&*without_keys(split(address).1)).and_then(|block| {
             self.position(&block.file, *attribute.and_then(|name| block.attributes.get(name)).unwrap_or(&block.line))
         });
         found.or(nearest)

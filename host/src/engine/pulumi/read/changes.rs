@@ -42,7 +42,7 @@ pub fn plan(steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, String> {
         ..Traits::default()
     };
 
-    let mut types = TypeNames::default();
+    let types = TypeNames::default();
     let (mut changes, mut steps) = (Vec::new(), Vec::new());
     for Folded { step, action, marks } in folded {
         let type_name = types.get(type_and_name(&step.urn).unwrap_or_default().0);
@@ -50,7 +50,7 @@ pub fn plan(steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, String> {
         steps.push(step.clone());
         changes.push(Change::new(step.urn.clone(), type_name, action, marks, move || body(&step, action)));
     }
-    let mut plan = Plan::new(traits, changes, PulumiOrigin(steps));
+    let mut plan = Plan::new(traits, changes, PulumiOrigin::new(steps));
     plan.flaws = flaws;
     Ok(plan)
 }

@@ -12,8 +12,9 @@ use serde::de::IgnoredAny;
 
 use self::step::Step;
 use crate::failure::{Failure, Result};
-use crate::input::Document;
+use crate::input::json::Json;
 use crate::input::refusal::PULUMI_RECIPE;
+use crate::input::{Document, of_sane_size, read_each};
 
 #[derive(Deserialize)]
 struct Diagnostic {
@@ -47,7 +48,7 @@ pub fn is_preview(document: &Document) -> bool {
 pub fn preview(document: &Document) -> Result<Plan> {
     let diagnostics: Vec<Diagnostic> = document.field("diagnostics").map_err(malformed)?;
     let failed = diagnostics.iter().any(|diagnostic| diagnostic.severity == "error");
-    plan(document.field("steps").map_err(malformed)?, true, failed)
+    plan(document.list("steps", Json::parse).map_err(malformed)?, true, failed)
 }
 
 /// How many of the leading documents make up one event log.
@@ -65,8 +66,8 @@ pub fn event_log_length(documents: &[Document]) -> usize {
 
 pub fn event_log(documents: &[Document]) -> Result<Plan> {
     let events: Vec<Event> = match documents {
-        [wrapper] if wrapper.has_any(&["events"]) => wrapper.field("events"),
-        _ => documents.iter().map(|document| document.whole.parse()).collect(),
+        [wrapper] if wrapper.has_any(&["events"]) => wrapper.list("events", Json::parse),
+        _ => read_each(documents.iter().collect(), |event| of_sane_size(event.whole())?.parse()),
     }
     .map_err(malformed)?;
     // A `cancelEvent` ends successful runs too, so only the summary marks the end.

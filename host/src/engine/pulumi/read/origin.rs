@@ -1,25 +1,34 @@
 //! Answers questions about a preview's inputs and edges.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use diffwarden_core::path::{Path, lookup};
-use diffwarden_core::plan::{Answer, ChangeId, Origin, Plan, Sources};
+use diffwarden_core::path::Path;
+use diffwarden_core::plan::{Answer, ChangeId, Group, Origin, Plan, Sources};
 use diffwarden_core::value::{Value, with_secrecy_of};
 
 use super::properties::object;
 use super::step::Step;
 
-/// Each change's step.
-pub struct PulumiOrigin(pub Vec<Arc<Step>>);
+pub struct PulumiOrigin {
+    /// One for each change.
+    steps: Vec<Arc<Step>>,
+    new_inputs: Vec<OnceLock<Value>>,
+}
+
+impl PulumiOrigin {
+    pub fn new(steps: Vec<Arc<Step>>) -> Self {
+        Self { new_inputs: vec![OnceLock::new(); steps.len()], steps }
+    }
+}
 
 impl Origin for PulumiOrigin {
-    fn configured(&self, _: &Plan, id: ChangeId, path: &Path) -> Answer {
-        let Some(new) = &self.0[id].new_state else { return Answer::No };
+    fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
+        let Some(new) = &self.steps[id].new_state else { return Answer::No };
         let defaults = new.inputs.get("__defaults").map_or(&[][..], Value::items);
         if path.attribute().is_some_and(|attribute| defaults.contains(&attribute.into())) {
             return Answer::No;
         }
-        match lookup(&object(&new.inputs), path) {
+        match plan.view(id).lookup_in(self.new_inputs[id].get_or_init(|| object(&new.inputs)), path) {
             None | Some(Value::Null) => Answer::No,
             Some(_) => Answer::Yes,
         }
@@ -27,28 +36,28 @@ impl Origin for PulumiOrigin {
 
     fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources {
         let recorded =
-            self.0[id].state().and_then(|state| state.property_dependencies.as_ref()?.get(path.attribute()?));
+            self.steps[id].state().and_then(|state| state.property_dependencies.as_ref()?.get(path.attribute()?));
         let found: Vec<Option<ChangeId>> = recorded.into_iter().flatten().flatten().map(|urn| plan.at(urn)).collect();
         Sources {
             complete: recorded.is_some() && !found.contains(&None),
-            feeds: found.into_iter().flatten().map(|id| (id, None)).collect(),
+            feeds: found.into_iter().flatten().map(|id| (Group::One(id), None)).collect(),
         }
     }
 
-    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<ChangeId> {
-        let urns = self.0[id].state().and_then(|state| state.dependencies.as_ref()).into_iter().flatten();
-        urns.filter_map(|urn| plan.at(urn)).chain(self.provider(plan, id)).collect()
+    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<Group> {
+        let urns = self.steps[id].state().and_then(|state| state.dependencies.as_ref()).into_iter().flatten();
+        urns.filter_map(|urn| plan.at(urn)).chain(self.provider(plan, id)).map(Group::One).collect()
     }
 
     fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
-        plan.at(self.0[id].state()?.parent.as_ref()?)
+        plan.at(self.steps[id].state()?.parent.as_ref()?)
     }
 
     fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
-        plan.at(self.0[id].state()?.provider_urn()?)
+        plan.at(self.steps[id].state()?.provider_urn()?)
     }
 
     fn last_applied(&self, plan: &Plan, id: ChangeId) -> Option<Value> {
-        Some(with_secrecy_of(&object(&self.0[id].old_state.as_ref()?.inputs), &plan[id].body().before))
+        Some(with_secrecy_of(&object(&self.steps[id].old_state.as_ref()?.inputs), &plan[id].body().before))
     }
 }

@@ -5,8 +5,10 @@ use foldhash::HashMap;
 
 #[derive(Default)]
 pub struct Configuration {
-    /// By the address with no instance keys.
-    pub resources: HashMap<String, Value>,
+    /// The `resource` and `data` blocks.
+    pub blocks: Vec<Value>,
+    /// Their numbers, by the address with no instance keys.
+    pub numbers: HashMap<String, usize>,
     /// Each `module` block, by the path that its resources' addresses start with.
     pub calls: HashMap<String, Value>,
 }
@@ -21,7 +23,8 @@ impl Configuration {
     fn add_module(&mut self, path: &str, module: &Value) {
         for resource in module.get("resources").map_or(&[][..], Value::items) {
             if let Some(address) = resource.get("address").and_then(Value::as_str) {
-                self.resources.insert(format!("{path}{address}"), resource.clone());
+                self.numbers.insert(format!("{path}{address}"), self.blocks.len());
+                self.blocks.push(resource.clone());
             }
         }
         for (name, call) in module.get("module_calls").unwrap_or(&Value::Null).entries().iter() {

@@ -1,7 +1,8 @@
 //! Finds a path among the expressions of a block.
 
-use diffwarden_core::path::{Path, Step, lookup};
+use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::Answer;
+use diffwarden_core::steer::View;
 use diffwarden_core::value::Value;
 
 /// An expression that is neither constant nor refers to anything, such as `timestamp()`, is an empty object.
@@ -10,30 +11,39 @@ pub fn is_expression(node: &Value) -> bool {
 }
 
 /// Whether a block gives a value to a path. `planned` is what the plan has for that block.
-pub fn configured(block: &Value, steps: &[Step], planned: &Value) -> Answer {
+pub fn configured(block: &Value, steps: &[Step], planned: &Value, view: &View) -> Answer {
     let [Step::Key(key) | Step::Name(key), rest @ ..] = steps else {
         return if steps.is_empty() { Answer::Yes } else { Answer::CannotTell };
     };
     let planned = planned.get(key).unwrap_or(&Value::Null);
     match block.get(key) {
         // The plan leaves `dynamic` blocks out of the configuration.
-        None if planned.items().iter().any(|item| matches!(item, Value::Map(_))) => Answer::CannotTell,
+        None if planned
+            .items()
+            .iter()
+            .find(|item| item.is_scalar() || matches!(item, Value::Map(_)))
+            .is_some_and(|item| matches!(item, Value::Map(_))) =>
+        {
+            Answer::CannotTell
+        }
         None => Answer::No,
         Some(node) if is_expression(node) => match node.get("constant_value") {
-            Some(constant) if lookup(constant, &Path(rest.to_vec())).is_none_or(|value| *value == Value::Null) => {
+            Some(constant)
+                if view.lookup_in(constant, &Path(rest.to_vec())).is_none_or(|value| *value == Value::Null) =>
+            {
                 Answer::No
             }
             None if !rest.is_empty() => Answer::CannotTell,
             _ => Answer::Yes,
         },
-        Some(Value::List(blocks)) => configured_in_list(blocks, rest, planned),
-        Some(block) => configured(block, rest, planned),
+        Some(Value::List(blocks)) => configured_in_list(blocks, rest, planned, view),
+        Some(block) => configured(block, rest, planned, view),
     }
 }
 
-fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value) -> Answer {
+fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value, view: &View) -> Answer {
     let Some((element, rest)) = steps.split_first() else { return Answer::Yes };
-    let Some(planned_element) = lookup(planned, &Path(vec![element.clone()])) else { return Answer::No };
+    let Some(planned_element) = view.lookup_in(planned, &Path(vec![element.clone()])) else { return Answer::No };
     if blocks.len() != planned.items().len() {
         return Answer::CannotTell;
     }
@@ -45,7 +55,7 @@ fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value) -> Answ
             .into_iter()
             .all(|(key, text)| planned_element.get(key).and_then(Value::as_str).is_none_or(|planned| planned == text))
     };
-    let answers = blocks.iter().filter(could_be).map(|block| configured(block, rest, planned_element));
+    let answers = blocks.iter().filter(could_be).map(|block| configured(block, rest, planned_element, view));
     answers.reduce(|a, b| if a == b { a } else { Answer::CannotTell }).unwrap_or(Answer::CannotTell)
 }
 

@@ -2,30 +2,39 @@
 
 use diffwarden_core::value::Value;
 
-use crate::input::Slice;
+use crate::input::json::{Source, Span};
 
 /// One side of a change, still unparsed.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy)]
 pub struct MaskedObject {
-    pub value: Option<Slice>,
-    pub unknown: Option<Slice>,
-    pub sensitive: Option<Slice>,
+    pub value: Option<Span>,
+    pub unknown: Option<Span>,
+    pub sensitive: Option<Span>,
 }
 
 impl MaskedObject {
-    pub fn read(&self) -> Result<Value, String> {
+    pub fn read(&self, source: &Source) -> Result<Value, String> {
+        self.masking(source.value(self.value)?, source)
+    }
+
+    /// Lays the masks over the value, which is already parsed.
+    pub fn masking(&self, value: Value, source: &Source) -> Result<Value, String> {
         // Most masks mark nothing, and need no parsing.
-        let mask = |slice: &Option<Slice>| Slice::value(slice.as_ref().filter(|mask| mask.as_str().contains("true")));
-        let value = with_unknowns(Slice::value(self.value.as_ref())?, &mask(&self.unknown)?);
-        Ok(match mask(&self.sensitive)? {
+        let mask = |mask: Option<Span>| source.value(mask.filter(|&mask| source.at(mask).as_str().contains("true")));
+        let value = with_unknowns(value, &mask(self.unknown)?);
+        Ok(match mask(self.sensitive)? {
             Value::Bool(true) => value.map_children(|attribute| attribute.clone().into_secret()),
             mask => with_secrets(value, &mask),
         })
     }
+
+    pub fn text<'a>(&self, source: &'a Source) -> Option<&'a str> {
+        self.value.map(|value| source.at(value).as_str())
+    }
 }
 
 fn marks_any(mask: &Value) -> bool {
-    mask.any(&mut |node| *node == Value::Bool(true))
+    mask.any(&mut |node| matches!(node, Value::Bool(true)))
 }
 
 fn with_unknowns(value: Value, mask: &Value) -> Value {
@@ -35,11 +44,12 @@ fn with_unknowns(value: Value, mask: &Value) -> Value {
     };
     match (&value, mask) {
         _ if !marks_any(mask) => value,
-        (Value::Map(_) | Value::Null, Value::Map(masks)) => value
-            .entries()
-            .zip(masks)
-            .filter_map(|(key, value, mask)| Some((key.clone(), child(value, mask)?)))
-            .collect(),
+        (Value::Map(_) | Value::Null, Value::Map(masks)) => {
+            let marked = masks.iter().filter(|(_, mask)| marks_any(mask));
+            Value::Map(
+                value.entries().updated(marked.map(|(key, mask)| (key.clone(), child(value.get(key), Some(mask))))),
+            )
+        }
         (Value::List(_) | Value::Null, Value::List(masks)) => (0..value.items().len().max(masks.len()))
             .filter_map(|at| child(value.items().get(at), masks.get(at)))
             .collect(),

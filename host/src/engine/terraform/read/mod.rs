@@ -3,23 +3,27 @@
 mod configuration;
 mod document;
 mod expressions;
+mod instances;
 mod masks;
 mod origin;
 mod providers;
 mod references;
 
+use std::sync::Arc;
+
 use diffwarden_core::path::{Naming, Path, Step};
 use diffwarden_core::plan::{Action, Body, Change, Flaw, Marks, Plan, ReplaceOrder, Role, Traits};
 use diffwarden_core::value::{Value, with_secrecy_of};
-use serde_json::value::RawValue;
+use foldhash::{HashMap, HashSet};
 
-use self::document::{ChangeBlock, ConfigurationBlock, Drift, ResourceChange, State, StateResource};
+use self::document::{ConfigurationBlock, ResourceChange, StateResource};
 use self::masks::MaskedObject;
-use self::origin::TerraformOrigin;
+use self::origin::{Known, TerraformOrigin};
 use crate::engine::TypeNames;
 use crate::failure::{Failure, Result};
+use crate::input::Document;
+use crate::input::json::{Source, Span};
 use crate::input::refusal::TERRAFORM_RECIPE;
-use crate::input::{Document, Slice};
 
 pub fn is_plan(document: &Document) -> bool {
     document.has_any(&["resource_changes", "planned_values"])
@@ -38,36 +42,29 @@ pub fn plan(document: &Document) -> Result<Plan> {
 }
 
 fn read(document: &Document) -> std::result::Result<Plan, String> {
-    let (listed, (drift, state)) = rayon::join(
-        || document.field::<Vec<ResourceChange<'_>>>("resource_changes"),
-        || {
-            rayon::join(
-                || document.field::<Vec<Drift<'_>>>("resource_drift"),
-                || document.field::<State<'_>>("prior_state"),
-            )
-        },
-    );
-    let configuration: ConfigurationBlock<'_> = document.field("configuration")?;
-    let mut reader = Reader { text: &document.whole, types: TypeNames::default() };
-    let mut changes =
-        listed?.into_iter().map(|change| reader.change(change)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let reader = Reader { source: &document.source, types: TypeNames::default() };
+    let read_changes = || document.list("resource_changes", |entry| reader.change(ResourceChange::read(entry)?));
+    let read_drift =
+        || document.list("resource_drift", document::drift).map(|drift| drift.into_iter().flatten().collect());
+    let read_state = || document.read("prior_state", StateResource::all);
+    let (changes, (last_applied, state)) = rayon::join(read_changes, || rayon::join(read_drift, read_state));
+    let (mut changes, configuration) = (changes?, document.read("configuration", ConfigurationBlock::read)?);
 
-    let mut origin = TerraformOrigin::new(reader.slice(configuration.root_module));
-    for drifted in drift?.into_iter().filter(|drifted| drifted.deposed.as_str().is_none()) {
-        origin.last_applied.extend(drifted.address.map(|address| (address, reader.before(&drifted.change))));
-    }
-    let planned: foldhash::HashSet<&str> = changes.iter().map(|change| change.address.as_str()).collect();
-    let mut unchanged = Vec::new();
-    for resource in state?.into_resources() {
-        origin.recorded_needs.extend(reader.slice(resource.depends_on).map(|needs| (resource.address.clone(), needs)));
-        if !planned.contains(resource.address.as_str()) {
-            unchanged.push(reader.unchanged(resource));
-        }
+    let planned: HashSet<&str> = changes.iter().map(|change| change.address.as_str()).collect();
+    let (mut unchanged, mut recorded_needs) = (Vec::new(), HashMap::default());
+    for resource in state? {
+        unchanged.extend((!planned.contains(resource.address.as_str())).then(|| reader.unchanged(&resource)));
+        recorded_needs.extend(resource.depends_on.map(|needs| (resource.address, needs)));
     }
     changes.extend(unchanged);
-    origin.providers =
-        providers::add(&mut changes, configuration.provider_config.unwrap_or_default(), &mut reader.types);
-
+    let origin = TerraformOrigin {
+        source: document.source.clone(),
+        root_module: configuration.root_module,
+        providers: providers::add(&mut changes, configuration.providers, &reader.types),
+        last_applied: last_applied?,
+        recorded_needs,
+        known: Known::default(),
+    };
     let traits = Traits {
         engine: "terraform".to_owned(),
         naming: Naming::Snake,
@@ -97,58 +94,39 @@ fn flaws(document: &Document) -> std::result::Result<Vec<Flaw>, String> {
 }
 
 struct Reader<'a> {
-    text: &'a Slice,
+    source: &'a Arc<Source>,
     types: TypeNames,
 }
 
 impl Reader<'_> {
-    fn slice(&self, raw: Option<&RawValue>) -> Option<Slice> {
-        raw.map(|raw| self.text.part(raw))
-    }
-
-    fn before(&self, change: &ChangeBlock<'_>) -> MaskedObject {
-        MaskedObject { value: self.slice(change.before), unknown: None, sensitive: self.slice(change.before_sensitive) }
-    }
-
-    fn change(&mut self, listed: ResourceChange<'_>) -> std::result::Result<Change, String> {
-        let block = &listed.change;
-        let (action, replace_order) =
-            action(block).ok_or_else(|| format!("{} has the unknown action {:?}", listed.address, block.actions))?;
+    fn change(&self, listed: ResourceChange<'_>) -> std::result::Result<Change, String> {
+        let (action, replace_order) = action(&listed, self.source)
+            .ok_or_else(|| format!("{} has the unknown action {:?}", listed.address, listed.actions))?;
         let marks = Marks {
             role: role(listed.mode.as_deref()),
-            deposed: listed.deposed.as_str().map(str::to_owned),
-            moved_from: listed.previous_address,
-            imported: block.importing.is_some(),
+            deposed: listed.deposed,
+            moved_from: listed.previous_address.map(Into::into),
+            imported: listed.is_import,
             replace_order,
             replace_cause: listed
                 .action_reason
                 .filter(|_| action == Action::Replace)
                 .and_then(|reason| replace_cause(&reason)),
-            retained: action == Action::Replace && block.actions.iter().any(|step| step == "forget"),
+            retained: action == Action::Replace && listed.actions.iter().any(|step| step == "forget"),
             ..Marks::default()
         };
-        let (before, replace_paths) = (self.before(block), self.slice(block.replace_paths));
-        let after = MaskedObject {
-            value: self.slice(block.after),
-            unknown: self.slice(block.after_unknown),
-            sensitive: self.slice(block.after_sensitive),
-        };
-        let read_body = move || or_unreadable(body(action, &before, &after, replace_paths.as_ref()));
+        let (source, sides, replace_paths) = (self.source.clone(), [listed.before, listed.after], listed.replace_paths);
+        let read_body = move || or_unreadable(body(&source, action, sides, replace_paths));
         Ok(Change::new(listed.address, self.types.get(&listed.type_name), action, marks, read_body))
     }
 
     /// Data sources, and whatever a targeted plan leaves out, are only in the prior state.
-    fn unchanged(&mut self, resource: StateResource<'_>) -> Change {
-        let object = MaskedObject {
-            value: self.slice(resource.values),
-            unknown: None,
-            sensitive: self.slice(resource.sensitive_values),
-        };
+    fn unchanged(&self, resource: &StateResource<'_>) -> Change {
+        let (source, object) = (self.source.clone(), resource.object);
         let marks = Marks { role: role(resource.mode.as_deref()), ..Marks::default() };
-        let read_body = move || {
-            or_unreadable(object.read().map(|value| Body { before: value.clone(), after: value, ..Body::default() }))
-        };
-        Change::new(resource.address, self.types.get(&resource.type_name), Action::NoOp, marks, read_body)
+        let both_sides = |value: Value| Body { before: value.clone(), after: value, ..Body::default() };
+        let read_body = move || or_unreadable(object.read(&source).map(both_sides));
+        Change::new(resource.address.clone(), self.types.get(&resource.type_name), Action::NoOp, marks, read_body)
     }
 }
 
@@ -160,11 +138,11 @@ fn role(mode: Option<&str>) -> Role {
     if matches!(mode, Some("data" | "ephemeral")) { Role::Data } else { Role::Managed }
 }
 
-fn action(block: &ChangeBlock<'_>) -> Option<(Action, Option<ReplaceOrder>)> {
+fn action(listed: &ResourceChange<'_>, source: &Source) -> Option<(Action, Option<ReplaceOrder>)> {
     // Pre-release plans capitalise their actions.
-    Some(match block.actions.join(" ").to_ascii_lowercase().as_str() {
+    Some(match listed.actions.join(" ").to_ascii_lowercase().as_str() {
         "no-op" | "noop" => (Action::NoOp, None),
-        "" if block.before.map(RawValue::get) == block.after.map(RawValue::get) => (Action::NoOp, None),
+        "" if listed.before.text(source) == listed.after.text(source) => (Action::NoOp, None),
         "create" => (Action::Create, None),
         "update" => (Action::Update, None),
         "delete" => (Action::Delete, None),
@@ -188,12 +166,14 @@ fn replace_cause(reason: &str) -> Option<String> {
 }
 
 fn body(
+    source: &Source,
     action: Action,
-    before: &MaskedObject,
-    after: &MaskedObject,
-    replace_paths: Option<&Slice>,
+    [before, after]: [MaskedObject; 2],
+    replace_paths: Option<Span>,
 ) -> std::result::Result<Body, String> {
-    let (old, new) = (before.read()?, after.read()?);
+    let old = source.value(before.value)?;
+    let new = if before.text(source) == after.text(source) { old.clone() } else { source.value(after.value)? };
+    let (old, new) = (before.masking(old, source)?, after.masking(new, source)?);
     let new = if new == Value::Unknown {
         old.entries().iter().map(|(key, _)| (key.clone(), Value::Unknown)).collect()
     } else {
@@ -205,9 +185,10 @@ fn body(
     let (before, after) = (with_secrecy_of(&old, &new), with_secrecy_of(&new, &old));
     // An update can change nothing but whether an attribute is sensitive.
     let only_marks_differ = |key: &str| old.get(key) != new.get(key) && before.get(key) == after.get(key);
-    let attributes = old.entries().iter().filter(|(key, _)| action == Action::Update && only_marks_differ(key));
+    let has_marks = action == Action::Update && (old.holds_secret() || new.holds_secret());
+    let attributes = old.entries().iter().filter(|(key, _)| has_marks && only_marks_differ(key));
     let opaque = attributes.map(|(key, _)| Path::key(key)).collect();
-    let replace_paths = Slice::value(replace_paths)?.items().iter().map(replace_path).collect();
+    let replace_paths = source.value(replace_paths)?.items().iter().map(replace_path).collect();
     Ok(Body { before, after, replace_paths, opaque, ..Body::default() })
 }
 

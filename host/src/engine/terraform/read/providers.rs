@@ -1,5 +1,6 @@
 //! Makes an entry of each provider configuration, so that policies can follow a resource to its provider.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use diffwarden_core::plan::{Action, Body, Change, ChangeId, Marks, Role};
@@ -8,8 +9,9 @@ use foldhash::HashMap;
 
 use super::document::ProviderBlock;
 use super::expressions::is_expression;
+use super::instances::all_scopes;
 use crate::engine::TypeNames;
-use crate::engine::terraform::address::{Address, module_path, module_prefix};
+use crate::engine::terraform::address::without_keys;
 
 /// The plan does not say which settings are secret, so all are, except these.
 const PUBLIC_SETTINGS: [&str; 8] =
@@ -18,39 +20,38 @@ const PUBLIC_SETTINGS: [&str; 8] =
 #[derive(Default)]
 pub struct Providers {
     /// By the provider's key in the configuration, and the module instance that it is in.
-    pub entries: HashMap<(String, String), ChangeId>,
+    pub entries: HashMap<String, HashMap<String, ChangeId>>,
     pub expressions: HashMap<ChangeId, Value>,
 }
 
-pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, types: &mut TypeNames) -> Providers {
-    let mut instances: HashMap<String, BTreeSet<String>> = HashMap::default();
-    instances.entry(String::new()).or_default().insert(String::new());
-    if blocks.values().any(|block| block.module_address.is_some()) {
-        for modules in changes.iter().map(|change| Address::new(&change.address).modules) {
-            for depth in 1..=modules.len() {
-                instances.entry(module_path(&modules[..depth])).or_default().insert(module_prefix(&modules[..depth]));
-            }
-        }
+pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, types: &TypeNames) -> Providers {
+    let is_any_in_a_module = blocks.values().any(|block| block.module_address.is_some());
+    let mut instances: HashMap<Cow<'_, str>, BTreeSet<&str>> = HashMap::default();
+    for scope in all_scopes(changes.iter().take_while(|_| is_any_in_a_module)) {
+        instances.entry(without_keys(scope)).or_default().insert(scope);
     }
-    let mut providers = Providers::default();
+    let (mut providers, mut entries) = (Providers::default(), Vec::new());
     for (key, block) in blocks {
         let path = block.module_address.map(|module| module + ".").unwrap_or_default();
-        let settings = settings("", &block.expressions);
-        for prefix in instances.get(&path).into_iter().flatten() {
-            providers.entries.insert((key.clone(), prefix.clone()), changes.len());
-            providers.expressions.insert(changes.len(), block.expressions.clone());
-            let address = format!("{prefix}provider.{}", key.rsplit(':').next().unwrap_or(&key));
-            let body = Body { before: settings.clone(), after: settings.clone(), ..Body::default() };
-            let marks = Marks { role: Role::Provider, ..Marks::default() };
-            changes.push(Change::new(
-                address,
-                types.get(&format!("provider.{}", block.name)),
+        let (settings, type_name) = (settings("", &block.expressions), types.get(&format!("provider.{}", block.name)));
+        let (name, mut by_scope) = (key.rsplit(':').next().unwrap_or(&key), HashMap::default());
+        for &scope in instances.get(path.as_str()).into_iter().flatten() {
+            let id = changes.len() + entries.len();
+            by_scope.insert(scope.to_owned(), id);
+            providers.expressions.insert(id, block.expressions.clone());
+            let (settings, marks) = (settings.clone(), Marks { role: Role::Provider, ..Marks::default() });
+            let body = || Body { before: settings.clone(), after: settings, ..Body::default() };
+            entries.push(Change::new(
+                [scope, "provider.", name].concat(),
+                type_name.clone(),
                 Action::NoOp,
                 marks,
-                || body,
+                body,
             ));
         }
+        providers.entries.insert(key, by_scope);
     }
+    changes.extend(entries);
     providers
 }
 

@@ -1,122 +1,123 @@
 //! Follows references through module variables and outputs to resource instances.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use diffwarden_core::plan::{ChangeId, Plan, Sources};
-use diffwarden_core::value::Value;
-use foldhash::{HashMap, HashSet};
+use diffwarden_core::plan::{Group, Plan, Slots, Sources, members};
+use diffwarden_core::value::{Text, Value};
+use foldhash::HashSet;
 
 use super::configuration::Configuration;
 use super::expressions;
-use crate::engine::terraform::address::{Address, Segment, module_path, module_prefix, segments};
+use super::instances::Instances;
+use crate::engine::terraform::address::{modules, scopes, segments, split, without_keys};
 
-/// The instances that the plan has of each resource and module.
-#[derive(Default)]
-pub struct Instances {
-    /// By module instance and block: `module.app["a"].aws_instance.web`.
-    pub of_block: HashMap<String, Vec<ChangeId>>,
-    /// The keys of each module call, by the calling instance and the call: `module.app["a"].module.db`.
-    pub of_call: HashMap<String, BTreeSet<String>>,
-}
+/// What a reference leads to from a scope, where that is a walk through all instances of a module.
+pub type Walks = Slots<(String, String), OnceLock<Sources>>;
 
-impl Instances {
-    pub fn new(plan: &Plan) -> Self {
-        let mut instances = Self::default();
-        for id in plan.ids().filter(|&id| plan[id].marks.deposed.is_none()) {
-            let address = Address::new(&plan[id].address);
-            instances.of_block.entry(module_prefix(&address.modules) + &address.block()).or_default().push(id);
-            for (depth, module) in address.modules.iter().enumerate() {
-                let call = format!("{}module.{}", module_prefix(&address.modules[..depth]), module.name);
-                instances.of_call.entry(call).or_default().insert(module.key.to_owned());
-            }
-        }
-        instances
-    }
-
-    /// The instances that an address or a reference names, relative to a module instance. A missing key means all.
-    pub fn named(&self, plan: &Plan, scope: &str, block: &[Segment<'_>]) -> Vec<ChangeId> {
-        let names: Vec<&str> = block.iter().map(|segment| segment.name).collect();
-        let unkeyed = format!("{scope}{}", names.join("."));
-        match block.last().map_or("", |segment| segment.key) {
-            "" => self.of_block.get(&unkeyed).cloned().unwrap_or_default(),
-            key => plan.at(&(unkeyed + key)).into_iter().collect(),
-        }
-    }
-
-    /// The instances of a module that a module instance calls, each as an address prefix.
-    pub fn called(&self, scope: &str, module: Segment<'_>) -> Vec<String> {
-        let call = format!("{scope}module.{}", module.name);
-        match self.of_call.get(&call).filter(|_| module.key.is_empty()) {
-            Some(keys) => keys.iter().map(|key| format!("{call}{key}.")).collect(),
-            None => vec![format!("{call}{}.", module.key)],
-        }
-    }
-}
-
+#[derive(Clone, Copy)]
 pub struct Tracer<'a> {
     pub plan: &'a Plan,
     pub configuration: &'a Configuration,
     pub instances: &'a Instances,
+    /// None during such a walk, which may lead back to itself.
+    pub walks: Option<&'a Walks>,
+}
+
+struct Trace<'a> {
+    sources: Sources,
+    waiting: Vec<(String, &'a str)>,
+}
+
+impl<'a> Trace<'a> {
+    fn enqueue(&mut self, scope: &str, expression: &'a Value) {
+        let mut references = Vec::new();
+        expressions::references(expression, &[], &mut references);
+        self.waiting.extend(references.into_iter().map(|reference| (scope.to_owned(), reference)));
+    }
 }
 
 impl<'a> Tracer<'a> {
     /// `scope` is the module instance that the references are written in.
-    pub fn trace(&self, scope: String, references: Vec<&'a str>) -> Sources {
-        let mut sources = Sources { feeds: Vec::new(), complete: true };
-        let mut waiting: Vec<(String, &str)> =
-            references.into_iter().map(|reference| (scope.clone(), reference)).collect();
+    pub fn trace(&self, scope: &str, references: &[&'a str]) -> Sources {
+        let mut trace = Trace { sources: Sources { feeds: Vec::new(), complete: true }, waiting: Vec::new() };
+        for reference in references {
+            trace.sources.complete &= self.follow(scope, reference, &mut trace).is_some();
+        }
         let mut seen = HashSet::default();
-        while let Some((scope, reference)) = waiting.pop() {
+        while let Some((scope, reference)) = trace.waiting.pop() {
             if seen.insert((scope.clone(), reference)) {
-                sources.complete &= self.follow(&scope, &segments(reference), &mut sources, &mut waiting).is_some();
+                trace.sources.complete &= self.follow(&scope, reference, &mut trace).is_some();
             }
         }
-        sources
+        trace.sources
     }
 
     /// None for a reference that the plan does not let us follow, such as one to a local.
-    fn follow(
-        &self,
-        scope: &str,
-        reference: &[Segment<'_>],
-        sources: &mut Sources,
-        waiting: &mut Vec<(String, &'a str)>,
-    ) -> Option<()> {
-        let mut enqueue = |scope: &str, expression: &'a Value| {
-            let mut references = Vec::new();
-            expressions::references(expression, &[], &mut references);
-            waiting.extend(references.into_iter().map(|reference| (scope.to_owned(), reference)));
-        };
-        let modules = Address::new(scope).modules;
-        let (first, second) = (reference.first()?, reference.get(1)?);
-        match (first.name, second.name) {
-            ("count" | "path" | "terraform", _) | ("each", "key") => {}
-            ("local" | "each" | "self" | "ephemeral", _) => return None,
-            ("var", variable) => {
-                let call = self.configuration.calls.get(&module_path(&modules))?;
+    fn follow(&self, scope: &str, reference: &'a str, trace: &mut Trace<'a>) -> Option<()> {
+        let mut rest = segments(reference);
+        let (first, second) = (rest.next()?, rest.next()?);
+        match (first.name, second.name, self.walks) {
+            ("count" | "path" | "terraform", ..) | ("each", "key", _) => {}
+            ("local" | "each" | "self" | "ephemeral", ..) => return None,
+            ("var", variable, _) => {
+                let call = self.configuration.calls.get(&*without_keys(scope))?;
                 if let Some(argument) = call.get("expressions").and_then(|arguments| arguments.get(variable)) {
-                    enqueue(&module_prefix(modules.split_last()?.1), argument);
+                    trace.enqueue(scopes(scope).take_while(|outer| *outer != scope).last()?, argument);
                 }
             }
-            ("module", name) => {
-                let call = self.configuration.calls.get(&format!("{}module.{name}.", module_path(&modules)))?;
-                let outputs = call.get("module")?.get("outputs")?.entries().iter();
-                for (_, output) in
-                    outputs.filter(|(name, _)| reference.get(2).is_none_or(|wanted| wanted.name == *name))
-                {
-                    for instance in self.instances.called(scope, *second) {
-                        enqueue(&instance, output.get("expression")?);
+            ("module", _, Some(walks)) if second.key.is_empty() => {
+                let slot = walks.of((scope.to_owned(), reference.to_owned()));
+                let sources = slot.get_or_init(|| merged(Self { walks: None, ..*self }.trace(scope, &[reference])));
+                trace.sources.feeds.extend_from_slice(&sources.feeds);
+                return sources.complete.then_some(());
+            }
+            ("module", name, _) => {
+                let call = self.configuration.calls.get(&format!("{}module.{name}.", without_keys(scope)))?;
+                let (outputs, wanted) = (call.get("module")?.get("outputs")?.entries().iter(), rest.next());
+                for (_, output) in outputs.filter(|(name, _)| wanted.is_none_or(|wanted| wanted.name == *name)) {
+                    for instance in self.instances.called(scope, name, second.key) {
+                        trace.enqueue(&instance, output.get("expression")?);
                     }
                 }
             }
-            _ => {
-                let (block, attributes) = reference.split_at_checked(if first.name == "data" { 3 } else { 2 })?;
-                let attribute = attributes.first().map(|attribute| attribute.name.to_owned());
-                sources.feeds.extend(
-                    self.instances.named(self.plan, scope, block).into_iter().map(|id| (id, attribute.clone())),
-                );
+            (kind, ..) => {
+                let block = &reference[..if kind == "data" { rest.next()?.end } else { second.end }];
+                let attribute = rest.next().map(|attribute| attribute.name.into());
+                trace.sources.feeds.extend(self.instances.named(self.plan, scope, block).map(|ids| (ids, attribute)));
             }
         }
         Some(())
     }
+
+    /// What an entry of the state's `depends_on` names. The state records blocks, not instances, so within the
+    /// modules that both share, we take the same instance.
+    pub fn recorded(&self, own_scope: &str, need: &str) -> Option<Group> {
+        let shared =
+            modules(own_scope).zip(modules(need)).take_while(|(ours, theirs)| ours.name == theirs.name).count();
+        let (scope, block) = (scopes(own_scope).nth(shared)?, split(need).1);
+        if modules(need).nth(shared).is_none() {
+            return self.instances.named(self.plan, scope, block);
+        }
+        let walk = || {
+            let scopes = modules(need).skip(shared).fold(vec![scope.to_owned()], |scopes, module| {
+                scopes.iter().flat_map(|scope| self.instances.called(scope, module.name, module.key)).collect()
+            });
+            let groups = scopes.iter().filter_map(|scope| self.instances.named(self.plan, scope, block));
+            merged(Sources { feeds: groups.map(|group| (group, None)).collect(), complete: true })
+        };
+        // The space keeps the key apart from that of any reference.
+        let slot = self.walks?.of((scope.to_owned(), format!(" {need}")));
+        slot.get_or_init(walk).feeds.first().map(|(group, _)| group.clone())
+    }
+}
+
+/// One group for each attribute.
+fn merged(sources: Sources) -> Sources {
+    let mut by_attribute: BTreeMap<Option<Text>, Vec<Group>> = BTreeMap::new();
+    for (group, attribute) in sources.feeds {
+        by_attribute.entry(attribute).or_default().push(group);
+    }
+    let feeds = by_attribute.into_iter().map(|(attribute, groups)| (Group::Many(members(&groups).into()), attribute));
+    Sources { feeds: feeds.collect(), ..sources }
 }
