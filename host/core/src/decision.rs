@@ -79,13 +79,15 @@ pub enum Leeway {
     None,
 }
 
+/// Decisions with one identity are one policy's successive opinions on one matter.
+pub type Identity = (Arc<str>, Kind, Option<Path>);
+
 impl Decision {
     pub fn new(policy: Arc<str>, kind: Kind, path: Option<Path>, reason: String) -> Self {
         Self { policy, kind, path, value: None, reason, mandatory: false, provisional: false, leeway: Leeway::Free }
     }
 
-    /// Decisions with one identity are one policy's successive opinions on one matter.
-    pub fn identity(&self) -> (Arc<str>, Kind, Option<Path>) {
+    pub fn identity(&self) -> Identity {
         (self.policy.clone(), self.kind, self.path.clone())
     }
 }

@@ -15,7 +15,7 @@ use crate::cli::output;
 use crate::config::{Level, Policy, Roster};
 use crate::failure::Result;
 use crate::judge::transcript::{Call, Round};
-use crate::report::printable::printable;
+use crate::report::printable::{cut, printable};
 use crate::report::{Row, text};
 use crate::sandbox::Component;
 
@@ -68,7 +68,7 @@ fn write(row: &Row<'_>, roster: &Roster, off: &[&str], out: &mut impl Write) -> 
     if row.ruling.is_none() && !row.judgement.errors.is_empty() {
         return writeln!(out, "{BOLD}There is no outcome, because of an error.{BOLD:#}\n");
     }
-    write!(out, "{BOLD}Outcome{BOLD:#}\n{}", text::resource(row, true))
+    write!(out, "{BOLD}Outcome{BOLD:#}\n{}", text::resource(row))
 }
 
 fn write_heading(number: usize, round: &Round, row: &Row<'_>, out: &mut impl Write) -> io::Result<()> {
@@ -76,7 +76,7 @@ fn write_heading(number: usize, round: &Round, row: &Row<'_>, out: &mut impl Wri
     let deltas = round.view.deltas().iter().filter(|delta| !subject.is_providers_own(delta));
     let paths = joined(deltas.map(|delta| &delta.path));
     let differing = matches!(round.view.action, Action::Update | Action::Replace);
-    let detail = if differing { format!(", with differences at {}", shortened(&paths)) } else { String::new() };
+    let detail = if differing { format!(", with differences at {}", cut(&paths, LONGEST_READ)) } else { String::new() };
     writeln!(out, "{BOLD}Round {number}:{BOLD:#} {}{}", round.view.action, printable(&detail))
 }
 
@@ -91,7 +91,7 @@ fn write_call(call: &Call, row: &Row<'_>, roster: &Roster, out: &mut impl Write)
     writeln!(out, "  {BOLD}{}{BOLD:#}{}", printable(&call.policy), printable(&note))?;
     let mut line = |label: &str, text: &str| writeln!(out, "    {DIM}{label:<7}{DIM:#} {}", printable(text));
     if let Some(trace) = &call.findings.trace {
-        trace.reads.iter().try_for_each(|read| line("read", &shortened(read)))?;
+        trace.reads.iter().try_for_each(|read| line("read", &cut(read, LONGEST_READ)))?;
         if trace.is_cut {
             line("read", "and more")?;
         }
@@ -144,12 +144,4 @@ pub fn spell(decision: &Decision) -> String {
     let path = decision.path.as_ref().map(|path| format!(" {path}")).unwrap_or_default();
     let value = decision.value.as_ref().map(|value| format!(" = {value}")).unwrap_or_default();
     format!("{}{path}{value}: {}", decision.kind, decision.reason)
-}
-
-fn shortened(text: &str) -> String {
-    if text.len() > LONGEST_READ {
-        format!("{}…", &text[..text.floor_char_boundary(LONGEST_READ)])
-    } else {
-        text.to_owned()
-    }
 }

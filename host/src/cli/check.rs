@@ -36,7 +36,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> u8 {
     let mut report = Report::default();
     let standard_input = [PathBuf::from("-")];
     let paths = plan_files::expand(if arguments.files.is_empty() { &standard_input } else { &arguments.files });
-    if let Err(failure) = spare_the_plans(options, &paths) {
+    if let Err(failure) = options.spare(paths.iter().flatten()) {
         report.errors.push(failure);
     } else if let Err(failure) = judge(options, arguments, paths, &mut report) {
         report.errors.push(failure);
@@ -50,16 +50,6 @@ pub fn run(options: &Options, arguments: &Arguments) -> u8 {
     code
 }
 
-fn spare_the_plans(options: &Options, paths: &[Result<PathBuf>]) -> Result<()> {
-    let is_plan = |real: PathBuf| paths.iter().flatten().any(|plan| plan.canonicalize().is_ok_and(|plan| plan == real));
-    match options.reports().iter().find(|to| to.path.is_file() && to.path.canonicalize().is_ok_and(is_plan)) {
-        Some(to) => {
-            Err(Failure::new("--report would overwrite this input", "Name another file.").at(to.path.display()))
-        }
-        None => Ok(()),
-    }
-}
-
 fn judge(options: &Options, arguments: &Arguments, paths: Vec<Result<PathBuf>>, report: &mut Report) -> Result<()> {
     if arguments.files.is_empty() && std::io::stdin().is_terminal() {
         return Err(Failure::new(
@@ -69,6 +59,12 @@ fn judge(options: &Options, arguments: &Arguments, paths: Vec<Result<PathBuf>>, 
     }
     let file = options.config_file(Path::new("."))?;
     let judge = options.judge(&file)?;
+    // Loading their code takes as long as reading a small plan. A failure is kept, for whoever needs them.
+    if let Some(builtin) =
+        judge.roster.policies.iter().map(|policy| policy.component.clone()).find(|one| one.is_builtin())
+    {
+        rayon::spawn(move || _ = builtin.prepare());
+    }
     report.fail_on = Some(file.fail_on(arguments.fail_on));
     report.errors.extend(paths.iter().filter_map(|path| path.clone().err()));
     if paths.len() > 1 {

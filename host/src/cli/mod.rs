@@ -1,10 +1,12 @@
 //! The command line. Each command has a file.
 
 mod check;
+mod init;
 pub mod options;
 pub mod output;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -12,16 +14,17 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
 use crate::engine::{pulumi, terraform};
+use crate::failure::Result;
 use crate::process::reaper;
 use crate::sandbox::THREAD_STACK;
-use crate::{authoring, pack};
+use crate::{authoring, memory, pack};
 
 const ENGINES: [&str; 3] = ["terraform", "tofu", "pulumi"];
 
 /// Judges infrastructure changes with sandboxed WebAssembly policies.
 #[derive(Parser)]
 #[command(version)]
-pub struct Cli {
+struct Cli {
     #[command(flatten)]
     options: Options,
     #[command(subcommand)]
@@ -41,8 +44,13 @@ enum Command {
     Pulumi,
     #[command(flatten)]
     Authoring(authoring::Command),
-    #[command(flatten)]
+    /// Build, sign, publish and pin packs of policies
+    #[command(subcommand)]
     Pack(pack::Command),
+    /// Write a starter diffwarden.toml, and a JSON Schema for editors
+    Init(init::Arguments),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn run() -> ExitCode {
@@ -59,7 +67,14 @@ pub fn run() -> ExitCode {
         return pulumi::shim::run(rest).into();
     }
     let for_engine = take_engine_words(&mut words);
-    let Cli { options, command } = Cli::parse_from(words);
+    let Cli { options, command } = match Cli::try_parse_from(words) {
+        Ok(parsed) => parsed,
+        // Help and the version come this way too, and clap would exit 0 where it could not print them.
+        Err(message) => return if message.print().is_ok() && !message.use_stderr() { 0 } else { 2 }.into(),
+    };
+    if matches!(command, Command::Terraform | Command::Tofu | Command::Pulumi) {
+        memory::exit_1_when_out();
+    }
     // Without a pool of our own, rayon's default one does the work.
     rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK).build_global().ok();
     ExitCode::from(match command {
@@ -68,8 +83,21 @@ pub fn run() -> ExitCode {
         Command::Tofu => terraform::run("tofu", &options, &for_engine),
         Command::Pulumi => pulumi::run(&options, &for_engine),
         Command::Authoring(command) => command.run(&options),
-        Command::Pack(command) => command.run(&options),
+        Command::Pack(command) => say(command.run(&options)),
+        Command::Init(arguments) => say(init::run(&arguments)),
+        Command::Completions { shell } => say(Ok(completions(shell))),
     })
+}
+
+fn say(said: Result<String>) -> u8 {
+    let written = said.and_then(|text| output::plain(|out| out.write_all(text.as_bytes())));
+    written.map_err(|failure| output::complain(&[failure])).map_or(2, |()| 0)
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "diffwarden", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// Takes off everything after an engine's name, so that no flag of the engine is mistaken for one of ours.

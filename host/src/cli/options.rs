@@ -1,5 +1,6 @@
 //! The options that every judging command takes. Flags beat variables, which beat the file.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -116,6 +117,18 @@ impl Options {
 
     pub fn reports(&self) -> &[Destination] {
         &self.reports
+    }
+
+    /// Fails if a file that these options write is one of the plans.
+    pub fn spare<'a>(&self, plans: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+        let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let plans: BTreeSet<PathBuf> = plans.filter_map(|plan| identity(plan)).collect();
+        let reports = self.reports.iter().map(|to| ("--report", &to.path)).filter(|(_, path)| *path != Path::new("-"));
+        let mut written = reports.chain(self.record_facts.iter().map(|path| ("--record-facts", path)));
+        let clash = written.find(|(_, path)| identity(path).is_some_and(|real| plans.contains(&real)));
+        clash.map_or(Ok(()), |(flag, path)| {
+            Err(Failure::new(format!("{flag} would overwrite this input"), "Name another file.").at(path.display()))
+        })
     }
 
     fn overrides(&self) -> Overrides {

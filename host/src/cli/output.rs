@@ -21,6 +21,10 @@ pub fn styled(write: impl FnOnce(&mut Stream) -> io::Result<()>) -> Result<()> {
     finish(Box::new(AutoStream::new(buffered, choice)), write)
 }
 
+pub fn wants_colour() -> bool {
+    AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
 /// Writes to standard output, byte for byte.
 pub fn plain(write: impl FnOnce(&mut Stream) -> io::Result<()>) -> Result<()> {
     finish(Box::new(io::stdout().lock()), write)
@@ -37,9 +41,7 @@ fn finish(target: Box<dyn Write>, write: impl FnOnce(&mut Stream) -> io::Result<
 
 /// Writes a file for others to read, with its folder. It appears whole or not at all.
 pub fn file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let unwritable = |error: io::Error| {
-        Failure::new(format!("cannot write it: {error}"), "Check the folder and the free space.").at(path.display())
-    };
+    let unwritable = |error| files::unwritable(error).at(path.display());
     // `/dev/stdout` may lead to a file, and a rename would replace the link.
     if path.is_symlink() && path.starts_with("/dev") {
         return fs::File::options()

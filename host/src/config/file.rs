@@ -16,6 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::files;
 use crate::report::FailOn;
 
+const LARGEST_FILE: u64 = 16 * files::MIB;
 pub const FILE_NAME: &str = "diffwarden.toml";
 
 type Rules = Vec<Spanned<Table>>;
@@ -108,10 +109,13 @@ impl ConfigFile {
     }
 
     pub fn read(path: &Path, role: Role) -> Result<Self> {
-        Self::parse(files::read_text(path, 16 * files::MIB)?, path, role)
+        Self::parse(files::read_text(path, LARGEST_FILE)?, path, role)
     }
 
     pub fn parse(text: String, path: &Path, role: Role) -> Result<Self> {
+        if text.len() as u64 > LARGEST_FILE {
+            return Err(files::too_large(LARGEST_FILE).at(path.display()));
+        }
         let mut file = Self { text, path: Some(path.to_owned()), role, ..Self::default() };
         let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(&file.text).unwrap_or_default();
         // The version comes first, since a newer format may have keys that we do not know.
@@ -176,15 +180,21 @@ impl ConfigFile {
     }
 }
 
-/// Turns serde's "unknown field `x`, expected one of ..." into a suggestion.
 pub fn explain(error: &toml::de::Error) -> Failure {
+    explain_toml(error, &[], "Correct it; docs/configuration.md has the format.")
+}
+
+/// Turns serde's "unknown field `x`, expected one of ..." into a suggestion.
+/// `siblings` are keys that may stand beside those that the error lists.
+pub fn explain_toml(error: &toml::de::Error, siblings: &[&str], remedy: &str) -> Failure {
     let message = error.message().trim();
     let mut quoted = message.split('`').skip(1).step_by(2);
     match (message.starts_with("unknown "), quoted.next()) {
-        (true, Some(name)) => {
-            let noun = if message.starts_with("unknown field") { "key" } else { "value" };
-            Failure::new(format!("`{name}` is not a known {noun}"), suggest::remedy(name, quoted))
+        (true, Some(name)) if message.starts_with("unknown field") => {
+            let known = quoted.chain(siblings.iter().copied());
+            Failure::new(format!("`{name}` is not a known key"), suggest::remedy(name, known))
         }
-        _ => Failure::new(message, "Correct it; docs/configuration.md has the format."),
+        (true, Some(name)) => Failure::new(format!("`{name}` is not a known value"), suggest::remedy(name, quoted)),
+        _ => Failure::new(message, remedy),
     }
 }

@@ -14,10 +14,12 @@ mod table;
 mod waiver;
 
 pub use assembly::{PackInUse, check_pack, packs_in_use};
-pub use file::{ConfigFile, FILE_NAME, PackEntry, Role, explain};
+pub use file::{ConfigFile, FILE_NAME, PackEntry, Role, explain, explain_toml};
 pub use org::Lock;
 pub use policy::Policy;
 pub use roster::{Overrides, Roster, Skip};
 pub use selector::Addresses;
+#[cfg(any(test, fuzzing))]
+pub use selector::Selector;
 pub use table::Level;
 pub use waiver::Waiver;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use aws_config::SdkConfig;
@@ -15,7 +15,9 @@ use futures_util::{StreamExt, stream};
 use tokio::runtime::Runtime;
 
 use super::aws_access::{Access, AwsSettings};
+use super::throttling::Patience;
 use super::{Question, Reply};
+use crate::sync::lock;
 
 const NODE_GROUP: &str = "aws.eks.node-group";
 const SCALING_GROUP: &str = "aws.autoscaling.group";
@@ -92,7 +94,7 @@ impl Aws {
     }
 
     async fn session(&self, access: &Access) -> Result<Option<SdkConfig>, CredentialsError> {
-        let sessions = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        let sessions = || lock(&self.sessions);
         if let Some((_, config)) = sessions().get(access).filter(|(since, _)| since.elapsed() < SESSION_LIFE) {
             return Ok(config.clone());
         }
@@ -145,20 +147,28 @@ async fn fetch_with(aws: &Aws, access: Access, targets: Vec<(Question, Option<Ta
             }
         }
     }
-    let (eks, access) = (&aws_sdk_eks::Client::new(&config), &access);
-    let described = stream::iter(node_groups)
-        .map(|(question, cluster, name)| async move { (question, node_group(eks, access, cluster, name).await) });
+    let (eks, access, patience) = (&aws_sdk_eks::Client::new(&config), &access, &Patience::new());
+    let described = stream::iter(node_groups).map(|(question, cluster, name)| async move {
+        (question, node_group(eks, access, patience, cluster, name).await)
+    });
     replies.extend(described.buffer_unordered(CONCURRENT_CALLS).collect::<Vec<_>>().await);
-    let batches =
-        stream::iter(scaling_groups.chunks(NAMES_PER_CALL)).map(|batch| scaling_group_batch(&config, access, batch));
+    let batches = stream::iter(scaling_groups.chunks(NAMES_PER_CALL))
+        .map(|batch| scaling_group_batch(&config, access, patience, batch));
     replies.extend(batches.buffer_unordered(CONCURRENT_CALLS).concat().await);
     replies
 }
 
-async fn node_group(eks: &aws_sdk_eks::Client, access: &Access, cluster: String, name: String) -> Reply {
-    let group = match eks.describe_nodegroup().cluster_name(cluster).nodegroup_name(name).send().await {
+async fn node_group(
+    eks: &aws_sdk_eks::Client,
+    access: &Access,
+    patience: &Patience,
+    cluster: String,
+    name: String,
+) -> Reply {
+    let request = eks.describe_nodegroup().cluster_name(cluster).nodegroup_name(name);
+    let group = match patience.call(async || request.clone().send().await).await {
         Ok(reply) => reply.nodegroup,
-        Err(error) if error.code() == Some("ResourceNotFoundException") => None,
+        Err(Some(error)) if error.code() == Some("ResourceNotFoundException") => None,
         Err(error) => return failed(access, "call eks:DescribeNodegroup", &service_error(&error)),
     };
     let Some(group) = group else { return Reply::Known(Value::Null) };
@@ -176,12 +186,17 @@ async fn node_group(eks: &aws_sdk_eks::Client, access: &Access, cluster: String,
 }
 
 /// The batch is never empty: an empty list of names would return every group.
-async fn scaling_group_batch(config: &SdkConfig, access: &Access, batch: &[(Question, String)]) -> Replies {
+async fn scaling_group_batch(
+    config: &SdkConfig,
+    access: &Access,
+    patience: &Patience,
+    batch: &[(Question, String)],
+) -> Replies {
     let names = batch.iter().map(|(_, name)| name.clone()).collect();
     let request = aws_sdk_autoscaling::Client::new(config)
         .describe_auto_scaling_groups()
         .set_auto_scaling_group_names(Some(names));
-    let groups = request.into_paginator().items().send().try_collect().await;
+    let groups = patience.call(async || request.clone().into_paginator().items().send().try_collect().await).await;
     let reply = |name: &str| match groups
         .as_ref()
         .map(|groups| groups.iter().find(|group| group.auto_scaling_group_name() == Some(name)))
@@ -219,7 +234,8 @@ fn failed(access: &Access, task: &str, cause: &str) -> Reply {
     ))
 }
 
-fn service_error(error: &(impl Error + ProvideErrorMetadata)) -> String {
+fn service_error(error: &Option<impl Error + ProvideErrorMetadata>) -> String {
+    let Some(error) = error else { return "for a minute, every call was throttled or went unanswered".to_owned() };
     error.code().map_or_else(|| causes(error), |code| format!("{code} ({})", error.message().unwrap_or("no message")))
 }
 
@@ -227,7 +243,8 @@ fn causes(error: &dyn Error) -> String {
     let mut messages: Vec<String> =
         std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect();
     messages.dedup();
-    messages.join(": ")
+    // What a `credential_process` printed may hold its tokens.
+    messages.join(": ").split(". Stderr: ").next().unwrap_or_default().to_owned()
 }
 
 fn text(text: Option<&str>) -> Value {

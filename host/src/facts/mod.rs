@@ -7,10 +7,11 @@ mod aws;
 mod aws_access;
 mod recheck;
 mod recording;
+mod throttling;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use diffwarden_core::inquiry::{Fact, Facts};
 use diffwarden_core::plan::{ChangeId, Plan};
@@ -22,6 +23,7 @@ pub use recheck::UsedFact;
 
 use self::aws::{Aws, Lookup};
 use crate::failure::Result;
+use crate::sync::lock;
 
 /// A fact's name and arguments.
 type Question = (String, Value);
@@ -70,7 +72,7 @@ impl FactBroker {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ledger)
     }
 
     /// Fetches every pending fact.

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Question;
+use crate::cli::output;
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -57,5 +58,5 @@ pub fn write<'a>(path: &Path, facts: impl Iterator<Item = (&'a Question, &'a Val
     let mut facts: Vec<Recorded> = facts.map(recorded).collect();
     facts.sort_by_cached_key(|fact| (fact.name.clone(), fact.arguments.to_string()));
     let json = serde_json::to_string_pretty(&Recording { version: 1, facts }).unwrap_or_default();
-    files::write(path, (json + "\n").as_bytes())
+    output::file(path, (json + "\n").as_bytes())
 }

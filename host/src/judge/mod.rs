@@ -78,10 +78,7 @@ impl Judge {
     pub fn judge_some(&self, plan: Arc<Plan>, only: Option<ChangeId>) -> Judgement {
         let mut judgement = self.judge_with(plan, only, |_| true);
         floor::uphold(self, &mut judgement, only);
-        if self.roster.needs_credentials && self.facts.warning().is_some() {
-            let cause = "no AWS credentials were found, and the org locks runs without lookups";
-            judgement.errors.push(Failure::new(cause, "Give the run read-only AWS credentials."));
-        }
+        judgement.errors.extend(self.check_credentials().err());
         let plan = &judgement.plan;
         let unreadable = |id: ChangeId| {
             Some(
@@ -91,6 +88,14 @@ impl Judge {
         };
         judgement.errors.extend(plan.ids().filter_map(unreadable));
         judgement
+    }
+
+    pub fn check_credentials(&self) -> Result<(), Failure> {
+        if self.roster.needs_credentials && self.facts.warning().is_some() {
+            let cause = "no AWS credentials were found, and the org locks runs without lookups";
+            return Err(Failure::new(cause, "Give the run read-only AWS credentials."));
+        }
+        Ok(())
     }
 
     fn judge_with(&self, plan: Arc<Plan>, only: Option<ChangeId>, takes_part: impl Fn(&&Policy) -> bool) -> Judgement {

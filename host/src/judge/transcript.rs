@@ -9,6 +9,7 @@ use diffwarden_core::steer::View;
 
 use crate::config::Policy;
 use crate::sandbox::Stop;
+use crate::sync::lock;
 
 pub struct Round {
     /// The change as the policies saw it.
@@ -28,14 +29,14 @@ pub(super) struct Transcripts(Mutex<BTreeMap<ChangeId, Vec<Round>>>);
 impl Transcripts {
     /// A first round replaces the rounds of an earlier hearing.
     pub fn begin_round(&self, id: ChangeId, number: usize, view: &Arc<View>) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let rounds = all.entry(id).or_default();
         rounds.truncate(number - 1);
         rounds.push(Round { view: view.clone(), calls: Vec::new() });
     }
 
     pub fn add_call(&self, id: ChangeId, policy: &Policy, findings: &Findings, stop: Option<&Stop>) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         if let Some(round) = all.get_mut(&id).and_then(|rounds| rounds.last_mut()) {
             let failure = stop.map(|stop| stop.message.clone());
             round.calls.push(Call { policy: policy.name().to_owned(), findings: findings.clone(), failure });

@@ -3,7 +3,7 @@
 //! It is only ever read into memory, so no entry can reach the disk.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Component, Path};
 
 use crate::config::{ConfigFile, Role};
@@ -74,10 +74,10 @@ pub fn write(entries: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
     builder.into_inner()
 }
 
-fn entries(bytes: &[u8]) -> io::Result<BTreeMap<String, Vec<u8>>> {
+fn entries(bytes: &[u8]) -> io::Result<BTreeMap<String, &[u8]>> {
     let mut entries = BTreeMap::new();
     for entry in tar::Archive::new(bytes).entries()? {
-        let mut entry = entry?;
+        let entry = entry?;
         let path = entry.path()?.into_owned();
         let refuse = |flaw| Err(io::Error::other(format!("its entry {} {flaw}", path.display())));
         let Ok(name) = component_entry(&path) else { return refuse("is outside the pack's folder") };
@@ -85,10 +85,10 @@ fn entries(bytes: &[u8]) -> io::Result<BTreeMap<String, Vec<u8>>> {
         if entry.header().entry_type() != tar::EntryType::Regular {
             return refuse("is not a plain file");
         }
-        let mut content = Vec::new();
-        if entry.read_to_end(&mut content)? as u64 != entry.size() {
+        let rest = bytes.get(entry.raw_file_position() as usize..);
+        let Some(content) = rest.and_then(|rest| rest.get(..entry.size() as usize)) else {
             return refuse("is cut off");
-        }
+        };
         if entries.insert(name, content).is_some() {
             return refuse("is there twice");
         }
@@ -132,17 +132,17 @@ impl Pack {
         }
         let mut entries = entries(bytes).map_err(|error| damaged(error.to_string()))?;
         let mut take = |name: &str| entries.remove(name).ok_or_else(|| damaged(format!("it lacks {name}")));
-        let text = files::decode(take(MANIFEST)?).map_err(|failure| failure.at(origin))?;
+        let text = files::decode(take(MANIFEST)?.to_vec()).map_err(|failure| failure.at(origin))?;
         let manifest = ConfigFile::parse(text, Path::new(&format!("{origin}: {MANIFEST}")), Role::Pack)?;
         let (name, version) = identity(&manifest)?;
         let (mut components, mut parents) = (Vec::new(), Vec::new());
         for path in &manifest.contents.components {
             let entry = component_entry(path).map_err(|failure| failure.at(manifest.name()))?;
-            components.push((entry.clone(), take(&entry)?));
+            components.push((entry.clone(), take(&entry)?.to_vec()));
         }
         for parent in manifest.contents.packs.keys() {
             parents.push(Self::parse_at_depth(
-                &take(&parent_entry(parent))?,
+                take(&parent_entry(parent))?,
                 &format!("{origin}: {parent}"),
                 depth + 1,
             )?);

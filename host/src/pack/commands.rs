@@ -114,8 +114,10 @@ fn pull(source: &str, output: Option<PathBuf>, trust: &Trust, descent: &Descent)
     let (sealed, pack, signer) = fetch(source, trust, descent)?;
     let path = output.unwrap_or_else(|| pack.file_name().into());
     output::file(&path, &sealed.bytes)?;
-    if let Some(signature) = &sealed.signature {
-        output::file(&build::signature_path(&path), signature.as_bytes())?;
+    match &sealed.signature {
+        Some(signature) => output::file(&build::signature_path(&path), signature.as_bytes())?,
+        // That of the pack which was here would make this one look altered.
+        None => _ = std::fs::remove_file(build::signature_path(&path)),
     }
     let signed = signer.map_or_else(|| "not verified".to_owned(), |signer| format!("signed by {signer}"));
     Ok(vec![format!("Pulled {}, {signed}, as {} ({})", pack.title(), path.display(), pack.digest)])

@@ -30,7 +30,14 @@ impl Repository {
             Some(end) => (&address[..start + end], &address[start + end + 2..]),
             None => (address, ""),
         };
-        let user = url[start..].split('/').next().and_then(|authority| authority.rsplit_once('@'));
+        let authority = url[start..].split('/').next().unwrap_or_default();
+        // A password may hold a slash, which ends what looks like the host and its port.
+        let up_to_host = if start > 0 && authority.contains(':') && !authority.contains('@') {
+            &address[start..]
+        } else {
+            authority
+        };
+        let user = up_to_host.rsplit_once('@');
         if user.is_some_and(|(user, _)| url.starts_with("http") || user.contains(':')) {
             let remedy = "Remove them: they would reach the lock file and the reports. Use git's credential helpers.";
             return Err(Failure::new("the git URL holds credentials", remedy));

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
 
+use crate::sync::lock;
+
 /// The first argument that makes our own binary the reaper.
 pub const ARGUMENT: &str = "--internal-reaper";
 
@@ -43,7 +45,7 @@ impl Reaper {
     }
 
     fn tell(&self, word: &str, id: u32) {
-        if let Some(pipe) = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).stdin {
+        if let Some(pipe) = &mut lock(&self.0).stdin {
             pipe.write_all(format!("{word} {id}\n").as_bytes()).ok();
         }
     }

@@ -87,7 +87,7 @@ impl Message {
         self
     }
 
-    pub fn without(self, number: u64) -> Self {
+    fn without(self, number: u64) -> Self {
         self.retain(number, |_| false)
     }
 

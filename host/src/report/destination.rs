@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use anstream::StripStream;
 use clap::ValueEnum;
 
-use super::{Format, Report};
+use super::{Format, Report, text};
 use crate::cli::output;
 use crate::failure::{Failure, Result};
 
@@ -47,7 +48,7 @@ impl Report {
         match format {
             // With nothing judged there is no report to read, only errors.
             Format::Text if self.inputs.is_empty() => Ok(()),
-            Format::Text => output::styled(|out| self.write(format, out)),
+            Format::Text if output::wants_colour() => output::plain(|out| text::write(self, true, out)),
             _ => output::plain(|out| self.write(format, out)),
         }
     }
@@ -56,11 +57,9 @@ impl Report {
         let mut bytes = Vec::new();
         // A file has no standard error beside it.
         let errors = if to.format == Format::Text { self.all_errors() } else { Vec::new() };
-        let written = super::text::write_errors(&errors, &mut bytes).and_then(|()| self.write(to.format, &mut bytes));
+        let written = text::write_errors(&errors, &mut StripStream::new(&mut bytes))
+            .and_then(|()| self.write(to.format, &mut bytes));
         written.map_err(|error| Failure::new(error, "Report this as a bug.").at(to.path.display()))?;
-        if to.format == Format::Text {
-            bytes = anstream::adapter::strip_bytes(&bytes).into_vec();
-        }
         output::file(&to.path, &bytes)
     }
 }

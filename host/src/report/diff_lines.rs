@@ -6,6 +6,7 @@ use diffwarden_core::steer::Subject;
 use diffwarden_core::value::Value;
 
 use super::Row;
+use super::printable::cut;
 
 const LONGEST_VALUE: usize = 200;
 
@@ -87,10 +88,6 @@ fn from_first_difference(values: [String; 2]) -> [String; 2] {
     values.map(|value| format!("…{}", &value[value.floor_char_boundary(shared - CONTEXT)..]))
 }
 
-pub fn shorten(mut text: String) -> String {
-    if text.len() > LONGEST_VALUE {
-        text.truncate(text.floor_char_boundary(LONGEST_VALUE));
-        text.push('…');
-    }
-    text
+pub fn shorten(text: String) -> String {
+    cut(text, LONGEST_VALUE)
 }

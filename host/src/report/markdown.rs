@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::finding::Finding;
-use super::printable::printable;
+use super::printable::{cut, printable};
 use super::source::Sources;
 use super::{Judged, Report, Row, Verdict, rows, text};
 
@@ -86,7 +86,7 @@ fn finding(finding: &Finding<'_>, sources: &Sources, names_input: bool) -> Strin
 }
 
 fn diff(row: &Row<'_>, input: Option<&String>) -> String {
-    let block = anstream::adapter::strip_str(&text::resource(row, true)).to_string();
+    let block = anstream::adapter::strip_str(&text::resource(row)).to_string();
     let mut lines = input.map(|name| format!("# {}\n", printable(name))).unwrap_or_default();
     for line in block.trim_end().lines() {
         // GitHub colours a line by its first character, and knows `!` for a change.
@@ -102,16 +102,12 @@ fn diff(row: &Row<'_>, input: Option<&String>) -> String {
     format!("{fence}diff\n{}\n{fence}\n", lines.trim_end())
 }
 
-fn cut(text: &str, length: usize) -> String {
-    if text.len() > length { format!("{}…", &text[..text.floor_char_boundary(length)]) } else { text.to_owned() }
-}
-
 fn longest_backticks(text: &str) -> usize {
     text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
 }
 
 fn code(text: &str) -> String {
-    let text = cut(&printable(text), LONGEST_TEXT);
+    let text = cut(printable(text), LONGEST_TEXT);
     match longest_backticks(&text) {
         0 if !text.is_empty() => format!("`{text}`"),
         longest => format!("{0} {text} {0}", "`".repeat(longest + 1)),
@@ -120,7 +116,7 @@ fn code(text: &str) -> String {
 
 /// Mentions, issue numbers, emoji and bare links are found after unescaping, so an unseen word joiner parts them.
 fn escape(text: &str) -> String {
-    let text = cut(&printable(text.trim()), LONGEST_TEXT);
+    let text = cut(printable(text.trim()), LONGEST_TEXT);
     let mut escaped = String::new();
     for (at, character) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);

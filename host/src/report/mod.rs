@@ -77,7 +77,7 @@ pub struct Row<'a> {
 impl Report {
     pub fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
         match format {
-            Format::Text => text::write(self, out),
+            Format::Text => text::write(self, false, out),
             Format::Json => json::write(self, out),
             Format::Markdown => markdown::write(self, out),
             Format::Sarif => sarif::write(self, out),

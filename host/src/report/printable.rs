@@ -22,6 +22,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     line.replace("##[", r"##\[").replace("##vso[", r"##vso\[").into()
 }
 
+pub fn cut(text: impl Into<String>, longest: usize) -> String {
+    let mut text = text.into();
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
+        text.push('…');
+    }
+    text
+}
+
 #[test]
 fn nothing_in_a_text_can_act() {
     assert_eq!(printable("a\u{1b}[2J\n::error::\u{202e}é ##[error]"), r"a\u{1b}[2J\n::error::\u{202e}é ##\[error]");

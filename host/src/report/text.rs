@@ -1,11 +1,12 @@
 //! The report for people: a coloured diff, with each decision and its reason.
 //!
-//! It always writes colour; the caller's stream strips it where it is not wanted.
+//! Its parts are always in colour, which is stripped where it is not wanted.
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use anstream::adapter::strip_str;
 use anstyle::{AnsiColor, Style};
 use diffwarden_core::decision::{Decision, Kind, Leeway};
 use diffwarden_core::plan::{Action, ReplaceOrder, Role};
@@ -25,16 +26,23 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 
 const MOST_ERRORS: usize = 20;
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub fn write(report: &Report, is_coloured: bool, out: &mut impl Write) -> io::Result<()> {
+    let finish = |text: String| if is_coloured { text } else { strip_str(&text).collect() };
     for input in &report.inputs {
         if report.inputs.len() > 1 {
-            writeln!(out, "{BOLD}── {} ──{BOLD:#}\n", printable(&input.name))?;
+            out.write_all(finish(format!("{BOLD}── {} ──{BOLD:#}\n\n", printable(&input.name))).as_bytes())?;
         }
-        for chunk in rows(&input.judgement).collect::<Vec<_>>().chunks(1024) {
-            let blocks: Vec<String> = chunk.par_iter().map(|row| resource(row, true)).collect();
+        for chunk in rows(&input.judgement).collect::<Vec<_>>().chunks(4096) {
+            let blocks: Vec<String> = chunk.par_iter().map(|row| finish(resource(row))).collect();
             blocks.iter().try_for_each(|block| out.write_all(block.as_bytes()))?;
         }
     }
+    let mut ending = Vec::new();
+    write_ending(report, &mut ending)?;
+    out.write_all(finish(String::from_utf8_lossy(&ending).into_owned()).as_bytes())
+}
+
+fn write_ending(report: &Report, out: &mut impl Write) -> io::Result<()> {
     write_warnings(report, out)?;
     if !report.inputs.is_empty() {
         write_totals(report, out)?;
@@ -91,8 +99,8 @@ fn count(actions: impl Iterator<Item = Action>) -> String {
     if parts.is_empty() { "no changes.".to_owned() } else { parts.join(", ") + "." }
 }
 
-/// One resource's block. Without the diff, it goes with the engine's own display.
-pub fn resource(row: &Row<'_>, with_diff: bool) -> String {
+/// One resource's block.
+pub fn resource(row: &Row<'_>) -> String {
     let mut block = heading(row);
     let marks = &row.change().marks;
     let follows = row.follows();
@@ -107,7 +115,7 @@ pub fn resource(row: &Row<'_>, with_diff: bool) -> String {
     for note in notes.iter().flatten() {
         _ = writeln!(block, "      {DIM}({}){DIM:#}", printable(note));
     }
-    for line in if with_diff { diff_lines(row) } else { Vec::new() } {
+    for line in diff_lines(row) {
         let style =
             [('+', GREEN), ('-', RED)].iter().find(|(sign, _)| *sign == line.sign).map_or(YELLOW, |(_, style)| *style);
         _ = write!(block, "      {}{style}{}{style:#} {}", "    ".repeat(line.depth), line.sign, printable(&line.text));

@@ -33,6 +33,9 @@ impl Component {
     }
 
     pub fn new(source: String, wasm: Cow<'static, [u8]>) -> Result<Self> {
+        if wasm.len() as u64 > limits::LARGEST_COMPONENT {
+            return Err(files::too_large(limits::LARGEST_COMPONENT).at(source));
+        }
         let mut component = Self { source, declarations: Vec::new(), wasm, linked: OnceLock::new() };
         let manifest = match manifest::find(&component.wasm).map_err(|failure| failure.at(&component.source))? {
             Some(embedded) => embedded.to_vec(),

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 pub use component::Component;
 pub use instance::{Instance, Stop};
-pub use limits::{LARGEST_COMPONENT, THREAD_STACK};
+pub use limits::THREAD_STACK;
 pub use manifest::Declaration;
 
 use crate::failure::{Failure, Result};

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
+use diffwarden_core::decision::{self, Decision, Identity, Inactive, Kind, Status};
 use diffwarden_core::plan::{Action, Change, ChangeId, Plan};
 use diffwarden_core::steer::{Outcome, settle};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Rewrite;
@@ -23,7 +24,7 @@ impl Key {
         Self { address: change.address.clone(), deposed: change.marks.deposed.clone() }
     }
 
-    pub fn index(plan: &Plan) -> foldhash::HashMap<Self, ChangeId> {
+    pub fn index(plan: &Plan) -> HashMap<Self, ChangeId> {
         plan.ids().map(|id| (Self::of(&plan[id]), id)).collect()
     }
 }
@@ -33,7 +34,7 @@ impl Key {
 pub struct Orders {
     pub decisions: Vec<Decision>,
     /// The `set`s that were decided for a replacement. The existing object must not get them.
-    for_new_object: Vec<Decision>,
+    for_new_object: HashSet<Identity>,
     /// Decisions that a pass showed to be of no use. They are not tried again.
     pub spent: Vec<Inactive>,
 }
@@ -44,46 +45,49 @@ impl Orders {
     }
 
     pub fn for_existing_object(&self) -> Vec<Rewrite> {
-        self.decisions
-            .iter()
-            .filter(|decision| !self.for_new_object.contains(decision))
-            .filter_map(Rewrite::of)
-            .collect()
+        self.decisions.iter().filter(|decision| !self.is_for_new_object(decision)).filter_map(Rewrite::of).collect()
     }
 
     pub fn for_new_object(&self) -> Vec<Rewrite> {
         self.decisions.iter().filter(|decision| decision.kind == Kind::Set).filter_map(Rewrite::of).collect()
     }
 
+    fn is_for_new_object(&self, decision: &Decision) -> bool {
+        decision.kind == Kind::Set && self.for_new_object.contains(&decision.identity())
+    }
+
     /// The orders that one outcome gives by itself.
     pub fn of(outcome: &Outcome) -> Self {
-        let mut orders = Self::default();
-        outcome.steering().for_each(|decision| _ = orders.add(decision, outcome.view.action));
-        orders
+        let sets =
+            outcome.steering().filter(|decision| decision.kind == Kind::Set && outcome.view.action == Action::Replace);
+        let for_new_object = sets.map(Decision::identity).collect();
+        let mut seen = HashSet::default();
+        let decisions = outcome.steering().filter(|decision| seen.insert(decision.identity())).cloned().collect();
+        Self { decisions, for_new_object, spent: Vec::new() }
     }
 
     /// Adds the orders that a change got when it was judged again. Returns whether any is news.
     pub fn extend(&mut self, later: Self) -> bool {
         self.spent.clear();
-        let predicted =
-            |decision| if later.for_new_object.contains(decision) { Action::Replace } else { Action::Update };
-        later.decisions.iter().fold(false, |is_news, decision| self.add(decision, predicted(decision)) | is_news)
+        !self.add(later).is_empty()
     }
 
-    /// Returns whether the decision is news.
-    fn add(&mut self, decision: &Decision, predicted: Action) -> bool {
-        let is_same_matter = |other: &Decision| other.identity() == decision.identity();
-        let is_for_new_object = decision.kind == Kind::Set && predicted == Action::Replace;
-        let is_held = self.decisions.iter().any(|held| is_same_matter(held) && held.value == decision.value);
-        if is_held || self.spent.iter().any(|spent| is_same_matter(&spent.decision) && spent.decision.kind != Kind::Set)
-        {
-            return false;
-        }
-        self.decisions.retain(|held| !is_same_matter(held));
-        self.spent.retain(|spent| !is_same_matter(&spent.decision));
-        self.decisions.push(decision.clone());
-        self.for_new_object.extend(is_for_new_object.then(|| decision.clone()));
-        true
+    /// Returns the kinds of the decisions that are news.
+    fn add(&mut self, later: Self) -> Vec<Kind> {
+        let held: HashMap<Identity, _> = self.decisions.iter().map(|held| (held.identity(), &held.value)).collect();
+        let spent = self.spent.iter().map(|spent| &spent.decision);
+        let tried: HashSet<Identity> = spent.filter(|spent| spent.kind != Kind::Set).map(Decision::identity).collect();
+        let mut news = later.decisions;
+        news.retain(|new| held.get(&new.identity()) != Some(&&new.value) && !tried.contains(&new.identity()));
+
+        let revised: HashSet<Identity> = news.iter().map(Decision::identity).collect();
+        self.decisions.retain(|held| !revised.contains(&held.identity()));
+        self.spent.retain(|spent| !revised.contains(&spent.decision.identity()));
+        self.for_new_object.retain(|set| !revised.contains(set));
+        self.for_new_object.extend(later.for_new_object.into_iter().filter(|set| revised.contains(set)));
+        let kinds = news.iter().map(|new| new.kind).collect();
+        self.decisions.extend(news);
+        kinds
     }
 
     /// Sets aside the decisions that the engine's action has made pointless. Returns whether that calls for another pass.
@@ -95,7 +99,7 @@ impl Orders {
                 Kind::Ignore if action == Action::Replace => {
                     "the object is replaced anyway, and the new one gets the configured value"
                 }
-                Kind::Set if action != Action::Replace && self.for_new_object.contains(&decision) => {
+                Kind::Set if action != Action::Replace && self.is_for_new_object(&decision) => {
                     "the object is not replaced after all"
                 }
                 Kind::Retain if !matches!(action, Action::Replace | Action::Delete) => "nothing is deleted",
@@ -107,7 +111,6 @@ impl Orders {
             needs_pass |= decision.kind == Kind::RideAlong;
             self.spent.push(Inactive { decision, status: Status::Moot, why: why.to_owned() });
         }
-        self.for_new_object.retain(|decision| self.decisions.contains(decision));
         needs_pass
     }
 }
@@ -145,9 +148,9 @@ impl Ledger {
                 if (outcome.has(Kind::Replace) && outcome.view.after.holds_unknown()) != may_rest_on_a_cascade {
                     continue;
                 }
-                for decision in outcome.steering() {
-                    let orders = self.0.entry(Key::of(&plan[id])).or_default();
-                    needs_pass |= orders.add(decision, outcome.view.action) && decision.kind != Kind::Retain;
+                if outcome.steering().next().is_some() {
+                    let news = self.0.entry(Key::of(&plan[id])).or_default().add(Orders::of(outcome));
+                    needs_pass |= news.iter().any(|kind| *kind != Kind::Retain);
                 }
             }
         }

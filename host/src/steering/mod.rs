@@ -1,13 +1,15 @@
 //! What every engine shares when decisions take effect: the passes, the ledger, the edits and the approval.
 
+pub mod account;
 mod conclusion;
+pub mod freshness;
 mod ledger;
 mod passes;
 pub mod presentation;
 mod rewrite;
+mod verify;
 
 pub use ledger::{Key, Ledger, Orders};
-pub use passes::{
-    Converged, Planned, Planner, converge, is_alike, is_provisional, is_shown, needs_lookup, unenforceable,
-};
+pub use passes::{Converged, Planned, Planner, converge};
 pub use rewrite::{Rewrite, marked, rewrite};
+pub use verify::{is_alike, is_provisional, is_shown, needs_lookup, sides, unenforceable};

@@ -2,14 +2,7 @@
 
 use diffwarden_sdk::{Action, Entry, Value};
 
-const CLUSTERS: [&str; 6] = [
-    "aws_eks_cluster",
-    "azure-native:containerservice:ManagedCluster",
-    "*_kubernetes_cluster",
-    "google_container_cluster",
-    "kind_cluster",
-    "linode_lke_cluster",
-];
+use super::{OBJECT_TYPES, TYPES};
 
 /// Where providers are told their endpoint.
 const PROVIDER_ENDPOINTS: [&str; 3] = ["host", "kubernetes.host", "kubeconfig"];
@@ -19,7 +12,7 @@ const CLUSTER_ENDPOINTS: [&str; 5] =
     ["endpoint", "private_cluster_config.private_endpoint", "fqdn", "private_fqdn", "api_endpoints[0]"];
 
 pub fn is_cluster(entry: &Entry) -> bool {
-    CLUSTERS.iter().any(|cluster| entry.is_type(cluster))
+    TYPES[OBJECT_TYPES..].iter().any(|cluster| entry.is_type(cluster))
 }
 
 /// The cluster that the provider's endpoint comes from, if this run destroys it.

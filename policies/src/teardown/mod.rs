@@ -8,6 +8,20 @@ use home::{doomed_cluster, is_cluster};
 
 pub struct ClusterTeardown;
 
+/// The objects, and then the clusters.
+const TYPES: &[&str] = &[
+    "kubernetes*",
+    "kubectl_*",
+    "helm_release",
+    "aws_eks_cluster",
+    "azure-native:containerservice:ManagedCluster",
+    "*_kubernetes_cluster",
+    "google_container_cluster",
+    "kind_cluster",
+    "linode_lke_cluster",
+];
+const OBJECT_TYPES: usize = 3;
+
 const ACCEPT: &str = "set `accept_leaks = true` under [policies.cluster-teardown.settings]";
 
 impl Policy for ClusterTeardown {
@@ -15,17 +29,7 @@ impl Policy for ClusterTeardown {
         "cluster-teardown",
         "When a cluster is destroyed, the Kubernetes objects inside it are retained instead of deleted one by one, except those that own cloud resources.",
     )
-    .types(&[
-        "kubernetes*",
-        "kubectl_*",
-        "helm_release",
-        "aws_eks_cluster",
-        "azure-native:containerservice:ManagedCluster",
-        "*_kubernetes_cluster",
-        "google_container_cluster",
-        "kind_cluster",
-        "linode_lke_cluster",
-    ])
+    .types(TYPES)
     .actions(&[Action::Delete])
     .grants(&[Grant::Retain])
     .settings(

@@ -182,7 +182,7 @@ pub(crate) fn picks(step: &Step, item: &Value) -> bool {
     }
 }
 
-/// Remembers the alignments of long lists, so that many lookups in one list cost one alignment.
+/// Remembers the alignments of lists, so that many lookups in one list cost one alignment.
 #[derive(Default)]
 pub struct Alignments(Mutex<HashMap<(usize, usize), Remembered>>);
 
@@ -198,17 +198,12 @@ thread_local! {
 }
 
 impl Alignments {
-    const SHORTEST_REMEMBERED: usize = 8;
-
     pub fn of(&self, old: Option<&Value>, new: Option<&Value>) -> Arc<Alignment> {
         let [old_items, new_items] = [old, new].map(|side| side.map_or(&[][..], Value::items));
         if let (old @ 0..=1, new @ 0..=1) = (old_items.len(), new_items.len()) {
             return OF_SINGLE_BLOCKS.with(|alignments| alignments[old][new].clone());
         }
         let align = || Arc::new(Alignment::new(old_items, new_items));
-        if old_items.len().max(new_items.len()) < Self::SHORTEST_REMEMBERED {
-            return align();
-        }
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (old_items.as_ptr().addr(), new_items.as_ptr().addr());
         known.entry(key).or_insert_with(|| (align(), [old.cloned(), new.cloned()])).0.clone()

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use read::{Difference, Side};
+pub use scrub::forms;
 pub use trace::{Reply, Trace, UsedFact};
 
 use crate::decision::Decision;

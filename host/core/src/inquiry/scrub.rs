@@ -16,7 +16,7 @@ impl Scrubber {
         value.any(&mut |part| {
             if let Value::Secret(Secret::Known(inner)) = part {
                 inner.any(&mut |leaf| {
-                    self.texts.extend(spelling(leaf).filter(|text| !text.is_empty()).map(str::to_owned));
+                    self.texts.extend(spelling(leaf).filter(|text| !text.is_empty()).into_iter().flat_map(forms));
                     false
                 });
             }
@@ -40,6 +40,12 @@ impl Scrubber {
         }
         value.map_children(|child| self.conceal(child))
     }
+}
+
+/// A text as it is, and as it is spelt inside JSON.
+pub fn forms(text: &str) -> [String; 2] {
+    let quoted = Value::from(text).to_string();
+    [text.to_owned(), quoted[1..quoted.len() - 1].to_owned()]
 }
 
 fn spelling(value: &Value) -> Option<&str> {

@@ -1,6 +1,7 @@
 //! The values of a resource's attributes.
 
 mod json;
+mod keys;
 mod map;
 mod number;
 mod secrecy;
@@ -65,7 +66,7 @@ impl Value {
     fn hidden(&self) -> Hidden {
         match self {
             Self::Map(map) => map.hidden,
-            Self::List(items) => Hidden::among(items.iter()),
+            Self::List(items) => Hidden::among(items),
             Self::Unknown => Hidden { unknown: true, secret: false },
             Self::Secret(Secret::Known(inner)) => Hidden { secret: true, ..inner.hidden() },
             Self::Secret(Secret::Hidden) => Hidden { unknown: false, secret: true },
@@ -85,10 +86,10 @@ impl Value {
     }
 
     /// A copy with each direct child of a list or map replaced.
-    pub fn map_children(&self, mut convert: impl FnMut(&Self) -> Self) -> Self {
+    pub fn map_children(&self, convert: impl FnMut(&Self) -> Self) -> Self {
         match self {
             Self::List(items) => Self::List(items.iter().map(convert).collect()),
-            Self::Map(map) => Self::Map(map.iter().map(|(key, value)| (key.clone(), convert(value))).collect()),
+            Self::Map(map) => Self::Map(map.converted(convert)),
             _ => self.clone(),
         }
     }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use diffwarden_core::changes_file::{ChangesFile, Entry};
 use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Plan, Traits};
-use diffwarden_core::suggest;
 use diffwarden_core::value::Value;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Table};
@@ -78,7 +77,8 @@ impl CaseFile {
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let line = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        let line = |offset: usize| line_ends.partition_point(|&end| end < offset) + 1;
         let place = |offset: usize| format!("{}:{}", path.display(), line(offset));
         let version = text.parse::<Table>().ok().and_then(|table| table.get("format")?.as_integer());
         if let Some(version) = version.filter(|&version| version != 1) {
@@ -163,15 +163,6 @@ pub fn read_json(value: &mut Value) -> Result<()> {
     Ok(())
 }
 
-/// `siblings` are keys that may stand beside those that the error lists.
 fn malformed(error: &toml::de::Error, siblings: &[&str]) -> Failure {
-    let message = error.message().trim();
-    match message.strip_prefix("unknown field `").map(|rest| rest.split('`').step_by(2).collect::<Vec<_>>()).as_deref()
-    {
-        Some([key, known @ ..]) => {
-            let known = known.iter().chain(siblings).filter(|key| !key.is_empty());
-            Failure::new(format!("`{key}` is not a known key"), suggest::remedy(key, known))
-        }
-        _ => Failure::new(message, MANUAL),
-    }
+    crate::config::explain_toml(error, siblings, MANUAL)
 }

@@ -16,7 +16,6 @@ use super::{project, remark};
 use crate::cli::options::Options;
 use crate::cli::output;
 use crate::failure::{Failure, Result};
-use crate::files;
 
 pub const EXIT_CODES: &str = "Exit codes:
   0  every case passed
@@ -63,7 +62,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<u8> {
         return Err(Failure::new("no case has such a name", "Change the text, or leave it out.").at("--filter"));
     }
     if let Some(path) = &arguments.junit {
-        files::write(path, summary::junit(&results).as_bytes())?;
+        output::file(path, summary::junit(&results).as_bytes())?;
     }
     output::styled(|out| summary::write_totals(&results, out))?;
     Ok(results.iter().map(|tested| tested.outcome.exit_code()).max().unwrap_or(0))

@@ -1,5 +1,6 @@
 //! Takes the secrets out of values that are to be committed.
 
+use diffwarden_core::inquiry::forms;
 use diffwarden_core::value::{Secret, Value};
 
 /// A shorter secret is removed where it is marked, but not looked for elsewhere: `1` and `admin` are everywhere.
@@ -56,11 +57,7 @@ impl Redactor {
 fn collect_secret_texts(value: &Value, is_secret: bool, texts: &mut Vec<String>) {
     match value {
         Value::Secret(Secret::Known(inner)) => collect_secret_texts(inner, true, texts),
-        Value::Text(text) if is_secret && text.len() >= SHORTEST_SOUGHT => {
-            // Inside a JSON document, it is spelt with escapes.
-            let quoted = value.to_string();
-            texts.extend([text.to_string(), quoted[1..quoted.len() - 1].to_owned()]);
-        }
+        Value::Text(text) if is_secret && text.len() >= SHORTEST_SOUGHT => texts.extend(forms(text)),
         _ => value
             .items()
             .iter()

@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::{COMPONENT, Language, sdk, toolchain, unwritable};
+use super::{COMPONENT, Language, sdk, toolchain};
 use crate::authoring::joined;
 use crate::cli::output;
 use crate::failure::{Failure, Result};
-use crate::files;
 use crate::report::printable::printable;
-use crate::sandbox::{self, Component};
+use crate::sandbox::Component;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,18 +31,10 @@ pub fn run(Arguments { folder, output }: &Arguments) -> Result<()> {
     toolchain::check(language, &project)?;
     sdk::write(&project, language)?;
     let wasm = toolchain::build(language, &project).map_err(|failure| failure.at(project.display()))?;
-    if wasm.len() as u64 > sandbox::LARGEST_COMPONENT {
-        let cause = format!("it would be larger than the limit of {} MiB", sandbox::LARGEST_COMPONENT / files::MIB);
-        return Err(Failure::new(cause, "Use fewer or smaller packages.").at(name));
-    }
     // Listing the policies compiles the component, so the first test finds it in the cache.
     let component = Component::new(name.clone(), wasm.into())?;
     let wasm = component.with_manifest()?;
-    files::write(&path, &wasm)?;
-    if path.is_file() {
-        let shared = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-        std::fs::set_permissions(&path, shared).map_err(unwritable(&path))?;
-    }
+    output::file(&path, &wasm)?;
     let policies = joined(component.declarations.iter().map(|policy| &policy.name));
     output::plain(|out| writeln!(out, "Built {} ({} KiB): {policies}", printable(&name), wasm.len() / 1024))
 }

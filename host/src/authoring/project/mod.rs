@@ -8,7 +8,9 @@ mod toolchain;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Result};
+use crate::cli::output;
+use crate::failure::Result;
+use crate::files;
 
 pub const COMPONENT: &str = "policy.wasm";
 
@@ -46,9 +48,7 @@ pub fn newer_source(folder: &Path) -> Option<PathBuf> {
 
 /// The files in a folder and below it, in order, without hidden folders and those of toolchains.
 pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let unreadable = |error| {
-        Failure::new(format!("cannot read it: {error}"), "Check the path and its permissions.").at(folder.display())
-    };
+    let unreadable = |error| files::unreadable(error).at(folder.display());
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
@@ -68,13 +68,7 @@ fn put(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == bytes) {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes)).map_err(unwritable(path))
-}
-
-fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Failure {
-    move |error| {
-        Failure::new(format!("cannot write it: {error}"), "Check the folder and the free space.").at(path.display())
-    }
+    output::file(path, bytes)
 }
 
 /// The files that the binary holds of a folder, at any depth.

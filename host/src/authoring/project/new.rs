@@ -1,7 +1,7 @@
 //! `diffwarden policy new`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
@@ -32,18 +32,8 @@ pub fn run(Arguments { folder, lang }: &Arguments) -> Result<()> {
     if folder.symlink_metadata().is_ok() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Failure::new("it exists already", "Choose another name, or an empty folder.").at(folder.display()));
     }
-    let (template, ignored) = match lang {
-        Language::Rust => ("rust", "/target\n"),
-        Language::Typescript => ("typescript", "/node_modules\n"),
-        Language::Python => ("python", "/.venv\n__pycache__\n"),
-    };
-    for file in embedded_files(&TEMPLATES) {
-        if let Ok(path) = file.path().strip_prefix("common").or_else(|_| file.path().strip_prefix(template)) {
-            put(&folder.join(path), file.contents_utf8().unwrap_or_default().replace(PLACEHOLDER, &name).as_bytes())?;
-        }
-    }
-    put(&folder.join(".gitignore"), format!("/{COMPONENT}\n{ignored}").as_bytes())?;
-    sdk::write(folder, *lang)?;
+    // Half a project would stand in the way of the next try.
+    write(folder, &name, *lang).inspect_err(|_| _ = std::fs::remove_dir_all(folder))?;
     let path = folder.to_string_lossy();
     let quoted = shlex::try_quote(&path).unwrap_or_default();
     output::plain(|out| {
@@ -54,6 +44,21 @@ pub fn run(Arguments { folder, lang }: &Arguments) -> Result<()> {
         remark(&format!("Before you build: {missing}"));
     }
     Ok(())
+}
+
+fn write(folder: &Path, name: &str, language: Language) -> Result<()> {
+    let (template, ignored) = match language {
+        Language::Rust => ("rust", "/target\n"),
+        Language::Typescript => ("typescript", "/node_modules\n"),
+        Language::Python => ("python", "/.venv\n__pycache__\n"),
+    };
+    for file in embedded_files(&TEMPLATES) {
+        if let Ok(path) = file.path().strip_prefix("common").or_else(|_| file.path().strip_prefix(template)) {
+            put(&folder.join(path), file.contents_utf8().unwrap_or_default().replace(PLACEHOLDER, name).as_bytes())?;
+        }
+    }
+    put(&folder.join(".gitignore"), format!("/{COMPONENT}\n{ignored}").as_bytes())?;
+    sdk::write(folder, language)
 }
 
 /// The name must also suit Cargo and npm.

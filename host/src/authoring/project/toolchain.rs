@@ -53,7 +53,7 @@ pub fn check(language: Language, project: &Path) -> Result<()> {
 
 /// Builds the project at this absolute path into a component.
 pub fn build(language: Language, project: &Path) -> Result<Vec<u8>> {
-    let scratch = tempfile::tempdir().map_err(super::unwritable(&env::temp_dir()))?;
+    let scratch = tempfile::tempdir().map_err(|error| files::unwritable(error).at(env::temp_dir().display()))?;
     let output = scratch.path().join(super::COMPONENT);
     match language {
         Language::Rust => return rust(project),

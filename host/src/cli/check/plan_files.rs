@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::failure::{Failure, Result};
+use crate::files;
+use crate::input::LARGEST_INPUT;
 use crate::input::refusal::HOW_TO_MAKE;
 
 const SKIPPED_FOLDERS: [&str; 3] = [".git", ".terraform", "node_modules"];
@@ -33,13 +35,9 @@ pub fn expand(arguments: &[PathBuf]) -> Vec<Result<PathBuf>> {
 }
 
 fn plans_of(argument: &Path) -> Result<Vec<PathBuf>> {
-    let unreadable =
-        |cause: String| Failure::new(format!("cannot read it: {cause}"), "Check the path and its permissions.");
     let pattern = argument.to_str().filter(|text| text.contains(['*', '?', '[']) && !argument.exists());
     let matches: Vec<PathBuf> = match pattern.map(glob::glob) {
-        Some(Ok(paths)) => {
-            paths.collect::<std::result::Result<_, _>>().map_err(|error| unreadable(error.to_string()))?
-        }
+        Some(Ok(paths)) => paths.collect::<std::result::Result<_, _>>().map_err(files::unreadable)?,
         Some(Err(error)) => {
             return Err(Failure::new(format!("it is no file, and no glob: {}", error.msg), "Correct it."));
         }
@@ -50,11 +48,7 @@ fn plans_of(argument: &Path) -> Result<Vec<PathBuf>> {
     }
     let mut plans = Vec::new();
     for path in matches {
-        if path.is_dir() {
-            search(&path, &mut plans).map_err(|error| unreadable(error.to_string()))?
-        } else {
-            plans.push(path)
-        }
+        if path.is_dir() { search(&path, &mut plans).map_err(files::unreadable)? } else { plans.push(path) }
     }
     if plans.is_empty() { Err(Failure::new("it is a folder with no JSON plan in it", HOW_TO_MAKE)) } else { Ok(plans) }
 }
@@ -81,6 +75,7 @@ fn is_plan(path: &Path) -> bool {
     let Some(stem) = name.strip_suffix(".json").or(name.strip_suffix(".jsonl")) else { return false };
     let is_marked = |text: String| PLAN_MARKS.iter().any(|marks| marks.iter().all(|mark| text.contains(mark)));
     // What cannot be read may be a plan, and reading it again reports why.
-    let looks_like_one = || fs::read(path).map_or(true, |bytes| crate::files::decode(bytes).is_ok_and(is_marked));
+    let looks_like_one =
+        || files::read(path, LARGEST_INPUT).map_or(true, |bytes| files::decode(bytes).is_ok_and(is_marked));
     stem.rsplit('.').next().is_some_and(|last| PLAN_NAMES.contains(&last)) || (path.is_file() && looks_like_one())
 }

@@ -1,6 +1,6 @@
 //! Pulumi.
 
-mod proxy;
+pub mod proxy;
 pub mod read;
 mod run;
 

@@ -1,7 +1,7 @@
 //! Terraform and OpenTofu.
 
 pub mod address;
-mod proxy;
+pub mod proxy;
 pub mod read;
 mod run;
 pub mod saved_plan;

@@ -72,7 +72,7 @@ impl SavedPlan {
         is_ours.then(|| Self::parse(&bytes).map_err(|failure| failure.at(path.display()))).transpose()
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self> {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         let envelope: Envelope<'_> =
             serde_json::from_slice(bytes).map_err(|error| damaged(input::json::cause(&error)))?;
         if envelope.version != VERSION {

@@ -1,5 +1,7 @@
 //! JSON that is checked once and parsed only where someone looks.
 
+mod grammar;
+mod outline;
 mod scan;
 mod tokens;
 mod value;
@@ -10,8 +12,8 @@ use std::sync::Arc;
 use diffwarden_core::value::Value;
 use serde::Deserialize;
 
-use self::scan::Container;
-pub use self::scan::Fault;
+pub use self::grammar::Fault;
+use self::outline::Container;
 use self::tokens::Tokens;
 pub use self::value::TOO_DEEP;
 

@@ -1,217 +1,55 @@
-//! Checks a JSON document and notes where its large containers end, 64 bytes at a time.
+//! Checks a JSON document and notes where its large containers end. A long one is scanned in pieces, in parallel.
 //!
-//! Most of a plan is never looked at, and serde_json needs longer to skip it than we may take in all. Here each
-//! kind of byte becomes a bit mask, and the grammar is a few rules about which mask may follow which. The scan only
-//! says yes or no: serde_json names the cause of a no, and is the oracle of the fuzzer.
+//! A piece starts between two objects of a list and guesses at what else is open around it. Joining the pieces
+//! checks every guess; after a wrong one the document is scanned in one piece. So guesses only affect the speed.
 
-use wide::u8x64;
+use rayon::prelude::*;
 
-const BLOCK: usize = 64;
-/// Shorter containers are quicker to walk through than to list.
-const SHORTEST_OUTLINED: usize = 96;
-/// Leaves room for the modules around a value that has its own 128 levels.
-pub const DEEPEST: usize = 1024;
-
-/// A large list or object. They are listed in the order in which they open.
-#[derive(Clone, Copy)]
-pub struct Container {
-    pub start: u32,
-    pub end: u32,
-    /// The number of the first container after its end.
-    pub next: u32,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Fault {
-    Invalid,
-    TooDeep,
-}
+use super::grammar::{Fault, scan_piece};
+use super::outline::{Container, Outline};
 
 /// Scans the list or object that opens at `start`, and returns its end. Offsets must fit 32 bits.
 pub fn scan(text: &[u8], start: usize) -> Result<(usize, Vec<Container>), Fault> {
-    let mut scanner = Scanner { text, ..Scanner::default() };
-    let (blocks, rest) = text[start..].as_chunks::<BLOCK>();
-    let mut last = [b' '; BLOCK];
-    last[..rest.len()].copy_from_slice(rest);
-    for (number, block) in blocks.iter().chain([&last]).enumerate() {
-        if let Some(end) = scanner.block(block, start + number * BLOCK)? {
-            return Ok((end, scanner.outline));
-        }
-    }
-    Err(Fault::Invalid)
+    scan_with_pieces_of(128 << 10, text, start)
 }
 
-#[derive(Default)]
-struct Scanner<'a> {
-    text: &'a [u8],
-    outline: Vec<Container>,
-    /// The open containers: their numbers in the outline, and whether each is an object.
-    open: Vec<(u32, bool)>,
-    /// The masks' last bits in the block before.
-    was_escape: bool,
-    was_in_text: bool,
-    was_in_key: bool,
-    was_in_word: bool,
-    after_open: Successor,
-    after_value: Successor,
-    after_key: Successor,
-    before_key: Successor,
+pub fn scan_with_pieces_of(size: usize, text: &[u8], start: usize) -> Result<(usize, Vec<Container>), Fault> {
+    let in_one_piece = |end: usize| scan_piece(text, start..end.min(text.len()), Outline::default())?.finished();
+    // Most documents are short, and an event log has thousands.
+    in_one_piece(start + size).or_else(|_| in_pieces(size, text, start).map_or_else(|| in_one_piece(text.len()), Ok))
 }
 
-/// Moves marks on to the next byte that is no space, across blocks.
-#[derive(Default)]
-struct Successor(bool);
-
-impl Successor {
-    /// Adding a bit to a run of ones carries it to the end of the run.
-    fn of(&mut self, marks: u64, spaces: u64) -> u64 {
-        let (moved, runs_over) = (marks << 1 | u64::from(self.0)).overflowing_add(spaces);
-        self.0 = runs_over | (marks >> 63 == 1);
-        moved & !spaces
-    }
-}
-
-impl Scanner<'_> {
-    /// The end of the document, if it is in this block.
-    fn block(&mut self, block: &[u8; BLOCK], offset: usize) -> Result<Option<usize>, Fault> {
-        let bytes = u8x64::from_array(*block);
-        let equal = |bytes: u8x64, byte| bytes.simd_eq(u8x64::splat(byte)).to_bitmask();
-        let at_most = |byte| bytes.min(u8x64::splat(byte)).simd_eq(bytes).to_bitmask();
-
-        let (escaped, mut wrong) = self.escapes(equal(bytes, b'\\'), offset);
-        let quotes = equal(bytes, b'"') & !escaped;
-        // From each opening quote up to its closing one.
-        let in_text = running_parity(quotes) ^ if self.was_in_text { u64::MAX } else { 0 };
-        self.was_in_text = in_text >> 63 == 1;
-        let outside = !(in_text | quotes);
-
-        // Square and curly brackets differ in one bit.
-        let curled = bytes | u8x64::splat(0x20);
-        let (opens, closes) = (equal(curled, b'{') & outside, equal(curled, b'}') & outside);
-        let (colons, commas) = (equal(bytes, b':') & outside, equal(bytes, b',') & outside);
-        let (spaces, controls) = (at_most(b' ') & outside, at_most(b' ' - 1));
-        wrong |= controls & in_text;
-        wrong |= those(controls, |at| !matches!(block[at], b'\t' | b'\n' | b'\r'));
-
-        let words = outside & !(opens | closes | colons | commas | spaces);
-        let word_starts = words & !(words << 1 | u64::from(self.was_in_word));
-        self.was_in_word = words >> 63 == 1;
-        wrong |= those(word_starts, |at| !starts_with_scalar(&self.text[offset + at..]));
-
-        // An empty container needs no place on the stack. The document's own does, to mark its end.
-        let is_square = (bytes + bytes + bytes + bytes).to_bitmask();
-        let empties = opens & closes >> 1 & !(is_square ^ is_square >> 1) & !u64::from(self.open.is_empty());
-        let (in_object, end) = self.brackets((opens | closes) & !(empties | empties << 1), block, offset)?;
-
-        let key_starts = self.before_key.of((commas | opens & !empties) & in_object, spaces) & !closes;
-        let (past_keys, runs_over) = (key_starts | u64::from(self.was_in_key)).overflowing_add(in_text);
-        self.was_in_key = runs_over;
-        let text_ends = quotes & !in_text;
-        let key_ends = past_keys & text_ends;
-        let after_value = self.after_value.of(text_ends & !key_ends | closes | words, spaces) & !(words & !word_starts);
-        wrong |= key_starts & !(quotes & in_text);
-        wrong |= colons ^ self.after_key.of(key_ends, spaces);
-        wrong |= after_value & !(commas | closes);
-        wrong |= commas & !after_value;
-        wrong |= closes & !(after_value | self.after_open.of(opens, spaces));
-
-        // What comes after the document is not ours to judge.
-        let ours = end.map_or(u64::MAX, |last| u64::MAX >> (BLOCK - 1 - last));
-        if wrong & ours == 0 { Ok(end.map(|last| offset + last + 1)) } else { Err(Fault::Invalid) }
-    }
-
-    /// The bytes that a backslash escapes, and the backslashes that start no escape of JSON's.
-    fn escapes(&mut self, backslashes: u64, offset: usize) -> (u64, u64) {
-        let (mut escaped, mut wrong) = (u64::from(std::mem::take(&mut self.was_escape)), 0);
-        for at in positions(backslashes) {
-            if escaped >> at & 1 == 0 {
-                escaped |= 2 << at;
-                self.was_escape = at == BLOCK - 1;
-                wrong |= u64::from(!starts_with_escape(&self.text[offset + at + 1..])) << at;
+fn in_pieces(mut size: usize, text: &[u8], start: usize) -> Option<(usize, Vec<Container>)> {
+    const PIECES_IN_A_WAVE: usize = 64;
+    let (mut whole, mut position) = (Outline::default(), start);
+    // Waves grow, so that little is scanned in vain when other documents follow this one.
+    while position < text.len() {
+        let cut = |number: usize| next_cut(text, position + number * size, size);
+        let mut cuts: Vec<usize> = std::iter::once(position).chain((1..PIECES_IN_A_WAVE).filter_map(cut)).collect();
+        position = cut(PIECES_IN_A_WAVE).or(cuts[1..].last().copied()).unwrap_or(text.len());
+        cuts.push(position);
+        cuts.dedup();
+        let scan = |cut: &[usize]| {
+            let outline = if cut[0] == start { Outline::default() } else { Outline::within_a_list() };
+            scan_piece(text, cut[0]..cut[1], outline).ok()
+        };
+        for piece in cuts.par_windows(2).map(scan).collect::<Vec<_>>() {
+            whole.join(piece?)?;
+            if whole.end.is_some() {
+                return whole.finished().ok();
             }
         }
-        (escaped, wrong)
+        size *= 4;
     }
-
-    /// Where the innermost open container is an object, and the position of the document's last bracket.
-    fn brackets(&mut self, marks: u64, block: &[u8; BLOCK], offset: usize) -> Result<(u64, Option<usize>), Fault> {
-        let spread = |flag: bool| if flag { u64::MAX } else { 0 };
-        let mut in_object = spread(self.open.last().is_some_and(|&(_, is_object)| is_object));
-        for at in positions(marks) {
-            let (is_curly, position) = (block[at] >= b'{', (offset + at) as u32);
-            if matches!(block[at], b'{' | b'[') {
-                if self.open.len() == DEEPEST {
-                    return Err(Fault::TooDeep);
-                }
-                self.open.push((self.outline.len() as u32, is_curly));
-                self.outline.push(Container { start: position, end: 0, next: 0 });
-            } else {
-                let (number, _) =
-                    self.open.pop().filter(|&(_, was_curly)| was_curly == is_curly).ok_or(Fault::Invalid)?;
-                self.close(number as usize, position + 1);
-            }
-            let Some(&(_, is_object)) = self.open.last() else { return Ok((in_object, Some(at))) };
-            in_object ^= (in_object ^ spread(is_object)) & u64::MAX << at;
-        }
-        Ok((in_object, None))
-    }
-
-    fn close(&mut self, number: usize, end: u32) {
-        let start = self.outline[number].start;
-        if ((end - start) as usize) < SHORTEST_OUTLINED {
-            self.outline.truncate(number);
-        } else {
-            self.outline[number] = Container { start, end, next: self.outline.len() as u32 };
-        }
-    }
+    None
 }
 
-/// Each bit becomes the parity of the bits up to it.
-fn running_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
-}
-
-fn positions(mut marks: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (marks != 0).then(|| marks.trailing_zeros() as usize % BLOCK)?;
-        marks &= marks - 1;
-        Some(lowest)
-    })
-}
-
-fn those(marks: u64, test: impl Fn(usize) -> bool) -> u64 {
-    positions(marks).fold(0, |found, at| found | u64::from(test(at)) << at)
-}
-
-fn starts_with_escape(text: &[u8]) -> bool {
-    match text {
-        [b'u', digits @ ..] => digits.first_chunk::<4>().is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)),
-        _ => matches!(text.first(), Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't')),
-    }
-}
-
-fn starts_with_scalar(text: &[u8]) -> bool {
-    let rest = match text {
-        [b'n', b'u', b'l', b'l', rest @ ..] | [b't', b'r', b'u', b'e', rest @ ..] => Some(rest),
-        [b'f', b'a', b'l', b's', b'e', rest @ ..] => Some(rest),
-        _ => past_number(text),
+/// What looks like the start of an object that follows another in a list, within `reach` bytes.
+fn next_cut(text: &[u8], from: usize, reach: usize) -> Option<usize> {
+    let window = text.get(from..text.len().min(from + reach))?;
+    let is_after_an_object = |&at: &usize| {
+        window[..at].trim_ascii_end().strip_suffix(b",").is_some_and(|before| before.ends_with(b"}"))
+            && window[at + 1..].trim_ascii_start().starts_with(b"\"")
     };
-    rest.and_then(<[u8]>::first).copied().is_some_and(ends_word)
-}
-
-pub fn ends_word(byte: u8) -> bool {
-    matches!(byte, b',' | b'}' | b']' | b' ' | b'\n' | b'\r' | b'\t')
-}
-
-fn past_number(text: &[u8]) -> Option<&[u8]> {
-    fn past_digits(text: &[u8]) -> Option<&[u8]> {
-        let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (count > 0).then(|| &text[count..])
-    }
-    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
-    let rest = unsigned.strip_prefix(b"0").or_else(|| past_digits(unsigned))?;
-    match rest.strip_prefix(b".").map_or(Some(rest), past_digits)? {
-        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => past_digits(exponent),
-        rest => Some(rest),
-    }
+    memchr::memchr_iter(b'{', window).find(is_after_an_object).map(|at| from + at)
 }

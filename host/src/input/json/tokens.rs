@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use super::scan::ends_word;
+use super::grammar::ends_word;
 
 pub struct Tokens<'a> {
     pub text: &'a str,

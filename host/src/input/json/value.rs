@@ -1,6 +1,8 @@
 //! Builds a value from JSON that the scan has passed.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 
 use diffwarden_core::value::{Map, Number, Text, Value};
 
@@ -8,53 +10,78 @@ use super::tokens::Tokens;
 
 const DEEPEST: usize = 128;
 pub const TOO_DEEP: &str = "it is nested more than 128 levels deep";
+const MOST_PATTERNS: usize = 4096;
 
-/// The members of the open containers. Sharing two stacks leaves one allocation for each container.
-#[derive(Default)]
-struct Members {
-    items: Vec<Value>,
-    entries: Vec<(Text, Value)>,
+/// What one thread keeps from one value to the next.
+struct Stock {
+    /// The values of the open containers. One stack for them all leaves one allocation for each.
+    values: Vec<Value>,
+    /// Recent maps, by a hash of some of their keys, for the next with the same keys to share them.
+    patterns: Vec<Option<Map>>,
+    empty_list: Value,
 }
 
-pub fn read(mut tokens: Tokens<'_>) -> Result<Value, String> {
-    thread_local!(static MEMBERS: RefCell<Members> = RefCell::default());
-    MEMBERS
-        .with_borrow_mut(|members| members.value(&mut tokens, DEEPEST).inspect_err(|_| *members = Members::default()))
+struct Reader<'a> {
+    tokens: Tokens<'a>,
+    keys: Vec<Cow<'a, str>>,
+    stock: &'a mut Stock,
 }
 
-impl Members {
-    fn value(&mut self, tokens: &mut Tokens<'_>, depth_left: usize) -> Result<Value, String> {
-        Ok(match tokens.peek() {
-            b'"' => Value::Text(Text::new(tokens.text()?)),
+pub fn read(tokens: Tokens<'_>) -> Result<Value, String> {
+    thread_local!(static STOCK: RefCell<Stock> = {
+        let empty_list = Value::List([].into());
+        RefCell::new(Stock { values: Vec::new(), patterns: vec![None; MOST_PATTERNS], empty_list })
+    });
+    STOCK.with_borrow_mut(|stock| {
+        stock.values.clear();
+        Reader { tokens, keys: Vec::with_capacity(128), stock }.push_value(DEEPEST)?;
+        Ok(stock.values.pop().unwrap_or_default())
+    })
+}
+
+impl Reader<'_> {
+    fn push_value(&mut self, depth_left: usize) -> Result<(), String> {
+        let value = match self.tokens.peek() {
+            b'"' => Value::Text(Text::new(self.tokens.text()?)),
             b'{' | b'[' if depth_left == 0 => return Err(TOO_DEEP.to_owned()),
-            b'{' => self.map(tokens, depth_left - 1)?,
-            b'[' => self.list(tokens, depth_left - 1)?,
-            _ => match tokens.word() {
+            b'{' => self.map(depth_left - 1)?,
+            b'[' => self.list(depth_left - 1)?,
+            _ => match self.tokens.word() {
                 "null" => Value::Null,
                 "true" => Value::Bool(true),
                 "false" => Value::Bool(false),
                 digits => Value::Number(Number::parse(digits).ok_or("a number is out of range")?),
             },
-        })
+        };
+        self.stock.values.push(value);
+        Ok(())
     }
 
-    fn list(&mut self, tokens: &mut Tokens<'_>, depth_left: usize) -> Result<Value, String> {
-        let first = self.items.len();
-        tokens.at += 1;
-        while tokens.has_more() {
-            let item = self.value(tokens, depth_left)?;
-            self.items.push(item);
+    fn list(&mut self, depth_left: usize) -> Result<Value, String> {
+        let first = self.stock.values.len();
+        self.tokens.at += 1;
+        while self.tokens.has_more() {
+            self.push_value(depth_left)?;
         }
-        Ok(Value::List(self.items.drain(first..).collect()))
+        let Stock { values, empty_list, .. } = self.stock;
+        Ok(if values.len() == first { empty_list.clone() } else { Value::List(values.drain(first..).collect()) })
     }
 
-    fn map(&mut self, tokens: &mut Tokens<'_>, depth_left: usize) -> Result<Value, String> {
-        let first = self.entries.len();
-        tokens.at += 1;
-        while tokens.has_more() {
-            let entry = (Text::new(tokens.text()?), self.value(tokens, depth_left)?);
-            self.entries.push(entry);
+    fn map(&mut self, depth_left: usize) -> Result<Value, String> {
+        let (first_key, first_value) = (self.keys.len(), self.stock.values.len());
+        self.tokens.at += 1;
+        while self.tokens.has_more() {
+            self.keys.push(self.tokens.text()?);
+            self.push_value(depth_left)?;
         }
-        Ok(Value::Map(Map::draining(&mut self.entries, first)))
+        let (keys, values) = (&self.keys[first_key..], self.stock.values.drain(first_value..));
+        let hash = foldhash::fast::FixedState::default().hash_one((keys.len(), keys.first(), keys.last()));
+        let map = match &mut self.stock.patterns[hash as usize % MOST_PATTERNS] {
+            Some(pattern) if pattern.is_empty() && keys.is_empty() => pattern.clone(),
+            Some(pattern) if pattern.keys().iter().eq(keys) => pattern.with_values(values).unwrap_or_default(),
+            pattern => pattern.insert(keys.iter().map(Text::new).zip(values).collect()).clone(),
+        };
+        self.keys.truncate(first_key);
+        Ok(Value::Map(map))
     }
 }

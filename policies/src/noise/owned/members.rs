@@ -1,5 +1,7 @@
 //! Keys of a map and entries of a list that their owner put there.
 
+use std::collections::BTreeSet;
+
 use diffwarden_sdk::{Change, Value};
 
 use super::evidence::{Evidence, last_configured};
@@ -64,7 +66,7 @@ fn entry_name<'a>(entry: &'a Value, by: &str) -> &'a Value {
 }
 
 /// None if any name is hidden or not known yet, since it may be the one in question.
-fn entry_names<'a>(list: &'a Value, by: &str) -> Option<Vec<&'a str>> {
+fn entry_names<'a>(list: &'a Value, by: &str) -> Option<BTreeSet<&'a str>> {
     let is_legible =
         |entry: &Value| !matches!(entry, Value::Unknown | Value::Secret) && entry_name(entry, by).is_visible();
     let is_list = is_unset(list) || matches!(list, Value::List(_));

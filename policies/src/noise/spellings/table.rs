@@ -1,6 +1,10 @@
 //! Finds the built-in rows that concern a change. The head of `table.txt` gives the format.
 
-use diffwarden_sdk::{Change, DifferenceKind};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use diffwarden_sdk::{Change, Difference, DifferenceKind};
 
 use super::index::{Index, Position, index};
 use super::kinds::Spelling;
@@ -63,6 +67,37 @@ impl Row {
     }
 }
 
+/// The rows that a path is at or below, whatever their types, each with where its place ends in the path.
+type Candidates = Rc<[(usize, Row)]>;
+
+fn candidates(path: &str, is_reordered: bool) -> Candidates {
+    let names = names(path);
+    let tables = [CURATED, SCHEMA_SETS].into_iter().take(if is_reordered { 2 } else { 1 });
+    let rows = tables.flat_map(|table| {
+        let chains = names.iter().map(|name| Some(name.text)).chain([None]);
+        chains.flat_map(|name| table.candidates(name)).map(|position| Row(table, position))
+    });
+    rows.filter_map(|row| Some((row.place_end(&names)?, row))).collect()
+}
+
+/// The resources of a large plan differ at the same few paths.
+fn remembered_candidates(difference: &Difference) -> Candidates {
+    const MOST_PATHS: usize = 1024;
+    thread_local!(static KNOWN: RefCell<BTreeMap<String, Candidates>> = RefCell::default());
+    if difference.kind == DifferenceKind::Reordered {
+        return candidates(&difference.path, true);
+    }
+    KNOWN.with_borrow_mut(|known| {
+        known.get(&difference.path).cloned().unwrap_or_else(|| {
+            let found = candidates(&difference.path, false);
+            if known.len() < MOST_PATHS {
+                known.insert(difference.path.clone(), found.clone());
+            }
+            found
+        })
+    })
+}
+
 /// Each place that differs, with a row for its type and path.
 pub fn rows_for(change: &Change) -> Vec<(String, Row)> {
     let mut found: Vec<(String, Row)> = Vec::new();
@@ -74,25 +109,13 @@ pub fn rows_for(change: &Change) -> Vec<(String, Row)> {
             answer
         })
     };
+    // A list is compared once for all its differences.
+    let mut seen = BTreeSet::new();
     for difference in change.differences("") {
-        let names = names(&difference.path);
-        let tables = [CURATED, SCHEMA_SETS];
-        for &table in &tables[..if difference.kind == DifferenceKind::Reordered { 2 } else { 1 }] {
-            for name in names.iter().map(|name| Some(name.text)).chain([None]) {
-                for row in table.candidates(name).map(|position| Row(table, position)) {
-                    let Some(end) = row.place_end(&names).filter(|_| is_type(row.types())) else { continue };
-                    // A list's differences are adjacent, and it is compared once for them all.
-                    let place = &difference.path[..end];
-                    let mut within = found
-                        .iter()
-                        .rev()
-                        .take_while(|(other, _)| other.starts_with(place) || place.starts_with(other.as_str()));
-                    if !within
-                        .any(|(other, seen)| other == place && seen.1.path == row.1.path && std::ptr::eq(seen.0, table))
-                    {
-                        found.push((place.to_owned(), row));
-                    }
-                }
+        for &(end, row) in remembered_candidates(&difference).iter().filter(|(_, row)| is_type(row.types())) {
+            let place = difference.path[..end].to_owned();
+            if seen.insert((row.1.path, std::ptr::eq(row.0, CURATED), place.clone())) {
+                found.push((place, row));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! A provider's Diff, with a resource's orders in force.
 
 use diffwarden_core::decision::Kind;
+use diffwarden_core::path::PathSet;
 use diffwarden_core::plan::Action;
 use diffwarden_core::value::Value;
 
@@ -45,8 +46,8 @@ impl Verdict {
 
     /// A provider may go on naming a held path although its value is the old one.
     fn without_held(self, edits: &Edits<'_>, inputs_differ: bool) -> Self {
-        let is_free =
-            |name: &[u8]| !edits.held().any(|held| property_path(&String::from_utf8_lossy(name)).starts_with(held));
+        let held: PathSet = edits.held().cloned().collect();
+        let is_free = |name: &[u8]| !held.covers(&property_path(&String::from_utf8_lossy(name)));
         let named =
             |reply: &Message| [field::REPLACES, field::DIFFS, field::DETAILS].iter().any(|&list| reply.has(list));
         let rest =

@@ -1,14 +1,17 @@
 //! One resource's orders, as edits of its Check, Diff and Update calls.
 
-use diffwarden_core::decision::Kind;
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::{Naming, Path, Step, lookup};
+use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::{Secret, Value};
 
 use super::protocol::{Comparison, NEWS};
 use super::wire;
+use crate::engine::pulumi::read::properties::existing;
 use crate::engine::pulumi::read::step::{property_path, type_and_name};
+use crate::failure::Failure;
 use crate::proxy::{Message, Reply};
-use crate::steering::{Orders, Rewrite, rewrite};
+use crate::steering::{Orders, Rewrite, rewrite, sides, unenforceable};
 
 /// What the state has of a resource.
 #[derive(Clone, Default)]
@@ -18,13 +21,8 @@ pub struct Old {
 }
 
 impl Old {
-    /// The outputs, and the inputs that they lack.
     fn existing(&self) -> Value {
-        self.outputs
-            .entries()
-            .zip(self.inputs.entries())
-            .filter_map(|(key, output, input)| Some((key.clone(), output.or(input)?.clone())))
-            .collect()
+        existing(&self.inputs, &self.outputs)
     }
 }
 
@@ -37,6 +35,17 @@ pub fn is_dynamic(urn: &str) -> bool {
 /// A path that `ignoreChanges` can spell.
 pub fn is_plain(path: &Path) -> bool {
     path.0.iter().all(|step| matches!(step, Step::Key(_) | Step::Index(_)))
+}
+
+/// Refuses a `set` of any secret but the one that the old object has in that place.
+pub fn check_secret(decision: &Decision, plan: &Plan, id: ChangeId) -> Result<(), Failure> {
+    match (decision.value.as_ref().filter(|value| value.holds_secret()), sides(decision, plan, id)) {
+        (None | Some(Value::Secret(Secret::Hidden)), _) => Ok(()),
+        (whole @ Some(Value::Secret(_)), [old, _]) if whole == old => Ok(()),
+        _ => {
+            Err(unenforceable(&plan[id].address, decision, "of secrets, only a whole one of the old object can be set"))
+        }
+    }
 }
 
 pub struct Edits<'a> {
@@ -62,10 +71,10 @@ impl Edits<'_> {
         self.paths(Kind::Ignore).chain(self.paths(Kind::RideAlong).filter(|_| self.holds_riders))
     }
 
-    /// A carried secret is withheld from the preview, so it is taken from the state.
+    /// A carried secret is taken from the state, which has it as the wire spells it.
     fn with_sets(&self, news: &Value, rewrites: Vec<Rewrite>) -> Value {
         let resolve = |rewrite| match rewrite {
-            Rewrite::Set(path, Value::Secret(Secret::Hidden)) => Some(Rewrite::Keep(path)),
+            Rewrite::Set(path, Value::Secret(_)) => Some(Rewrite::Keep(path)),
             Rewrite::Set(..) => Some(rewrite),
             Rewrite::Keep(_) => None,
         };

@@ -9,7 +9,7 @@ use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::{Value, with_secrecy_of};
 
-use super::edits::Old;
+use super::edits::{Old, check_secret};
 use crate::engine::pulumi::read;
 use crate::engine::pulumi::read::properties::object;
 use crate::engine::pulumi::read::step::{State, Step, lineage_and_name};
@@ -142,10 +142,11 @@ impl Gate {
             return Err(error.clone());
         }
         let plan = &judgement.plan;
-        let Some(ruling) = id.and_then(|id| judgement.rulings.get(&id)) else {
+        let Some((&id, ruling)) = id.and_then(|id| judgement.rulings.get_key_value(&id)) else {
             return Ok(Finding { orders: Orders::default(), veto: None, riders: Vec::new() });
         };
         let outcome = &ruling.outcome;
+        outcome.steering().try_for_each(|decision| check_secret(decision, plan, id))?;
         let veto = outcome.decisions.iter().find(|decision| decision.kind == Kind::Veto).map(|veto| {
             Failure::new(
                 format!("vetoed by {}: {}", veto.policy, veto.reason),

@@ -7,7 +7,7 @@ mod home;
 mod protocol;
 mod session;
 pub mod shim;
-mod wire;
+pub mod wire;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -24,7 +24,8 @@ use self::home::Home;
 use self::protocol::{DELETE_FAILED, Method, PORT_HEADER, URN};
 use crate::failure::Result;
 use crate::process::{Supervisor, cannot};
-use crate::proxy::{Body, Call, Channel, Code, Handled, Message, Reply, lock, serve};
+use crate::proxy::{Body, Call, Channel, Code, Handled, Message, Reply, serve};
+use crate::sync::lock;
 
 type CurrentSession = Arc<Mutex<Arc<Session>>>;
 

@@ -16,9 +16,10 @@ use super::wire::{properties, with_properties};
 use crate::engine::pulumi::read::properties::object;
 use crate::engine::pulumi::read::step::Step;
 use crate::failure::Failure;
-use crate::proxy::{Call, Channel, Code, Handled, Message, Reply, lock};
+use crate::proxy::{Call, Channel, Code, Handled, Message, Reply};
 use crate::report::printable::printable;
 use crate::steering::{Key, Ledger, Orders};
+use crate::sync::lock;
 
 #[derive(Default)]
 pub struct Session {

@@ -39,10 +39,8 @@ pub fn with_properties(message: Message, field: u64, edited: &Value) -> Result<M
 }
 
 fn read_struct(fields: &Message, depth_left: usize) -> Option<Value> {
-    fields
-        .messages(FIELDS)
-        .map(|entry| Some((entry.text(KEY), read(&entry.message(VALUE)?, depth_left.checked_sub(1)?)?)))
-        .collect()
+    let property = |entry: Message| Some((entry.text(KEY), read(&entry.message(VALUE)?, depth_left.checked_sub(1)?)?));
+    fields.all(FIELDS).map(|entry| property(Message::decode(entry.clone())?)).collect()
 }
 
 fn read(value: &Message, depth_left: usize) -> Option<Value> {
@@ -54,8 +52,8 @@ fn read(value: &Message, depth_left: usize) -> Option<Value> {
         Some(STRUCT) => read_struct(&value.message(STRUCT)?, depth_left)?,
         Some(_) => value
             .message(LIST)?
-            .messages(ITEMS)
-            .map(|item| read(&item, depth_left.checked_sub(1)?))
+            .all(ITEMS)
+            .map(|item| read(&Message::decode(item.clone())?, depth_left.checked_sub(1)?))
             .collect::<Option<_>>()?,
         None => Value::Null,
     })
@@ -78,7 +76,7 @@ fn write(value: &Value) -> Bytes {
             STRUCT,
             map.iter().fold(empty(), |fields, (key, value)| fields.plus(FIELDS, entry(key, value))).encode(),
         ),
-        // A `set` holds no unknown, and one that holds a secret is refused before it gets here.
+        // A `set` holds no unknown, and one that holds a secret is refused or made from the state before it gets here.
         Value::Null | Value::Unknown | Value::Secret(_) => empty().with_integer(NULL, 0),
     }
     .encode()

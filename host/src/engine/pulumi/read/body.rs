@@ -6,11 +6,11 @@
 use std::collections::BTreeSet;
 
 use diffwarden_core::diff::{Alignment, Alignments};
-use diffwarden_core::path::{Locator, Path, Step as PathStep};
+use diffwarden_core::path::{Locator, Path, PathSet, Step as PathStep};
 use diffwarden_core::plan::{Action, Body};
 use diffwarden_core::value::{Secret, Text, Value, same, with_secrecy_of};
 
-use super::properties::object;
+use super::properties::{existing, object};
 use super::step::{Step, property_path};
 
 pub fn body(step: &Step, action: Action) -> Body {
@@ -18,11 +18,7 @@ pub fn body(step: &Step, action: Action) -> Body {
     let old_inputs = side(step.old_state.as_ref().map(|old| &old.inputs));
     let outputs = side(step.old_state.as_ref().map(|old| &old.outputs));
     let new_inputs = side(step.new_state.as_ref().map(|new| &new.inputs));
-    let existing = outputs
-        .entries()
-        .zip(old_inputs.entries())
-        .filter_map(|(key, output, input)| Some((key.clone(), output.or(input)?.clone())));
-    let before = with_secrecy_of(&with_secrecy_of(&existing.collect(), &old_inputs), &new_inputs);
+    let before = with_secrecy_of(&with_secrecy_of(&existing(&old_inputs, &outputs), &old_inputs), &new_inputs);
     match action {
         Action::Create | Action::Read => Body { after: new_inputs, ..Body::default() },
         Action::Delete | Action::Forget => Body { before, ..Body::default() },
@@ -42,6 +38,7 @@ struct Comparison<'a> {
     new_inputs: Value,
     /// The provider's own list of differing paths, if it gave one.
     details: Vec<(Path, &'a str)>,
+    deleted: foldhash::HashSet<Vec<PathStep>>,
     /// The attributes that the engine names as different.
     reasons: BTreeSet<Text>,
 }
@@ -57,7 +54,9 @@ impl<'a> Comparison<'a> {
             .flatten()
             .map(|reason| attribute_of(reason, &new_inputs));
         let reasons = named.chain(details.iter().filter_map(|(path, _)| path.attribute().map(Text::from))).collect();
-        Self { step, replacing: action == Action::Replace, before, old_inputs, new_inputs, details, reasons }
+        let deleted =
+            details.iter().filter(|(_, kind)| kind.starts_with("delete")).map(|(path, _)| path.0.clone()).collect();
+        Self { step, replacing: action == Action::Replace, before, old_inputs, new_inputs, details, deleted, reasons }
     }
 
     fn body(self) -> Body {
@@ -143,7 +142,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn is_deleted(&self, trail: &[PathStep]) -> bool {
-        self.details.iter().any(|(path, kind)| kind.starts_with("delete") && path.0 == trail)
+        self.deleted.contains(trail)
     }
 
     /// Only the reasons say that a withheld secret changed, or that something differs in the provider's eyes alone.
@@ -161,13 +160,12 @@ impl<'a> Comparison<'a> {
         if self.reasons.is_empty() {
             return self.new_inputs.entries().iter().flat_map(|(key, _)| hidden_under(&Path::key(key))).collect();
         }
-        let mut opaque = Vec::new();
+        let (mut opaque, detailed) =
+            (Vec::new(), self.details.iter().map(|(path, _)| path.clone()).collect::<PathSet>());
         for key in &self.reasons {
             let whole = Path::key(key);
-            let detailed: Vec<&Path> =
-                self.details.iter().map(|(path, _)| path).filter(|path| path.starts_with(&whole)).collect();
             let mut hidden = hidden_under(&whole);
-            hidden.retain(|secret| detailed.is_empty() || detailed.iter().any(|path| shares_keys(path, secret)));
+            hidden.retain(|secret| detailed.within(&whole).is_empty() || detailed.may_overlap(secret));
             if hidden.is_empty() && same(self.before.get(key), after.get(key)) {
                 hidden.push(whole);
             }
@@ -201,9 +199,4 @@ fn attribute_of(reason: &str, inputs: &Value) -> Text {
     } else {
         property_path(reason).attribute().unwrap_or(reason).into()
     }
-}
-
-/// Whether two paths agree on their keys as far as both go, however they name list elements.
-fn shares_keys(a: &Path, b: &Path) -> bool {
-    a.0.iter().zip(&b.0).all(|steps| !matches!(steps, (PathStep::Key(a), PathStep::Key(b)) if a != b))
 }

@@ -47,6 +47,12 @@ pub fn object(properties: &Value) -> Value {
         .collect()
 }
 
+/// What exists of a resource: its outputs, and the inputs that they lack.
+pub fn existing(inputs: &Value, outputs: &Value) -> Value {
+    let either = outputs.entries().zip(inputs.entries());
+    either.filter_map(|(key, output, input)| Some((key.clone(), output.or(input)?.clone()))).collect()
+}
+
 fn property(value: &Value) -> Value {
     match value {
         Value::Text(text) if is_unknown(text) => Value::Unknown,

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use super::arguments::{Arguments, Subcommand};
 use crate::engine::pulumi::proxy::Proxy;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::files;
 use crate::process::{Program, Supervisor, cannot};
 
@@ -57,8 +57,10 @@ impl Driver<'_> {
 
     pub fn state_digest(&self) -> Result<String> {
         let mut export = self.command(&["stack", "export"]);
-        let (_, state) =
+        let (status, state) =
             self.supervisor.capture(export.args(self.arguments.only(&["cwd", "stack"])).stderr(Stdio::null()))?;
-        Ok(files::sha256(&state))
+        // Two failed exports would look like a state that has not changed.
+        let unreadable = || Failure::new("cannot read the stack's state", "Run `pulumi stack export` to see why.");
+        status.success().then(|| files::sha256(&state)).ok_or_else(unreadable)
     }
 }

@@ -19,10 +19,10 @@ use crate::cli::options::Options;
 use crate::cli::output;
 use crate::failure::{Failure, Result};
 use crate::process::{Program, Supervisor, exit_code};
-use crate::proxy::lock;
 use crate::report::printable::printable;
 use crate::report::{Judged, Report};
-use crate::steering::{Converged, Ledger, converge, presentation};
+use crate::steering::{Converged, Ledger, account, converge, freshness, presentation};
+use crate::sync::lock;
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours.
 pub fn run(options: &Options, words: &[OsString]) -> u8 {
@@ -39,7 +39,7 @@ pub fn run(options: &Options, words: &[OsString]) -> u8 {
         steer(&Driver { program: &program, arguments: &arguments, supervisor: &supervisor, proxy }, options)
     };
     attempt().unwrap_or_else(|failure| {
-        presentation::report_failure(options, &failure);
+        account::report_failure(options, &failure);
         output::complain(&[failure]);
         1
     })
@@ -61,15 +61,15 @@ fn steer(driver: &Driver<'_>, options: &Options) -> Result<u8> {
     let mut passes = Passes::new(driver, will_apply);
     let Some(Converged { ledger, steered, judgement }) = converge(&judge, &mut passes)? else {
         show_diagnostics(&passes.preview.diagnostics);
-        presentation::report_failure(options, &presentation::engine_failure());
+        account::report_failure(options, &account::engine_failure());
         return Ok(passes.exit_code.max(1));
     };
     let judged = Judged::new("the preview".to_owned(), judgement);
     let judged = Judged { text: passes.as_written.clone(), folder: Some(arguments.folder()), ..judged };
-    let report = presentation::report(options, &judge, judged);
+    let report = account::report(options, &judge, judged);
     let shown =
         if report.all_errors().is_empty() { show_preview(driver, &report, &ledger, &passes, will_apply)? } else { 0 };
-    let objections = presentation::objections(&report);
+    let objections = account::objections(&report);
     output::complain(&objections);
     if !objections.is_empty() || !will_apply || shown != 0 {
         return Ok(if objections.is_empty() { shown } else { 1 });
@@ -94,7 +94,9 @@ fn steer(driver: &Driver<'_>, options: &Options) -> Result<u8> {
                 "Nothing was changed. Run the command again.",
             ));
         }
-        judge.facts.recheck(&presentation::facts_behind(&judge, &steered), &steered)?;
+        if let Some(warning) = freshness::recheck(&judge, &freshness::facts_behind(&judge, &steered), &steered)? {
+            say(arguments, &format!("{warning}\n"))?;
+        }
     }
     apply(driver, ledger, Gate { judge, steps: passes.preview.steps, plan: steered })
 }
@@ -152,7 +154,7 @@ fn apply(driver: &Driver<'_>, ledger: Ledger, gate: Gate) -> Result<u8> {
     if !failed.is_empty() {
         let plan = read::plan(steps, true, false)?;
         let ids: Vec<_> = failed.iter().filter_map(|urn| plan.at(urn)).collect();
-        output::complain(&presentation::advice(&judge, plan, &ids));
+        output::complain(&account::advice(&judge, plan, &ids));
     }
     Ok(exit_code(status))
 }

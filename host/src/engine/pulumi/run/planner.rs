@@ -5,20 +5,20 @@ use std::sync::Arc;
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::lookup;
 use diffwarden_core::plan::{ChangeId, Plan};
-use diffwarden_core::value::{Secret, Value};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::driver::Driver;
 use crate::engine::pulumi::proxy::Session;
-use crate::engine::pulumi::proxy::edits::is_plain;
+use crate::engine::pulumi::proxy::edits::{check_secret, is_plain};
 use crate::engine::pulumi::read;
 use crate::engine::pulumi::read::properties::object;
 use crate::engine::pulumi::read::step::{Step, property_path, type_and_name};
 use crate::failure::{Failure, Result};
 use crate::input::Slice;
 use crate::process::exit_code;
-use crate::proxy::lock;
 use crate::steering::{Ledger, Planned, Planner, is_alike, is_provisional, is_shown, needs_lookup, unenforceable};
+use crate::sync::lock;
 
 /// The flags that are about the result of a preview, which only the last one has.
 const NOT_FOR_PASSES: [&str; 11] = [
@@ -92,10 +92,9 @@ impl<'a> Passes<'a> {
         Err(Failure::new("this provider would get around diffwarden's proxy", remedy).at(bypassing))
     }
 
-    fn verify_decision(&self, decision: &Decision, plan: &Plan, id: ChangeId) -> Result<()> {
+    fn verify_decision(&self, decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {
         let change = &plan[id];
         let refuse = |why| Err(unenforceable(&change.address, decision, why));
-        let step = self.preview.steps.iter().rev().find(|step| step.urn == change.address && step.new_state.is_some());
         let input = || lookup(&object(&step?.new_state.as_ref()?.inputs), decision.path.as_ref()?).cloned();
         // Under `ignoreChanges` the preview still shows the new input, so it is the provider's word that counts.
         let is_still_named =
@@ -103,10 +102,7 @@ impl<'a> Passes<'a> {
         match (decision.kind, &decision.value, &decision.path) {
             _ if self.will_apply && is_provisional(decision, plan) => Err(needs_lookup(&change.address, decision)),
             _ if change.type_name.as_str().starts_with("pulumi:") => refuse("its provider is built into the engine"),
-            (_, Some(Value::Secret(Secret::Hidden)), _) => Ok(()),
-            (_, Some(value), _) if value.holds_secret() => {
-                refuse("of secrets, only a whole one of the old object can be set")
-            }
+            (_, Some(value), _) if value.holds_secret() => check_secret(decision, plan, id),
             // The engine calls no provider that is not configured yet; the real run will.
             _ if change.marks.uncertain.is_some() => Ok(()),
             (_, Some(value), _) if input().is_some_and(|input| is_alike(&input, value) || input.holds_secret()) => {
@@ -136,16 +132,17 @@ impl Planner for Passes<'_> {
         driver.supervisor.check_interrupted()?;
         self.exit_code = exit_code(status);
         let start = if json.starts_with(b"{") { Some(0) } else { memchr::memmem::find(&json, b"\n{") };
-        let document =
-            start.and_then(|start| serde_json::Deserializer::from_slice(&json[start..]).into_iter().next()?.ok());
-        self.preview = match document {
-            Some(preview) => preview,
+        let first = |start| serde_json::Deserializer::from_slice(&json[start..]).into_iter::<&RawValue>().next()?.ok();
+        let document = start.and_then(first).and_then(|text| Some((serde_json::from_str(text.get()).ok()?, text)));
+        let text;
+        (self.preview, text) = match document {
+            Some(read) => read,
             None if status.success() => {
                 return Err(Failure::new("cannot read the engine's preview", "Upgrade diffwarden."));
             }
             None => return Ok(None),
         };
-        self.as_written.get_or_insert_with(|| Slice::whole(String::from_utf8_lossy(&json).trim().to_owned()));
+        self.as_written.get_or_insert_with(|| Slice::whole(text.get().to_owned()));
         let mut plan = read::plan(self.preview.steps.clone(), true, false)?;
         plan.traits.refreshed |= driver.arguments.is_on("refresh");
         Ok(Some(Planned { plan, failed: !status.success() }))
@@ -153,8 +150,11 @@ impl Planner for Passes<'_> {
 
     fn verify(&mut self, ledger: &Ledger, plan: &Plan) -> Result<bool> {
         self.verify_providers()?;
+        let declaring = self.preview.steps.iter().filter(|step| step.new_state.is_some());
+        let steps: foldhash::HashMap<&str, &Step> = declaring.map(|step| (step.urn.as_str(), step)).collect();
         for (id, orders) in plan.ids().filter_map(|id| Some((id, ledger.get(&plan[id])?))) {
-            orders.decisions.iter().try_for_each(|decision| self.verify_decision(decision, plan, id))?;
+            let step = steps.get(plan[id].address.as_str()).copied();
+            orders.decisions.iter().try_for_each(|decision| self.verify_decision(decision, step, plan, id))?;
         }
         Ok(false)
     }

@@ -7,7 +7,8 @@ use super::exchange::Exchange;
 use super::protocol::{self, Tag, apply_reply, change_request, plan_reply, refuse_apply, refuse_plan};
 use super::script::{Object, Script, Treatment};
 use super::twins::Twins;
-use crate::proxy::{Handled, Message, Reply, lock};
+use crate::proxy::{Handled, Message, Reply};
+use crate::sync::lock;
 
 const NOT_IN_THE_PLAN: &str = "it is not as the plan recorded it";
 

@@ -3,12 +3,12 @@
 mod applying;
 mod exchange;
 mod installed;
-mod packed;
+pub mod packed;
 mod planning;
 mod plugin;
 mod protocol;
 mod provider;
-mod schema;
+pub mod schema;
 pub mod script;
 mod survey;
 mod twins;
@@ -34,7 +34,8 @@ use self::protocol::Method;
 use self::provider::{Instance, Provider};
 use crate::failure::Result;
 use crate::process::{Supervisor, cannot};
-use crate::proxy::{Body, Call, Code, Handled, Reply, lock, serve};
+use crate::proxy::{Body, Call, Code, Handled, Reply, serve};
+use crate::sync::lock;
 
 #[derive(Clone)]
 pub enum Phase {

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use super::exchange::Exchange;
 use super::protocol::{self, Tag, change_request, plan_reply, read_reply, read_request, refuse_plan};
 use super::script::{Script, fingerprint};
-use crate::proxy::{Handled, Message, Reply, lock};
+use crate::proxy::{Handled, Message, Reply};
+use crate::sync::lock;
 
 /// The summary of a warning that we add to each plan reply. The engine prints it with the call's address.
 pub const TOKEN: &str = "diffwarden call ";

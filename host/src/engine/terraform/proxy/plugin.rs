@@ -90,11 +90,11 @@ impl Plugin {
 
 /// A provider's log may hold secrets, so it is dropped. The engine would show a crash, and so do we.
 async fn show_only_a_crash(log: ChildStderr) {
-    let (mut lines, mut has_crashed) = (BufReader::new(log).split(b'\n'), false);
+    let (mut lines, mut shown, mut has_crashed) = (BufReader::new(log).split(b'\n'), tokio::io::stderr(), false);
     while let Ok(Some(line)) = lines.next_segment().await {
         has_crashed |= line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
         if has_crashed {
-            tokio::io::stderr().write_all(&[&line, &b"\n"[..]].concat()).await.ok();
+            shown.write_all(&[&line, &b"\n"[..]].concat()).await.and(shown.flush().await).ok();
         }
     }
 }

@@ -14,7 +14,8 @@ use super::plugin::{Nursery, Plugin};
 use super::protocol::{TYPE_NAME, schema_reply};
 use super::schema::Type;
 use crate::failure::Result;
-use crate::proxy::{Call, Code, Message, Reply, lock};
+use crate::proxy::{Call, Code, Message, Reply};
+use crate::sync::lock;
 
 /// A process, with the replies that it has given.
 pub struct Instance {

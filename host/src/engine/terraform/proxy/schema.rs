@@ -63,7 +63,7 @@ impl Type {
     /// The type of a `Schema` message. `protocol` is 5 or 6.
     pub fn of_schema(schema: &Message, protocol: u8) -> Option<Self> {
         const BLOCK: u64 = 2;
-        block(&schema.message(BLOCK)?, protocol)
+        block(&schema.message(BLOCK)?, protocol, DEEPEST)
     }
 
     fn holds_dynamic(&self) -> bool {
@@ -77,32 +77,36 @@ impl Type {
     }
 }
 
+const DEEPEST: usize = 128;
 const NAME: u64 = 1;
 const NESTING: u64 = 3;
 
-fn block(block_message: &Message, protocol: u8) -> Option<Type> {
+fn block(block_message: &Message, protocol: u8, depth_left: usize) -> Option<Type> {
     const ATTRIBUTES: u64 = 2;
     const BLOCK_TYPES: u64 = 3;
     const NESTED_BLOCK: u64 = 2;
     let nested = block_message.messages(BLOCK_TYPES).map(|nested| {
-        let of = nest(block(&nested.message(NESTED_BLOCK)?, protocol)?, nested.integer(NESTING));
+        let of =
+            nest(block(&nested.message(NESTED_BLOCK)?, protocol, depth_left.checked_sub(1)?)?, nested.integer(NESTING));
         // Blocks whose types may differ from one another travel as one dynamic value.
         let of = if matches!(of, Type::Sequence(_) | Type::Map(_)) && of.holds_dynamic() { Type::Dynamic } else { of };
         Some((nested.text(NAME), Attribute { is_block: true, ..Attribute::plain(of) }))
     });
-    let attributes = block_message.messages(ATTRIBUTES).map(|message| attribute(&message, protocol));
+    let attributes = block_message.messages(ATTRIBUTES).map(|message| attribute(&message, protocol, depth_left));
     attributes.chain(nested).collect::<Option<_>>().map(Type::Object)
 }
 
-fn attribute(message: &Message, protocol: u8) -> Option<(String, Attribute)> {
+fn attribute(message: &Message, protocol: u8, depth_left: usize) -> Option<(String, Attribute)> {
     const TYPE: u64 = 2;
     const NESTED_TYPE: u64 = 10;
     const NESTED_ATTRIBUTES: u64 = 1;
     let write_only = if protocol == 5 { 10 } else { 11 };
     let of = if protocol != 5 && message.has(NESTED_TYPE) {
         let object = message.message(NESTED_TYPE)?;
-        let attributes =
-            object.messages(NESTED_ATTRIBUTES).map(|nested| attribute(&nested, protocol)).collect::<Option<_>>()?;
+        let attributes = object
+            .messages(NESTED_ATTRIBUTES)
+            .map(|nested| attribute(&nested, protocol, depth_left.checked_sub(1)?))
+            .collect::<Option<_>>()?;
         nest(Type::Object(attributes), object.integer(NESTING))
     } else {
         Type::from_json(&message.bytes(TYPE))?

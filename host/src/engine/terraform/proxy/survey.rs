@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use super::Planning;
 use super::protocol::{change_request, plan_reply};
 use super::script::{Object, Script, Treatment, fingerprint};
-use crate::proxy::lock;
 use crate::steering::{Key, Ledger, is_alike};
+use crate::sync::lock;
 
 #[derive(Clone, Default)]
 pub struct Survey {
@@ -105,14 +105,15 @@ impl Survey {
         let is_dropped = |id: usize| {
             plan[id].action == Action::Delete && ledger.get(&plan[id]).is_some_and(|orders| orders.has(Kind::Retain))
         };
-        let mut wrong = Vec::new();
-        for (type_name, state) in lock(&self.planning.excused).iter() {
-            let matching: Vec<usize> = plan
-                .of_type(type_name)
-                .iter()
-                .copied()
-                .filter(|&id| fingerprint(&plan[id].body().before) == *state)
-                .collect();
+        let (mut wrong, mut by_state) = (Vec::new(), HashMap::<_, Vec<usize>>::default());
+        let excused = lock(&self.planning.excused);
+        for type_name in excused.iter().map(|(type_name, _)| type_name).collect::<BTreeSet<_>>() {
+            for &id in plan.of_type(type_name).iter() {
+                by_state.entry((type_name.clone(), fingerprint(&plan[id].body().before))).or_default().push(id);
+            }
+        }
+        for object in excused.iter() {
+            let matching = by_state.get(object).cloned().unwrap_or_default();
             wrong.extend(matching.is_empty().then_some(None));
             wrong.extend(matching.into_iter().filter(|&id| !is_dropped(id)).map(Some));
         }

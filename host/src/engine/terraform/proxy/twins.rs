@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::proxy::lock;
+use crate::sync::lock;
 
 /// The gap takes milliseconds. A twin that is still in it after this long has failed in the engine.
 const PATIENCE: Duration = Duration::from_secs(30);

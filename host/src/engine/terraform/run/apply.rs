@@ -19,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::judge::Judge;
 use crate::process::exit_code;
 use crate::report::Verdict;
-use crate::steering::{Key, presentation};
+use crate::steering::{Key, account, freshness, presentation};
 use crate::{files, input};
 
 /// The flags of planning mode are in the plan file; these say how to carry it out.
@@ -28,8 +28,7 @@ pub const FOR_APPLY: [&str; 7] = ["backup", "deprecation", "lock", "lock-timeout
 /// Applies one of our plans, whose engine file is in place. `recheck` is false only right after planning.
 pub fn saved(driver: &Driver<'_>, judge: &Judge, saved: &SavedPlan, flags: &[String], recheck: bool) -> Result<u8> {
     let as_written = saved.as_written()?;
-    if recheck && !judge.facts.recheck(&saved.facts, &as_written)? {
-        let warning = "Warning: no lookup was made, so the plan's live counts were not checked for growth.";
+    if recheck && let Some(warning) = freshness::recheck(judge, &saved.facts, &as_written)? {
         driver.display.show(&Event::ours("warn", "log", warning));
     }
     run(driver, judge, saved.script.clone(), as_written, flags)
@@ -43,10 +42,11 @@ pub fn check_mandatory(driver: &Driver<'_>, judge: &Judge, script: &Script) -> R
     let json = driver.show_json(&driver.plan_file(), false)?.ok_or_else(|| cannot_show(driver.program))?;
     let judgement = judge.judge(Arc::new(input::one_plan(&json)?));
     judgement.errors.first().cloned().map_or(Ok(()), Err)?;
+    let treatments: foldhash::HashMap<_, _> =
+        script.objects.iter().map(|object| (&object.key, &object.treatment)).collect();
     for (&id, ruling) in &judgement.rulings {
         let (change, outcome) = (&judgement.plan[id], &ruling.outcome);
-        let treatment =
-            script.objects.iter().find(|object| object.key == Key::of(change)).map(|object| &object.treatment);
+        let treatment = treatments.get(&Key::of(change));
         let is_frozen = |decision: &Decision| match (decision.kind, treatment) {
             (Kind::Warn, _) => true,
             (Kind::Retain, Some(treatment)) => treatment.is_retained,
@@ -72,7 +72,7 @@ pub fn foreign(driver: &Driver<'_>, options: &Options, judge: &Judge, path: &Pat
     let json =
         driver.show_json(&driver.plan_file(), false)?.ok_or_else(|| cannot_show(driver.program).at(path.display()))?;
     let judgement = judge.judge(Arc::new(input::one_plan(&json)?));
-    let report = presentation::report(options, judge, driver.judged(path.display().to_string(), &json, judgement));
+    let report = account::report(options, judge, driver.judged(path.display().to_string(), &json, judgement));
     if !driver.display.is_json {
         output::styled(|out| out.write_all(presentation::decisions(&report).as_bytes()))?;
     }
@@ -85,7 +85,7 @@ pub fn foreign(driver: &Driver<'_>, options: &Options, judge: &Judge, path: &Pat
                 .at(path.display()))
         }
         Verdict::Veto | Verdict::Error => {
-            driver.display.fail(&presentation::objections(&report));
+            driver.display.fail(&account::objections(&report));
             Ok(1)
         }
     }
@@ -116,7 +116,7 @@ fn run(driver: &Driver<'_>, judge: &Judge, script: Script, as_written: Plan, fla
         driver.display.show(&event);
     })?;
     if !failed.is_empty() {
-        driver.display.fail(&presentation::advice(judge, as_written, &failed));
+        driver.display.fail(&account::advice(judge, as_written, &failed));
     }
     if let Some(summary) = summary.filter(|_| !driver.display.is_json) {
         print_ending(driver, &summary, has_outputs).ok();

@@ -90,7 +90,8 @@ impl Arguments {
         }
         if positional.len() > usize::from(name == "apply" || name == "show") {
             return Err(Failure::new(
-                format!("`{}` is one argument too many", positional[positional.len() - 1]),
+                // They are not repeated, since a `-var` that came too late may hold a secret.
+                format!("`{name}` was given too many arguments"),
                 "Put flags first; name a folder with -chdir.",
             ));
         }

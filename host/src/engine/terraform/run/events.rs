@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value as Json, json};
 
 use crate::cli::output;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 const BOLD: Style = Style::new().bold();
 
@@ -57,6 +57,10 @@ impl Event {
         )
     }
 
+    pub fn print(&self) -> Result<()> {
+        output::plain(|out| writeln!(out, "{}", self.0))
+    }
+
     pub fn with_message(mut self, message: String) -> Self {
         self.0["@message"] = message.into();
         self
@@ -98,7 +102,7 @@ impl Display {
     pub fn show(self, event: &Event) {
         let message = event.text("/@message");
         match event.kind() {
-            _ if self.is_json => output::plain(|out| writeln!(out, "{}", event.0)).ok(),
+            _ if self.is_json => event.print().ok(),
             "diagnostic" if event.is_error() => write!(anstream::stderr(), "{}", diagnostic(event, true)).ok(),
             "diagnostic" => output::styled(|out| write!(out, "{}", diagnostic(event, !self.compacts_warnings))).ok(),
             "version" | "refresh_complete" | "apply_errored" | "provision_complete" | "provision_errored" => None,

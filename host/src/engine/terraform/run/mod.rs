@@ -23,7 +23,7 @@ use crate::files;
 use crate::judge::Judge;
 use crate::process::{Program, Supervisor};
 use crate::report::printable::printable;
-use crate::steering::presentation;
+use crate::steering::{account, presentation};
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
 pub fn run(name: &'static str, options: &Options, words: &[OsString]) -> u8 {
@@ -37,6 +37,12 @@ pub fn run(name: &'static str, options: &Options, words: &[OsString]) -> u8 {
         if arguments.subcommand == Subcommand::Show && saved.is_none() {
             return Err(program.pass_through(words));
         }
+        let written = arguments.value("out").map(|file| arguments.folder.join(file));
+        // Reporting this failure would do the harm.
+        if let Err(failure) = options.spare(arguments.plan_file.iter().chain(&written)) {
+            display.fail(&[failure]);
+            return Ok(1);
+        }
         if arguments.is_on("no-color") {
             anstream::ColorChoice::Never.write_global();
         }
@@ -46,7 +52,7 @@ pub fn run(name: &'static str, options: &Options, words: &[OsString]) -> u8 {
         dispatch(&program, &arguments, &supervisor, display, options, saved)
     };
     attempt().unwrap_or_else(|failure| {
-        presentation::report_failure(options, &failure);
+        account::report_failure(options, &failure);
         display.fail(&[failure]);
         1
     })
@@ -83,6 +89,10 @@ fn plan_only(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Resul
     let Some(made) = plan::make(driver, options, judge)? else { return Ok(1) };
     let arguments = driver.arguments;
     if let Some(file) = arguments.value("out").filter(|file| !file.is_empty()) {
+        if !made.saved.engine_plan()?.starts_with(b"PK") {
+            let remedy = "Nothing was saved. Plan and apply in one command.";
+            return Err(Failure::new("the plan is encrypted, and a saved plan would hold it in the clear", remedy));
+        }
         made.saved.write(&arguments.folder.join(file))?;
         if !driver.display.is_json {
             let name = driver.program.name;

@@ -12,7 +12,7 @@ use crate::engine::terraform::saved_plan::SavedPlan;
 use crate::failure::Result;
 use crate::judge::Judge;
 use crate::report::Report;
-use crate::steering::{converge, presentation};
+use crate::steering::{account, converge, freshness, presentation};
 use crate::{files, input};
 
 pub struct Made {
@@ -30,14 +30,14 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
         || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
     let Some(converged) = converged.inspect_err(|_| show_diagnostics())? else {
         show_diagnostics();
-        presentation::report_failure(options, &presentation::engine_failure());
+        account::report_failure(options, &account::engine_failure());
         if !unreadable.is_empty() {
-            display.fail(&presentation::advice(judge, input::one_plan(&as_written)?, &unreadable));
+            display.fail(&account::advice(judge, input::one_plan(&as_written)?, &unreadable));
         }
         return Ok(None);
     };
     let report =
-        presentation::report(options, judge, driver.judged("the plan".to_owned(), &as_written, converged.judgement));
+        account::report(options, judge, driver.judged("the plan".to_owned(), &as_written, converged.judgement));
     if !report.all_errors().is_empty() {
         display.fail(&report.all_errors());
         return Ok(None);
@@ -46,21 +46,21 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
     let retained = Retained::of(&script);
     let decisions = presentation::decisions(&report);
     if display.is_json {
-        events.iter().for_each(|event| display.show(&retained.in_event(event.clone()).less_retained(retained.0.len())));
-        decision_events(&report).iter().for_each(|event| display.show(event));
+        let corrected = events.iter().map(|event| retained.in_event(event.clone()).less_retained(retained.0.len()));
+        corrected.chain(decision_events(&report)).try_for_each(|event| event.print())?;
     } else {
         let flags = [driver.arguments.only(&["no-color", "show-sensitive"]), driver.variables_for("show")].concat();
         driver.print_plan(&flags, &retained)?;
         show_diagnostics();
         output::styled(|out| out.write_all(decisions.as_bytes()))?;
     }
-    let objections = presentation::objections(&report);
+    let objections = account::objections(&report);
     if !objections.is_empty() {
         display.fail(&objections);
         return Ok(None);
     }
 
-    let facts = presentation::facts_behind(judge, &converged.steered);
+    let facts = freshness::facts_behind(judge, &converged.steered);
     let decisions = anstream::adapter::strip_str(&decisions).to_string();
     let saved = SavedPlan::new(
         &files::read(&driver.plan_file(), input::LARGEST_INPUT)?,

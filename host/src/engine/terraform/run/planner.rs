@@ -7,6 +7,7 @@ use std::sync::Arc;
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Step;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::value::Value;
 
 use super::driver::{Driver, Version, cannot_show};
 use super::events::Event;
@@ -16,7 +17,7 @@ use crate::engine::terraform::proxy::{Phase, Planning, Survey, TOKEN};
 use crate::failure::{Failure, Result};
 use crate::input;
 use crate::process::exit_code;
-use crate::steering::{Key, Ledger, Planned, Planner, is_shown, unenforceable};
+use crate::steering::{Key, Ledger, Planned, Planner, is_shown, sides, unenforceable};
 
 /// The flags that we act on ourselves, and those that only an apply takes.
 const NOT_FOR_PLAN: [&str; 8] =
@@ -131,6 +132,12 @@ impl<'a, 'b> Passes<'a, 'b> {
             Kind::Replace => refuse("the engine does not replace it in this kind of plan"),
             _ if !self.driver.proxy.serves(&object.type_name) => {
                 refuse("its provider is built into the engine or overridden, so it cannot be proxied")
+            }
+            Kind::Set
+                if decision.value.iter().any(Value::holds_secret)
+                    && !sides(decision, plan, id).into_iter().flatten().any(Value::holds_secret) =>
+            {
+                refuse("it puts a secret where the engine would show it")
             }
             Kind::Retain => object
                 .fingerprint

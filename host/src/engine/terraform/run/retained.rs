@@ -1,12 +1,14 @@
 //! Corrects the engine's own words about a retained object, which it takes to be destroyed.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::events::{Event, totals_less_retained};
 use crate::engine::terraform::proxy::script::Script;
 use crate::steering::Key;
 
-pub struct Retained(pub Vec<Key>);
+pub struct Retained(pub BTreeSet<Key>);
 
 impl Retained {
     pub fn of(script: &Script) -> Self {
@@ -21,7 +23,8 @@ impl Retained {
     }
 
     fn has_address(&self, address: &str) -> bool {
-        self.0.iter().any(|key| key.address == address)
+        let first = Key { address: address.to_owned(), deposed: None };
+        self.0.range(first..).next().is_some_and(|key| key.address == address)
     }
 
     /// The heading of a retained object's block in `show`.
