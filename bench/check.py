@@ -3,47 +3,19 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import measure
 
 HERE = Path(__file__).resolve().parent
 REGO = str(HERE / "baseline.rego")
 CONFIG = '[[protect]]\ntypes = ["aws_instance", "aws_eks_cluster"]\n'
 # conftest needs 2.4 GB for 10,000 resources, and ten times that does not fit.
 LARGEST_FOR_CONFTEST = 10_000
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-
-
-def run_once(command: list[str], folder: Path) -> Cost:
-    """Every run starts with an empty cache, as on a CI machine."""
-    with tempfile.TemporaryDirectory() as cache, (folder / "output").open("wb") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, stdout=output, env={**os.environ, "DIFFWARDEN_CACHE_DIR": cache}
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"{command[0]} failed")
-    return Cost(seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024))
-
-
-def measure(command: list[str], folder: Path) -> Cost:
-    """The median of as many runs as fit into ten seconds, from 1 to 21."""
-    runs = [run_once(command, folder)]
-    while len(runs) < 21 and sum(run.seconds for run in runs) < 10:
-        runs.append(run_once(command, folder))
-    return Cost(statistics.median(run.seconds for run in runs), statistics.median(run.megabytes for run in runs))
+LARGEST_FOR_COLD = 100
 
 
 def check_same_findings(folder: Path) -> None:
@@ -61,7 +33,10 @@ def compare(diffwarden: str, size: int, folder: Path) -> None:
     with (folder / "plan.json").open("wb") as plan:
         subprocess.run([sys.executable, HERE / "make_plan.py", str(size)], stdout=plan, check=True)
     ours = [diffwarden, "check", "--offline", "plan.json"]
-    costs = {"diffwarden": measure(ours, folder), "diffwarden -o json": measure([*ours, "-o", "json"], folder)}
+    costs = {"diffwarden": measure(ours, folder)}
+    if size <= LARGEST_FOR_COLD:
+        costs["diffwarden, empty cache"] = measure(ours, folder, is_cold=True)
+    costs["diffwarden -o json"] = measure([*ours, "-o", "json"], folder)
     (folder / "output").rename(folder / "ours.json")
     costs["opa"] = opa = measure(["opa", "eval", "-i", "plan.json", "-d", REGO, "data.main"], folder)
     (folder / "output").rename(folder / "opa.json")

@@ -5,9 +5,14 @@ mod support;
 
 mod bad_input;
 mod configuration;
+mod limits;
+mod lookups;
 mod plans;
 mod pulumi_input;
 mod real_plans;
 mod reports;
 mod sandbox;
+mod secrets;
+mod shapes;
 mod terraform_input;
+mod writes;

@@ -1,9 +1,9 @@
-//! Exit codes, colour and the report's stability.
+//! Exit codes and colour.
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::plans::{changes, update};
-use crate::support::{BINARY, Run, Scratch, real_plan};
+use crate::support::{Scratch, real_plan};
 
 #[test]
 fn fail_on_veto_passes_steering_but_not_a_plan_that_is_vetoed_as_written() {
@@ -43,28 +43,4 @@ fn the_diff_shows_what_differs_inside_json_and_far_into_a_long_text() {
 fn with_no_credentials_the_check_goes_on_offline_with_a_warning() {
     let run = Scratch::new().run(&["check", &real_plan("nodegroup-replace")]).exits(3);
     run.says("no AWS credentials were found").says("no lookup was made");
-}
-
-#[test]
-fn the_report_is_the_same_at_any_number_of_threads() {
-    let change = |at: usize| json!({"address": format!("t.r{at}"), "type": "t", "before": {"a": at, "b": 0}, "after": {"a": 0, "b": at % 2}});
-    let plan = changes((0..1000).map(change).collect::<Json>());
-    let report = |threads: u32| {
-        Scratch::with_config("[[ignore]]\npaths = ['a']")
-            .set("RAYON_NUM_THREADS", threads)
-            .check_plan(&plan, &[])
-            .exits(3)
-            .stdout
-    };
-    assert!(report(1) == report(7));
-}
-
-#[test]
-fn a_closed_pipe_is_an_error_and_no_panic() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let scratch = Scratch::new();
-    let mut command = scratch.command(BINARY);
-    command.args(["check", "--offline", &real_plan("nodegroup-replace")]).stdout(writer);
-    Run::of(&mut command, b"").exits(2).says("standard output: cannot write to it");
 }

@@ -8,7 +8,7 @@ use crate::plans::{changes, update};
 use crate::support::{Run, Scratch, repository};
 
 /// Shared, so that each guest is compiled once.
-static CACHE: LazyLock<String> = LazyLock::new(|| format!("{}/cli-cache", env!("CARGO_TARGET_TMPDIR")));
+pub static CACHE: LazyLock<String> = LazyLock::new(|| format!("{}/cli-cache", env!("CARGO_TARGET_TMPDIR")));
 
 fn rogue(deed: &str, grants: &str, arguments: &[&str]) -> Run {
     let mut scratch = Scratch::with_config(&format!("[policies.rogue]\nsettings.do = '{deed}'\ngrants = [{grants}]"));

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value as Json, json};
 
 use crate::fixtures::{examples, one_change, repo};
-use crate::servers::{Mock, reply};
+use crate::support::mock::{Mock, reply};
 use crate::support::{BINARY, Run, Scratch, repository, tool};
 use crate::{python, shell};
 
@@ -29,10 +29,11 @@ fn action() -> String {
 }
 
 #[test]
-fn actionlint_accepts_the_action_and_the_manuals_workflow() {
+fn actionlint_accepts_the_action_and_the_workflows() {
     let scratch = with_tools(Scratch::new());
     scratch.write("action.yml", action());
     scratch.write(".github/workflows/manual.yml", recipe("runs-on").replace("OWNER/diffwarden@COMMIT", "./"));
+    scratch.write(".github/workflows/release.yml", std::fs::read(repository(".github/workflows/release.yml")).unwrap());
     // actionlint reads only an action's metadata, so its steps become a workflow with the same inputs.
     let action = yaml(&action());
     let inputs = action["inputs"].as_object().unwrap().keys().map(|name| (name.clone(), json!({"type": "string"})));

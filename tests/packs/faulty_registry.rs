@@ -6,9 +6,10 @@ use std::net::TcpStream;
 use serde_json::json;
 
 use crate::fixtures::{GUARD, pack, repo, uses, write_pack};
-use crate::servers::{Mock, PASSWORD, basic, log_in, reply};
+use crate::servers::{PASSWORD, basic, log_in};
 use crate::shell;
 use crate::support::Scratch;
+use crate::support::mock::{Mock, reply};
 
 /// A pack's bytes, and a manifest for them.
 fn artifact() -> (String, String) {

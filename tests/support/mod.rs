@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod mock;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -73,6 +75,11 @@ impl Scratch {
         command.env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true").envs(self.variables.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// Runs under the limits that a line of shell sets.
+    pub fn limited(&self, limits: &str, arguments: &[&str]) -> Run {
+        Run::of(self.command("bash").args(["-ec", &format!("{limits}; exec \"$@\""), "-", BINARY]).args(arguments), b"")
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {

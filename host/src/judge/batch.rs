@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use diffwarden_core::decision::{self, Decision, Inactive, Kind, Leeway, Status};
 use diffwarden_core::inquiry::{Facts, Findings, Inquiry, NoFacts};
-use diffwarden_core::plan::{Action, ChangeId};
+use diffwarden_core::plan::{Action, ChangeId, Group};
 use diffwarden_core::steer::{ResolveError, Subject, View, cascade, resolve};
 use foldhash::{HashMap, HashSet};
 
@@ -17,7 +17,7 @@ use crate::sandbox::{Instance, Stop};
 pub struct Heard {
     pub ruling: Ruling,
     /// The other changes whose steering would be a reason to judge this one again.
-    pub watched: Vec<ChangeId>,
+    pub watched: Vec<Group>,
 }
 
 enum Halt {
@@ -91,7 +91,7 @@ impl<'a> Batch<'a> {
                     is_pending = true;
                     continue;
                 };
-                watched.extend(findings.watched);
+                watched.extend(findings.watched.into_iter().map(Group::One));
                 let found = findings.decisions.into_iter().map(|found| Decision { leeway: policy.leeway, ..found });
                 match policy.level {
                     Level::Advisory => set_aside.extend(found.map(aside(Status::Advisory, "the policy is advisory"))),
@@ -105,8 +105,6 @@ impl<'a> Batch<'a> {
             listed.insert((decision.identity(), (!decision.kind.steers()).then(|| decision.reason.clone())))
         };
         outcome.inactive.extend(set_aside.into_iter().filter(is_new));
-        watched.sort_unstable();
-        watched.dedup();
         Ok(Heard { ruling: Ruling { follows: relief.causes, ..Ruling::new(outcome) }, watched })
     }
 

@@ -8,6 +8,7 @@ mod docket;
 mod floor;
 mod path_check;
 pub mod transcript;
+mod watchers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use rayon::prelude::*;
 
 use self::batch::{Batch, Heard};
 use self::docket::Docket;
+use self::watchers::Watchers;
 use crate::config::{Addresses, Policy, Roster};
 use crate::facts::FactBroker;
 use crate::failure::Failure;
@@ -136,7 +138,7 @@ impl Judge {
 
 impl Court<'_> {
     fn sweep_until_still(&mut self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {
-        let mut watchers: HashMap<ChangeId, Vec<ChangeId>> = HashMap::default();
+        let mut watchers = Watchers::default();
         let mut moves: HashMap<ChangeId, usize> = HashMap::default();
         let errors_of_the_plan = judgement.errors.len();
         while !queue.is_empty() && judgement.errors.len() == errors_of_the_plan {
@@ -149,7 +151,7 @@ impl Court<'_> {
                         continue;
                     }
                 };
-                watched.into_iter().for_each(|other| watchers.entry(other).or_default().push(id));
+                watched.into_iter().for_each(|other| watchers.add(id, other));
                 let earlier = judgement.rulings.remove(&id).map(|earlier| earlier.outcome);
                 // Only the first sweep saw the plan as written.
                 ruling.outcome.vetoed_as_written = earlier.as_ref().unwrap_or(&ruling.outcome).vetoed_as_written;
@@ -169,9 +171,7 @@ impl Court<'_> {
                     );
                 }
             }
-            queue = moved.iter().filter_map(|id| watchers.remove(id)).flatten().collect();
-            queue.sort_unstable();
-            queue.dedup();
+            queue = watchers.take(&moved);
         }
     }
 
@@ -181,15 +181,17 @@ impl Court<'_> {
         // Batches after one that exhausted a policy are dropped, whether or not they have run.
         let last_wanted = AtomicUsize::new(usize::MAX);
         for fetches in 0..=MOST_FETCHES {
-            results.par_iter_mut().enumerate().filter(|(_, result)| result.is_none()).for_each(|(number, result)| {
-                if number <= last_wanted.load(Ordering::Relaxed) {
-                    let mut batch = Batch::new(self, fetches < MOST_FETCHES);
-                    *result = batch.hear(batches[number]);
-                    if batch.exhausted && result.is_some() {
-                        last_wanted.fetch_min(number, Ordering::Relaxed);
+            results.par_iter_mut().with_max_len(1).enumerate().filter(|(_, result)| result.is_none()).for_each(
+                |(number, result)| {
+                    if number <= last_wanted.load(Ordering::Relaxed) {
+                        let mut batch = Batch::new(self, fetches < MOST_FETCHES);
+                        *result = batch.hear(batches[number]);
+                        if batch.exhausted && result.is_some() {
+                            last_wanted.fetch_min(number, Ordering::Relaxed);
+                        }
                     }
-                }
-            });
+                },
+            );
             results.truncate(last_wanted.load(Ordering::Relaxed).saturating_add(1));
             if results.iter().all(Option::is_some) {
                 break;

@@ -86,7 +86,7 @@ fn finding(finding: &Finding<'_>, sources: &Sources, names_input: bool) -> Strin
 }
 
 fn diff(row: &Row<'_>, input: Option<&String>) -> String {
-    let block = anstream::adapter::strip_str(&text::resource(row)).to_string();
+    let block = text::without_colour(&text::resource(row));
     let mut lines = input.map(|name| format!("# {}\n", printable(name))).unwrap_or_default();
     for line in block.trim_end().lines() {
         // GitHub colours a line by its first character, and knows `!` for a change.

@@ -11,7 +11,8 @@ pub fn is_active(character: char) -> bool {
 
 /// The text on one line, with control and direction characters spelt out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) && !text.contains("##") {
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'"' | b'$'..=b'~'));
+    if is_plain || (!text.contains(is_active) && !text.contains("##")) {
         return text.into();
     }
     let mut line = String::new();

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use anstream::adapter::strip_str;
 use anstyle::{AnsiColor, Style};
 use diffwarden_core::decision::{Decision, Kind, Leeway};
 use diffwarden_core::plan::{Action, ReplaceOrder, Role};
@@ -27,7 +26,7 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 const MOST_ERRORS: usize = 20;
 
 pub fn write(report: &Report, is_coloured: bool, out: &mut impl Write) -> io::Result<()> {
-    let finish = |text: String| if is_coloured { text } else { strip_str(&text).collect() };
+    let finish = |text: String| if is_coloured { text } else { without_colour(&text) };
     for input in &report.inputs {
         if report.inputs.len() > 1 {
             out.write_all(finish(format!("{BOLD}── {} ──{BOLD:#}\n\n", printable(&input.name))).as_bytes())?;
@@ -40,6 +39,12 @@ pub fn write(report: &Report, is_coloured: bool, out: &mut impl Write) -> io::Re
     let mut ending = Vec::new();
     write_ending(report, &mut ending)?;
     out.write_all(finish(String::from_utf8_lossy(&ending).into_owned()).as_bytes())
+}
+
+/// Every escape is a colour of ours, since `printable` spells out all others. A general parser is far slower.
+pub fn without_colour(text: &str) -> String {
+    let mut pieces = text.split('\u{1b}');
+    pieces.next().into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once('m')?.1))).collect()
 }
 
 fn write_ending(report: &Report, out: &mut impl Write) -> io::Result<()> {

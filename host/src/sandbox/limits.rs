@@ -41,6 +41,10 @@ impl wasmtime::ResourceLimiter for Growth {
         if self.memory > MEMORY { Err(Exhausted("its 256 MiB of memory").into()) } else { Ok(true) }
     }
 
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        Err(Exhausted("all the memory that it could get").into())
+    }
+
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
         if self.table_elements > TABLE_ELEMENTS { Err(Exhausted("its table space").into()) } else { Ok(true) }

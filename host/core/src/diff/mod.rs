@@ -1,6 +1,7 @@
 //! The base diff: what differs between an old and a new object.
 
 mod alignment;
+mod common_run;
 mod pairing;
 mod set_order;
 #[cfg(test)]

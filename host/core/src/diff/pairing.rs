@@ -1,8 +1,8 @@
 //! Decides which element of an old list became which element of a new one.
 
 use foldhash::HashMap;
-use imara_diff::{Algorithm, Diff, Token};
 
+use super::common_run::common_run;
 use crate::path::is_field_name;
 use crate::value::{Text, Value};
 
@@ -19,10 +19,11 @@ pub(super) fn partners(old: &[Value], new: &[Value], key: Option<&str>) -> Vec<O
         return vec![Some(0)];
     }
     let mut pairing = Pairing { old, new, partner: vec![None; new.len()], taken: vec![false; old.len()] };
-    let gaps = pairing.pair_common_run();
+    let run = common_run(old, new);
+    run.iter().for_each(|&(old, new)| pairing.join(old, new));
     pairing.pair_moved();
     pairing.pair_similar();
-    pairing.pair_in_place(&gaps);
+    pairing.pair_in_place(&run);
     pairing.partner
 }
 
@@ -46,8 +47,6 @@ pub(super) fn identity_field(old: &[Value], new: &[Value]) -> Option<Text> {
         .cloned()
 }
 
-type Gap = (std::ops::Range<u32>, std::ops::Range<u32>);
-
 struct Pairing<'a> {
     old: &'a [Value],
     new: &'a [Value],
@@ -66,24 +65,6 @@ impl Pairing<'_> {
     fn leftovers(&self) -> (Vec<usize>, Vec<usize>) {
         let old = (0..self.old.len()).filter(|&at| !self.taken[at]).collect();
         (old, (0..self.new.len()).filter(|&at| self.partner[at].is_none()).collect())
-    }
-
-    /// Pairs the longest common subsequence, and returns the stretches between.
-    fn pair_common_run(&mut self) -> Vec<Gap> {
-        let mut numbers: HashMap<&Value, u32> = HashMap::default();
-        let [old, new] = [self.old, self.new].map(|list| {
-            let tokens = list.iter().map(|item| {
-                let next = numbers.len() as u32;
-                Token(*numbers.entry(item).or_insert(next))
-            });
-            tokens.collect::<Vec<_>>()
-        });
-        let mut diff = Diff::default();
-        diff.compute_with(Algorithm::Myers, &old, &new, numbers.len() as u32);
-        let kept_old = (0..old.len()).filter(|&at| !diff.is_removed(at as u32));
-        let kept_new = (0..new.len()).filter(|&at| !diff.is_added(at as u32));
-        kept_old.zip(kept_new).for_each(|(old, new)| self.join(old, new));
-        diff.hunks().map(|hunk| (hunk.before, hunk.after)).collect()
     }
 
     fn pair_moved(&mut self) {
@@ -123,10 +104,11 @@ impl Pairing<'_> {
     }
 
     /// A lone container swapped for another in the same place was edited; scalars only come and go.
-    fn pair_in_place(&mut self, gaps: &[Gap]) {
-        for (old, new) in gaps.iter().filter(|(old, new)| old.len() == 1 && new.len() == 1) {
-            let (old, new) = (old.start as usize, new.start as usize);
-            if !self.old[old].is_scalar() && !self.new[new].is_scalar() {
+    fn pair_in_place(&mut self, run: &[(usize, usize)]) {
+        let gap_starts = [(0, 0)].into_iter().chain(run.iter().map(|(old, new)| (old + 1, new + 1)));
+        let gap_ends = run.iter().copied().chain([(self.old.len(), self.new.len())]);
+        for ((old, new), end) in gap_starts.zip(gap_ends) {
+            if end == (old + 1, new + 1) && !self.old[old].is_scalar() && !self.new[new].is_scalar() {
                 self.join(old, new);
             }
         }

@@ -33,7 +33,7 @@ impl Inquiry {
         if self.findings.watched.last() != Some(&id) {
             self.findings.watched.push(id);
         }
-        self.neighbours.as_ref()?.get(&id).cloned()
+        self.neighbours.as_ref()?.get(id).cloned()
     }
 
     fn view_of(&mut self, id: ChangeId) -> Arc<View> {

@@ -1,33 +1,64 @@
 //! Follows a change that was steered away to the changes that it had caused.
 
-use super::Steered;
-use crate::diff::Delta;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use super::View;
 use crate::path::Path;
-use crate::plan::{Action, ChangeId, Plan, Sources};
-use crate::value::Value;
+use crate::plan::{Action, ChangeId, Group, Plan, Slots, Sources};
+use crate::value::{Text, Value};
+
+/// The changes of a plan that steering has altered so far.
+#[derive(Default)]
+pub struct Steered {
+    views: HashMap<ChangeId, Arc<View>>,
+    /// By the address of a shared group, and the attribute that is read.
+    readings: Slots<(usize, Option<Text>), Remembered>,
+}
+
+/// The group is kept, so that no other gets its address.
+type Remembered = OnceLock<(Group, Reading)>;
+
+impl Steered {
+    pub fn get(&self, id: ChangeId) -> Option<&Arc<View>> {
+        self.views.get(&id)
+    }
+
+    pub fn insert(&mut self, id: ChangeId, view: Arc<View>) {
+        self.views.insert(id, view);
+        self.readings = Slots::default();
+    }
+}
+
+impl Clone for Steered {
+    fn clone(&self) -> Self {
+        Self { views: self.views.clone(), readings: Slots::default() }
+    }
+}
 
 /// The unknowns of a change that will keep their old values after all, and the changes that had caused them.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Relief {
     pub settled: Vec<Path>,
     pub causes: Vec<ChangeId>,
-    /// The changes whose steering could settle more.
-    pub watched: Vec<ChangeId>,
-}
-
-/// Whether steering spared an object, so that what was computed from it may hold still.
-fn is_spared(planned: Action, steered: Action) -> bool {
-    matches!((planned, steered), (Action::Replace, Action::Update | Action::NoOp) | (Action::Update, Action::NoOp))
+    /// The changes whose steering could alter this answer.
+    pub watched: Vec<Group>,
 }
 
 pub fn relief(plan: &Plan, id: ChangeId, steered: &Steered) -> Relief {
     let mut relief = Relief::default();
-    for delta in plan.view(id).deltas().iter().filter(|delta| delta.new == Some(Value::Unknown) && delta.old.is_some())
-    {
-        let sources = plan.sources(id, &delta.path);
-        if let Some(causes) = spared_causes(plan, &sources, delta, steered, &mut relief.watched) {
-            relief.settled.push(delta.path.clone());
-            relief.causes.extend(causes);
+    for delta in plan.view(id).deltas() {
+        let (Some(old), Some(Value::Unknown)) = (&delta.old, &delta.new) else { continue };
+        let sources = Some(plan.sources(id, &delta.path)).filter(|sources| sources.complete).unwrap_or_default();
+        match causes(plan, &sources, old, steered) {
+            // Nothing can change the answer until this one source is steered.
+            Err(unspared) => relief.watched.push(Group::One(unspared)),
+            Ok(causes) => {
+                relief.watched.extend(sources.feeds.into_iter().map(|(group, _)| group));
+                relief.settled.extend((!causes.is_empty()).then(|| delta.path.clone()));
+                relief.causes.extend(causes);
+            }
         }
     }
     relief.causes.sort_unstable();
@@ -35,47 +66,60 @@ pub fn relief(plan: &Plan, id: ChangeId, steered: &Steered) -> Relief {
     relief
 }
 
-/// The sources that the old value came from, if all that could alter it hold still.
-fn spared_causes(
-    plan: &Plan,
-    sources: &Sources,
-    delta: &Delta,
-    steered: &Steered,
-    watched: &mut Vec<ChangeId>,
-) -> Option<Vec<ChangeId>> {
-    let old = delta.old.as_ref().filter(|_| sources.complete)?;
-    let changing = || {
-        let feeds =
-            sources.feeds.iter().flat_map(|(group, read)| group.members().iter().map(move |&id| (id, read.as_deref())));
-        feeds.filter(|&(source, _)| plan[source].action != Action::NoOp)
-    };
-    let steady_value = |(source, attribute): (ChangeId, Option<&str>)| {
-        let view = steered.get(&source).filter(|view| is_spared(plan[source].action, view.action))?;
-        let steady = |attribute| view.before.get(attribute).filter(|old| view.after.get(attribute) == Some(old));
-        attribute.map_or(Some(&view.before), steady)
-    };
+/// The user may have edited the expression too, so the old value must show which sources it came from.
+fn causes(plan: &Plan, sources: &Sources, old: &Value, steered: &Steered) -> Result<Vec<ChangeId>, ChangeId> {
     let mut causes = Vec::new();
-    for feed @ (source, _) in changing() {
-        // Nothing can change the answer until this one source is steered, so it alone is watched.
-        let Some(read) = steady_value(feed) else {
-            watched.push(source);
-            return None;
-        };
-        // The user may have edited the expression too, so the old value must show that it came from there.
-        let is_its_id = || plan[source].marks.id.as_deref().is_some_and(|id| is_made_from(old, &id.into()));
-        causes.extend((is_made_from(old, read) || is_its_id()).then_some(source));
+    for (group, attribute) in &sources.feeds {
+        let read = || read(plan, group, attribute.as_deref(), steered);
+        let mut add =
+            |reading: &Reading| reading.as_ref().map(|texts| add_origins(old, texts, &mut causes)).map_err(|id| *id);
+        match group {
+            Group::One(_) => add(&read())?,
+            Group::Many(ids) => {
+                let slot = steered.readings.of((ids.as_ptr().addr(), attribute.clone()));
+                add(&slot.get_or_init(|| (group.clone(), read())).1)?;
+            }
+        }
     }
-    watched.extend(changing().map(|(source, _)| source));
-    (!causes.is_empty()).then_some(causes)
+    Ok(causes)
 }
 
-fn is_made_from(value: &Value, source: &Value) -> bool {
+/// The texts that a reference reads from the changes of a group, or else one of those that does not hold still.
+type Reading = Result<Texts, ChangeId>;
+type Texts = HashMap<Text, Vec<ChangeId>>;
+
+fn read(plan: &Plan, group: &Group, attribute: Option<&str>, steered: &Steered) -> Reading {
+    let mut texts = Texts::default();
+    for &source in group.members().iter().filter(|&&source| plan[source].action != Action::NoOp) {
+        let view = steered.get(source).filter(|view| is_spared(plan[source].action, view.action)).ok_or(source)?;
+        let steady = |attribute| view.before.get(attribute).filter(|old| view.after.get(attribute) == Some(old));
+        let mut add = |text: &str| texts.entry(text.into()).or_default().push(source);
+        each_text(attribute.map_or(Some(&view.before), steady).ok_or(source)?, &mut add);
+        plan[source].marks.id.iter().for_each(|id| add(id));
+    }
+    Ok(texts)
+}
+
+/// Whether steering spared an object, so that what was computed from it may hold still.
+fn is_spared(planned: Action, steered: Action) -> bool {
+    matches!((planned, steered), (Action::Replace, Action::Update | Action::NoOp) | (Action::Update, Action::NoOp))
+}
+
+fn add_origins(value: &Value, texts: &Texts, origins: &mut Vec<ChangeId>) {
     /// Shorter texts turn up inside others by chance.
     const SHORTEST_TELLING: usize = 8;
-    source.any(&mut |part| {
-        let Some(part) = part.as_str().filter(|part| !part.is_empty()) else { return false };
-        value.any(&mut |text| {
-            text.as_str().is_some_and(|text| text == part || (part.len() >= SHORTEST_TELLING && text.contains(part)))
-        })
-    })
+    each_text(value, &mut |text| match texts.get(text) {
+        Some(sources) => origins.extend(sources),
+        None => {
+            let parts = texts.iter().filter(|(part, _)| part.len() >= SHORTEST_TELLING && text.contains(part.as_str()));
+            origins.extend(parts.flat_map(|(_, sources)| sources));
+        }
+    });
+}
+
+fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
+    value.any(&mut |part| {
+        part.as_str().into_iter().filter(|text| !text.is_empty()).for_each(&mut *visit);
+        false
+    });
 }

@@ -9,8 +9,9 @@ mod resolve;
 mod tests;
 mod view;
 
+pub use cascade::Steered;
 pub use edit::{Edit, Editor, with_old_secrets};
 pub use precedence::settle;
 pub use predict::Subject;
 pub use resolve::{MOST_ROUNDS, Outcome, ResolveError, resolve};
-pub use view::{Steered, View};
+pub use view::View;

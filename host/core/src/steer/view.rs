@@ -1,10 +1,10 @@
 //! A change at one stage of its steering.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use crate::diff::{Alignments, Delta, DeltaKind, are_sorted_sets, diff};
 use crate::path::{Locator, Path, PathSet};
-use crate::plan::{Action, Change, ChangeId, Traits};
+use crate::plan::{Action, Change, Traits};
 use crate::value::Value;
 
 pub struct View {
@@ -114,6 +114,3 @@ impl View {
             == (other.action, other.retained, &other.opaque, &other.after)
     }
 }
-
-/// The changes of a plan that steering has altered so far.
-pub type Steered = foldhash::HashMap<ChangeId, Arc<View>>;

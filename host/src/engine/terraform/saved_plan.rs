@@ -59,10 +59,14 @@ impl SavedPlan {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
+        files::write(path, &self.to_bytes()?)
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let contents = serde_json::value::to_raw_value(self).map_err(damaged)?;
         let envelope =
             Envelope { version: VERSION, sha256: files::sha256(contents.get().as_bytes()), contents: &contents };
-        files::write(path, &serde_json::to_vec(&envelope).map_err(damaged)?)
+        serde_json::to_vec(&envelope).map_err(damaged)
     }
 
     /// None if the file is not one of ours.

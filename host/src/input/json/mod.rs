@@ -42,7 +42,11 @@ pub struct Json<'a> {
 impl Source {
     /// Scans the object that opens at `start`. The text must be shorter than 4 GiB.
     pub fn scan(text: &Arc<String>, start: usize) -> Result<Self, Fault> {
-        let (end, outline) = scan::scan(text.as_bytes(), start)?;
+        Self::scan_in_pieces_of(128 << 10, text, start)
+    }
+
+    pub fn scan_in_pieces_of(size: usize, text: &Arc<String>, start: usize) -> Result<Self, Fault> {
+        let (end, outline) = scan::scan(size, text.as_bytes(), start)?;
         let root = Span { start: start as u32, end: end as u32, inner: u32::from(!outline.is_empty()) };
         Ok(Self { text: text.clone(), outline, root })
     }

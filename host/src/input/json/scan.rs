@@ -8,12 +8,8 @@ use rayon::prelude::*;
 use super::grammar::{Fault, scan_piece};
 use super::outline::{Container, Outline};
 
-/// Scans the list or object that opens at `start`, and returns its end. Offsets must fit 32 bits.
-pub fn scan(text: &[u8], start: usize) -> Result<(usize, Vec<Container>), Fault> {
-    scan_with_pieces_of(128 << 10, text, start)
-}
-
-pub fn scan_with_pieces_of(size: usize, text: &[u8], start: usize) -> Result<(usize, Vec<Container>), Fault> {
+/// Scans the object that opens at `start`, and returns its end. `size` is that of the first pieces.
+pub fn scan(size: usize, text: &[u8], start: usize) -> Result<(usize, Vec<Container>), Fault> {
     let in_one_piece = |end: usize| scan_piece(text, start..end.min(text.len()), Outline::default())?.finished();
     // Most documents are short, and an event log has thousands.
     in_one_piece(start + size).or_else(|_| in_pieces(size, text, start).map_or_else(|| in_one_piece(text.len()), Ok))

@@ -1,6 +1,7 @@
 //! What the plan shows of a value's owner, and of the user's own edits.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use diffwarden_sdk::{Change, Entry, Value};
 
@@ -18,14 +19,11 @@ pub struct Evidence<'a> {
     /// The object that relative paths start from.
     base: &'a str,
     /// A list may have a thousand entries with an owner each, so the owners are read once for them all.
-    candidates: OnceCell<Vec<Candidate>>,
+    candidates: OnceCell<Candidates>,
 }
 
-struct Candidate {
-    entry: Entry,
-    /// Its values at the paths of the owner's `when`.
-    values: Vec<String>,
-}
+/// By their values at the paths of the owner's `when`.
+type Candidates = BTreeMap<Vec<String>, Vec<Entry>>;
 
 impl<'a> Evidence<'a> {
     pub fn new(change: &'a Change<'a>, row: &'a Row<'a>, place: &'a str) -> Self {
@@ -62,12 +60,11 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let wanted = owner.when.iter().map(|(_, template)| self.fill(template, subject)).collect::<Option<Vec<_>>>()?;
-        let mut matching = candidates.iter().filter(|candidate| candidate.values == wanted);
-        matching.find_map(|Candidate { entry, .. }| Some((entry.address(), bounds(entry, "", self.row, subject)?)))
+        candidates.get(&wanted)?.iter().find_map(|entry| Some((entry.address(), bounds(entry, "", self.row, subject)?)))
     }
 
     /// The resources that point here both before and after the run. One that is new or going has no claim.
-    fn candidates(&self, owner: &Owner<'_>, subject: &Value) -> Option<Vec<Candidate>> {
+    fn candidates(&self, owner: &Owner<'_>, subject: &Value) -> Option<Candidates> {
         let (path, wanted) = (owner.found_by.0, self.fill(owner.found_by.1, subject)?);
         let candidate = |entry: Entry| {
             let steady = |path: &str| {
@@ -79,10 +76,11 @@ impl<'a> Evidence<'a> {
                 && !any_may_hold(&entry, "", owner.unless)
                 && in_same_place(self.change, &entry);
             let values = owner.when.iter().map(|(path, _)| steady(path)).collect::<Option<_>>()?;
-            counts.then_some(Candidate { entry, values })
+            counts.then_some((values, entry))
         };
-        let found = self.change.lookup(owner.type_name, path, &wanted.as_str().into());
-        Some(found.into_iter().filter_map(candidate).collect())
+        let (found, mut all) = (self.change.lookup(owner.type_name, path, &wanted.as_str().into()), Candidates::new());
+        found.into_iter().filter_map(candidate).for_each(|(values, entry)| all.entry(values).or_default().push(entry));
+        Some(all)
     }
 
     /// Fills in `{path}` with an attribute that does not change, and `{.}` with the subject.

@@ -38,11 +38,11 @@ pub fn hold_owned_rules(change: &Change) {
 }
 
 fn hold_direction(change: &Change, group: &str, direction: &str) -> Option<()> {
+    let mut owned = Some(owners(change, group, direction)).filter(|owned| !owned.is_empty())?;
     let [old, new] = sides(change, direction);
     if !is_unset(&new) && !matches!(new, Value::List(_)) {
         return None;
     }
-    let mut owned = owners(change, group, direction);
     let (old_permissions, new_permissions) = (described(&old, group)?, described(&new, group));
     let applied = last_configured(change, direction).map_or(Some(BTreeMap::new()), |rules| described(&rules, group))?;
     let configured: BTreeSet<_> = new.items().iter().filter_map(|rule| permissions(rule, group)).flatten().collect();
