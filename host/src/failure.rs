@@ -32,6 +32,13 @@ impl Failure {
     }
 }
 
+/// A message of serde's, without Rust's names for numbers.
+pub fn in_plain_words(message: &str) -> String {
+    ["u32", "u64", "i64", "usize"].iter().fold(message.to_owned(), |message, name| {
+        message.replace(&format!("expected {name}"), "expected a whole number")
+    })
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}. {}", self.headline(), self.remedy)

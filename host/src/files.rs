@@ -60,9 +60,19 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
         Some((encoding, mark)) => {
             encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(Into::into)
         }
-        None => String::from_utf8(bytes).ok().filter(|text| !text.bytes().take(64).any(|byte| byte == 0)),
+        None => utf8(bytes).filter(|text| !text.bytes().take(64).any(|byte| byte == 0)),
     };
     text.ok_or_else(|| Failure::new("it is neither UTF-8 text nor UTF-16 with a byte order mark", "Save it as UTF-8."))
+}
+
+/// A large plan is checked on every core.
+#[allow(unsafe_code)]
+fn utf8(bytes: Vec<u8>) -> Option<String> {
+    if bytes.len() as u64 > 2 * PORTION && bytes.par_chunks(PORTION as usize).all(<[u8]>::is_ascii) {
+        // SAFETY: ASCII is UTF-8.
+        return Some(unsafe { String::from_utf8_unchecked(bytes) });
+    }
+    String::from_utf8(bytes).ok()
 }
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {

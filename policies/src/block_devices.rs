@@ -1,6 +1,6 @@
 //! An instance that is replaced over block devices that did not change.
 
-use diffwarden_sdk::{Action, Answer, Change, Difference, DifferenceKind, Grant, Info, Policy, Result, Value};
+use diffwarden_sdk::{Action, Answer, Change, DifferenceKind, Grant, Info, Policy, Result, Value};
 
 use crate::neighbours::find_owner;
 
@@ -38,12 +38,13 @@ fn hold_unchanged_devices(change: &Change, list: &str) -> bool {
     let mut all_explained = true;
     for difference in differences.iter().filter(|difference| !attached.iter().any(|(path, _)| *path == difference.path))
     {
-        if is_lost_field(change, &difference.path) {
+        let new = change.after(&difference.path);
+        if is_lost_field(change, &difference.path, &new) {
             lost.push(difference.path.rsplit('.').next().unwrap_or_default());
         } else if difference.kind == DifferenceKind::Reordered {
             reasons.push("the devices are only listed in another order".to_owned());
         } else {
-            all_explained &= is_providers_own(change, difference);
+            all_explained &= is_providers_own(change, &difference.path, &new);
         }
     }
     if !lost.is_empty() {
@@ -78,25 +79,21 @@ fn attached_devices(change: &Change) -> Vec<(String, String)> {
 }
 
 /// A field that was applied with today's value, and that the state no longer has.
-fn is_lost_field(change: &Change, path: &str) -> bool {
-    let (old, new) = (change.before(path), change.after(path));
+fn is_lost_field(change: &Change, path: &str, new: &Value) -> bool {
+    let is_blank = |old: Value| old.is_empty() || old.as_i64() == Some(0);
     let is_scalar = matches!(new, Value::Bool(_) | Value::Number(_) | Value::Text(_));
     // A missing tag is real drift, which an update repairs.
-    is_scalar
-        && !path.contains(".tags")
-        && (old.is_empty() || old.as_i64() == Some(0))
-        && change.last_applied(path) == new
+    is_scalar && !path.contains(".tags") && is_blank(change.before(path)) && change.last_applied(path) == *new
 }
 
 /// A field that the provider would fill in, or leave empty, for any new instance.
-fn is_providers_own(change: &Change, difference: &Difference) -> bool {
-    let path = &difference.path;
-    match change.after(path) {
+fn is_providers_own(change: &Change, path: &str, new: &Value) -> bool {
+    match new {
         // Users cannot give these, so the configuration need not be known.
         Value::Unknown => {
             path.ends_with(".volume_id") || path.ends_with(".tags_all") || change.configured(path) == Answer::No
         }
-        new => new.is_empty() && change.before(path).is_empty(),
+        _ => new.is_empty() && change.before(path).is_empty(),
     }
 }
 

@@ -85,6 +85,30 @@ fn endless_nesting_is_an_error_and_no_crash() {
 }
 
 #[test]
+fn a_count_that_is_written_as_text_is_still_kept() {
+    let as_text =
+        |plan: String, count: &str| plan.replace(&format!(r#"_size":{count}"#), &format!(r#"_size":"{count}""#));
+    let plan = ["9", "5", "1", "20"].into_iter().fold(real("nodegroup-desired-size-drift").to_string(), as_text);
+    let run = Scratch::new().pipe(&["check", "--offline"], plan).exits(3);
+    run.says(r#"desired_size = "9" instead of "5""#).says("will not change");
+}
+
+#[test]
+fn a_mistake_in_a_settings_file_is_named_in_plain_words() {
+    for (flag, content, said) in [
+        ("--config", "format = '1'", "expected a whole number"),
+        ("--config", "offline\u{a0}= true", "an invisible space"),
+        ("--config", "fail_on = \u{201c}veto\u{201d}", "a typographic quote"),
+        ("--facts", r#"{"diffwarden_facts": "1"}"#, "expected a whole number"),
+        ("--facts", "", "empty or cut off"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("file", content);
+        scratch.pipe(&["check", flag, "file"], plan()).exits(2).says(said);
+    }
+}
+
+#[test]
 fn a_recording_that_lacks_a_fact_is_an_error() {
     let scratch = Scratch::new();
     scratch.write("facts.json", r#"{"diffwarden_facts": 1, "facts": []}"#);

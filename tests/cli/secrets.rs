@@ -2,11 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::support::secrets::{DIGITS, MARK, REPORTS, assert_no_mark};
 use crate::support::{Scratch, repository};
-
-const MARK: &str = "CANARY";
-/// As a number.
-const DIGITS: u64 = 8675309000;
 
 const CONFIG: &str = r#"
 [policies.rogue]
@@ -28,7 +25,7 @@ fn object(age: u64, secret: &dyn Fn(Json) -> Json) -> Json {
     json!({
         "plain": age,
         "password": secret(text("top \"quoted\"\n")),
-        "number": secret(json!(DIGITS + age)),
+        "number": secret(json!(DIGITS * 10 + age)),
         "block": [{"key": secret(text("block")), "plain": age}],
         "deep": {"a": {"b": [[secret(text("deep"))]]}},
         "items": if age == 1 { json!([moved, "plain", secret(text("item"))]) } else { json!(["plain", secret(text("item")), moved]) },
@@ -39,7 +36,7 @@ fn object(age: u64, secret: &dyn Fn(Json) -> Json) -> Json {
         "tags": {"kubernetes.io/cluster/x": secret(text("tag"))},
         "arn": secret(text("arn")),
         "id": secret(text("id")),
-        "scaling_config": [{"desired_size": secret(json!(DIGITS + age)), "min_size": 0, "max_size": 9}],
+        "scaling_config": [{"desired_size": secret(json!(DIGITS * 10 + age)), "min_size": 0, "max_size": 9}],
     })
 }
 
@@ -130,30 +127,16 @@ fn assert_nothing_shows(plan: &str, address: fn(&str) -> String) {
         Scratch::with_config(&format!("components = [{:?}]{CONFIG}", repository("tests/guests/guests.wasm")));
     scratch.set("DIFFWARDEN_CACHE_DIR", &*crate::sandbox::CACHE).write("plan", plan);
     scratch.write("no-facts", r#"{"diffwarden_facts": 1, "facts": []}"#);
-    let shown = std::cell::RefCell::new(String::new());
-    let run = |line: &str| {
-        let run =
-            scratch.run(&line.split(' ').collect::<Vec<_>>()).never_says(MARK).never_says(&(DIGITS / 10).to_string());
-        shown.borrow_mut().push_str(&run.all_output());
-        run
-    };
+    let run = |line: &str| assert_no_mark(&scratch, scratch.run(&line.split(' ').collect::<Vec<_>>()));
     // The capacity policy cannot look a secret ARN up, and its error is an output too.
-    run("check plan --facts no-facts").exits(2);
-    let files = ["text", "json", "markdown", "sarif", "junit", "github"].map(|format| format!("{format}={format}"));
+    run(&format!("check plan --facts no-facts --report {REPORTS}")).exits(2);
     let flags = "--offline --skip eks-capacity";
-    run(&format!("check plan {flags} --record-facts facts --report {}", files.join(","))).exits(1);
-    for file in ["text", "json", "markdown", "sarif", "junit", "github", "facts"].map(|name| scratch.read(name)) {
-        assert!(!file.contains(MARK) && !file.contains(&(DIGITS / 10).to_string()), "{file}");
-    }
+    let checked = run(&format!("check plan {flags} --record-facts out/facts --report {REPORTS}")).exits(1);
+    checked.says("(sensitive value)").says(r#"saw "(secret)""#).says("`pasword` exists on none");
     for address in NAMES.map(address) {
         run(&format!("explain {address} plan {flags}")).exits(0);
         run(&format!("policy cut {address} plan {flags}")).exits(0).says("redacted-");
     }
-    assert!(
-        ["(sensitive value)", r#"saw "(secret)""#, "`pasword` exists on none"]
-            .iter()
-            .all(|text| shown.borrow().contains(text))
-    );
 
     // A parser's error quotes what it met.
     for (at, _) in plan.match_indices(&format!("\"{MARK}")).step_by(23) {

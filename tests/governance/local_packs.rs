@@ -114,6 +114,7 @@ fn a_damaged_or_wrong_pack_is_named() {
         (uses("other", "acme-1.tar"), "it is the pack acme, not other"),
         (uses("acme", "acme-1.tar") + "version = '2.*'", "version 1 of acme, not 2.*"),
         (uses("acme", &format!("https://me:hunter2@{host}/a")), "of no known kind"),
+        (uses("acme", &format!("git::https://user:a/hunter2@{host}/a")), "holds credentials"),
         (uses("acme", &format!("git::https://hunter2@{host}/a")), "holds credentials"),
     ] {
         scratch.write("diffwarden.toml", config);

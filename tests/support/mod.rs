@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod mock;
+pub mod secrets;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -12,7 +12,7 @@ use super::org::OrgTable;
 use super::table::PolicyTable;
 use super::waiver::WaiverTable;
 use crate::facts::AwsSettings;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, in_plain_words};
 use crate::files;
 use crate::report::FailOn;
 
@@ -195,6 +195,10 @@ pub fn explain_toml(error: &toml::de::Error, siblings: &[&str], remedy: &str) ->
             Failure::new(format!("`{name}` is not a known key"), suggest::remedy(name, known))
         }
         (true, Some(name)) => Failure::new(format!("`{name}` is not a known value"), suggest::remedy(name, quoted)),
-        _ => Failure::new(message, remedy),
+        // Text that was copied from a page looks right, and is not.
+        _ if error.to_string().contains(['\u{a0}', '\u{200b}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) => {
+            Failure::new(message, "Type the line again: it holds an invisible space or a typographic quote.")
+        }
+        _ => Failure::new(in_plain_words(message), remedy),
     }
 }

@@ -34,8 +34,7 @@ impl From<ResolveError> for Halt {
 
 pub struct Batch<'a> {
     court: &'a Court<'a>,
-    /// One for each policy, so that no policy sees the memory of another.
-    instances: HashMap<&'a str, Instance>,
+    instances: HashMap<Option<&'a str>, Instance>,
     /// Skipped and advisory policies that failed. They are asked only to show what they would have decided.
     given_up: HashSet<&'a str>,
     may_wait: bool,
@@ -136,7 +135,9 @@ impl<'a> Batch<'a> {
         view: &Arc<View>,
         facts: Arc<dyn Facts>,
     ) -> (Findings, Result<(), Stop>) {
-        let instance = match self.instances.entry(policy.name()) {
+        // No policy sees the memory of another, except among the built-in ones, which keep nothing of a change.
+        let owner = (!policy.component.is_builtin()).then(|| policy.name());
+        let instance = match self.instances.entry(owner) {
             Entry::Occupied(live) => live.into_mut(),
             Entry::Vacant(slot) => match Instance::new(&policy.component) {
                 Ok(instance) => slot.insert(instance),
@@ -151,7 +152,7 @@ impl<'a> Batch<'a> {
             self.court.transcripts.add_call(id, policy, &findings, result.as_ref().err());
         }
         if result.is_err() {
-            self.instances.remove(policy.name());
+            self.instances.remove(&owner);
         }
         (findings, result)
     }

@@ -1,5 +1,6 @@
 //! Which policies are asked about which changes. The host filters, so that no policy runs in vain.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
@@ -11,42 +12,48 @@ use crate::failure::Result;
 
 pub struct Docket<'a> {
     plan: &'a Plan,
-    by_type: HashMap<&'a str, Vec<&'a Policy>>,
+    /// The policies that want each type. The first list is empty, for what is not judged.
+    lists: Vec<Vec<&'a Policy>>,
+    /// The number of each change's list.
+    numbers: Vec<usize>,
+    /// Everything that changes, and whatever else a policy wants to see.
+    pub subjects: Vec<ChangeId>,
 }
 
 impl<'a> Docket<'a> {
     /// Compiles the components that this plan needs, and no others.
     pub fn new(policies: &[&'a Policy], plan: &'a Plan) -> Result<Self> {
-        let mut docket = Self { plan, by_type: HashMap::default() };
-        for type_name in plan.ids().map(|id| &plan[id].type_name) {
-            let interested = || policies.iter().copied().filter(|policy| policy.wants_type(type_name)).collect();
-            docket.by_type.entry(type_name.as_str()).or_insert_with(interested);
+        let mut docket = Self { plan, lists: vec![Vec::new()], numbers: Vec::new(), subjects: Vec::new() };
+        let mut by_type: HashMap<&str, usize> = HashMap::default();
+        let mut needed = BTreeSet::new();
+        for (id, change) in plan.ids().map(|id| (id, &plan[id])) {
+            let add_list = || {
+                docket
+                    .lists
+                    .push(policies.iter().copied().filter(|policy| policy.wants_type(&change.type_name)).collect());
+                docket.lists.len() - 1
+            };
+            let number = match change.marks.role {
+                Role::Managed => *by_type.entry(change.type_name.as_str()).or_insert_with(add_list),
+                _ => 0,
+            };
+            docket.numbers.push(number);
+            if change.action != Action::NoOp
+                || docket.lists[number].iter().any(|policy| policy.wants_action(Action::NoOp))
+            {
+                docket.subjects.push(id);
+                needed.insert(number);
+            }
         }
-        for id in docket.subjects() {
-            docket.candidates(id).iter().try_for_each(|policy| policy.component.prepare())?;
-        }
+        needed
+            .into_iter()
+            .flat_map(|number| &docket.lists[number])
+            .try_for_each(|policy| policy.component.prepare())?;
         Ok(docket)
     }
 
-    fn candidates(&self, id: ChangeId) -> &[&'a Policy] {
-        let change = &self.plan[id];
-        self.by_type
-            .get(change.type_name.as_str())
-            .filter(|_| change.marks.role == Role::Managed)
-            .map_or(&[], Vec::as_slice)
-    }
-
-    /// Everything that changes, and whatever else a policy wants to see.
-    pub fn subjects(&self) -> Vec<ChangeId> {
-        let is_subject = |&id: &ChangeId| {
-            self.plan[id].action != Action::NoOp
-                || self.candidates(id).iter().any(|policy| policy.wants_action(Action::NoOp))
-        };
-        self.plan.ids().filter(is_subject).collect()
-    }
-
     pub fn policies(&self, id: ChangeId, view: &Arc<View>) -> impl Iterator<Item = &'a Policy> {
-        self.candidates(id).iter().copied().filter(move |policy| {
+        self.lists[self.numbers[id]].iter().copied().filter(move |policy| {
             policy.wants_action(view.action)
                 && policy.selector.accepts_address(self.plan, id)
                 && policy.selector.accepts_steered(self.plan.view(id), view)

@@ -117,6 +117,9 @@ impl Judge {
             }
         }
         let policies: Vec<&Policy> = self.roster.policies.iter().filter(takes_part).collect();
+        // Nearly every plan needs its index of addresses, and the batches would wait for whichever builds it.
+        let indexed = plan.clone();
+        rayon::spawn(move || _ = indexed.at(""));
         match Docket::new(&policies, &plan) {
             Ok(docket) => {
                 let mut court = Court {
@@ -126,7 +129,7 @@ impl Judge {
                     steered: Arc::default(),
                     transcripts: Default::default(),
                 };
-                let subjects = only.map_or_else(|| court.docket.subjects(), |id| vec![id]);
+                let subjects = only.map_or_else(|| court.docket.subjects.clone(), |id| vec![id]);
                 court.sweep_until_still(subjects, &mut judgement);
                 judgement.transcripts = court.transcripts.finish();
             }

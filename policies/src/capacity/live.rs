@@ -2,6 +2,8 @@
 
 use diffwarden_sdk::{Change, Result, Value};
 
+use crate::noise::number;
+
 pub struct Live {
     pub count: i64,
     /// Where the count comes from, as the start of a reason.
@@ -15,7 +17,7 @@ fn instances(count: i64) -> String {
 }
 
 pub fn from_plan(change: &Change, path: &str) -> Option<Live> {
-    let count = change.before(path).as_i64()?;
+    let count = number(&change.before(path))?;
     let source = if change.is("refreshed") { "the plan" } else { "the state, which may be stale," };
     Some(Live { count, evidence: format!("{source} shows {} (no lookup was made)", instances(count)) })
 }

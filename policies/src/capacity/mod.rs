@@ -6,6 +6,7 @@ mod tests;
 
 use diffwarden_sdk::{Action, Change, Grant, Info, Policy, Result, Value};
 
+use crate::noise::number;
 use live::Live;
 
 const SETTINGS: &str = r#"{
@@ -81,17 +82,17 @@ fn keep_size(change: &Change, paths: &Paths, looked_up: Option<Live>) {
     let Some(live) = looked_up.or_else(|| live::from_plan(change, paths.desired)) else {
         return change.warn_at(paths.desired, "the plan does not show the present size, so it is not carried over");
     };
-    let (Some(min), Some(max)) = (change.after(paths.min).as_i64(), change.after(paths.max).as_i64()) else {
+    let (Some(min), Some(max)) = (number(&change.after(paths.min)), number(&change.after(paths.max))) else {
         return change.warn_at(
             paths.desired,
             &format!("{}, but the new bounds are not known yet, so that size is not carried over", live.evidence),
         );
     };
-    let configured = change.planned(paths.desired).as_i64();
+    let configured = number(&change.planned(paths.desired));
     let autoscaler_owns_it = change.setting("both_directions") == Value::Bool(true);
     let follows_live = match configured {
         _ if replacing || autoscaler_owns_it => true,
-        Some(configured) => configured <= live.count || change.last_applied(paths.desired).as_i64() == Some(configured),
+        Some(configured) => configured <= live.count || number(&change.last_applied(paths.desired)) == Some(configured),
         None => return change.warn_at(paths.desired, &format!("{}, and the new size is not known yet", live.evidence)),
     };
     let wanted = configured.filter(|_| !follows_live).unwrap_or(live.count);
@@ -104,7 +105,9 @@ fn keep_size(change: &Change, paths: &Paths, looked_up: Option<Live>) {
         } else if !replacing && configured.is_some_and(|configured| configured < size) {
             reason += "; to shrink it on purpose, lower the maximum or skip this policy once";
         }
-        change.set(paths.desired, size, &reason);
+        // A count that is kept as a text would differ from the same number.
+        let is_text = change.before(paths.desired).as_str().is_some();
+        change.set(paths.desired, if is_text { size.to_string().into() } else { Value::from(size) }, &reason);
     }
     if let Some(configured) = configured.filter(|&configured| replacing && !autoscaler_owns_it && configured > size) {
         change.warn_at(paths.desired, &format!("the new group starts at {size}, below the configured {configured}"));

@@ -21,6 +21,10 @@ fn text(value: &Value) -> Option<&str> {
     }
 }
 
+pub fn number(value: &Value) -> Option<i64> {
+    text(value)?.parse().ok()
+}
+
 fn is_unset(value: &Value) -> bool {
     matches!(value, Value::Absent | Value::Null)
 }

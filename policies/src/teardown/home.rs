@@ -11,7 +11,7 @@ const PROVIDER_ENDPOINTS: [&str; 3] = ["host", "kubernetes.host", "kubeconfig"];
 const CLUSTER_ENDPOINTS: [&str; 5] =
     ["endpoint", "private_cluster_config.private_endpoint", "fqdn", "private_fqdn", "api_endpoints[0]"];
 
-pub fn is_cluster(entry: &Entry) -> bool {
+fn is_cluster(entry: &Entry) -> bool {
     TYPES[OBJECT_TYPES..].iter().any(|cluster| entry.is_type(cluster))
 }
 
@@ -32,7 +32,7 @@ pub fn doomed_cluster(provider: &Entry) -> Option<Entry> {
         let endpoints = endpoints(cluster);
         endpoints.is_empty() || servers.iter().all(|server| endpoints.contains(server))
     };
-    (sources.complete && clusters.iter().all(|cluster| goes(cluster) && agrees(cluster)))
+    (sources.complete && clusters.iter().all(|cluster| goes(cluster) && (servers.is_empty() || agrees(cluster))))
         .then(|| clusters.into_iter().next())?
 }
 

@@ -4,7 +4,7 @@ mod home;
 
 use diffwarden_sdk::{Action, Change, Entry, Grant, Info, Policy, Result, Value};
 
-use home::{doomed_cluster, is_cluster};
+use home::doomed_cluster;
 
 pub struct ClusterTeardown;
 
@@ -47,7 +47,7 @@ impl Policy for ClusterTeardown {
     );
 
     fn evaluate(change: &Change) -> Result {
-        if is_cluster(change) {
+        if !TYPES[..OBJECT_TYPES].iter().any(|object| change.is_type(object)) {
             warn_of_leaks(change);
             return Ok(());
         }
@@ -79,9 +79,8 @@ fn warn_of_leaks(cluster: &Change) {
 
 /// What the object owns outside the cluster, which only deleting it releases.
 fn cloud_resource(object: &Entry) -> Option<&'static str> {
-    let is = |type_name: &str, kind: &str| {
-        object.is_type(type_name) || ["kind", "manifest.kind"].iter().any(|path| object.before(path) == kind.into())
-    };
+    let kinds = ["kind", "manifest.kind"].map(|path| object.before(path));
+    let is = |type_name: &str, kind| kinds.iter().any(|own| own.as_str() == Some(kind)) || object.is_type(type_name);
     if is("kubernetes_service", "Service") {
         let types = ["spec.type", "manifest.spec.type"].map(|path| object.before(path));
         let is_harmless =
@@ -95,6 +94,6 @@ fn cloud_resource(object: &Entry) -> Option<&'static str> {
     if is("kubernetes_persistent_volume_claim", "PersistentVolumeClaim") {
         return Some("its volume");
     }
-    let is_hidden = matches!(object.before("manifest.kind"), Value::Secret);
+    let is_hidden = matches!(kinds[1], Value::Secret);
     (is("helm_release", "HelmRelease") || is_hidden).then_some("any load balancers and volumes that it made")
 }

@@ -5,6 +5,7 @@ mod command_line;
 mod dynamic;
 mod faults;
 mod kubernetes;
+mod secrets;
 
 use std::os::unix::fs::symlink;
 use std::process::Command;

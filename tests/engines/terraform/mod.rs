@@ -23,6 +23,7 @@ mod faults;
 mod kubernetes;
 mod node_groups;
 mod noise;
+mod secrets;
 
 use std::os::unix::fs::symlink;
 

@@ -33,6 +33,7 @@ impl Policy for Rogue {
             "escape" => change.warn("\u{1b}[2Jforged\nPass: all is well\u{202e}"),
             "peek" => change.warn(&format!("saw {} and {}", change.after("password"), change.changed("password"))),
             "blab" => change.warn(&format!("saw {}", change.reveal_after("password"))),
+            "copy" => change.set("prefix", change.reveal_after("keepers.password"), "it is handy there"),
             "set" => change.set("size", 7, "seven is best"),
             "unknown-fact" => drop(change.fact("weather.today", &Value::Null)),
             _ => {}

@@ -99,6 +99,13 @@ impl Plan {
     }
 
     pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {
+        let Sources { feeds, complete } = self.feeds(id, path);
+        let is_in_sight = || self.origin.configured(self, id, path) != Answer::CannotTell;
+        Sources { complete: complete && (!feeds.is_empty() || is_in_sight()), feeds }
+    }
+
+    /// Quicker than `sources`, for a caller to whom `complete` matters only if there are feeds.
+    pub(crate) fn feeds(&self, id: ChangeId, path: &Path) -> Sources {
         self.origin.sources(self, id, path)
     }
 

@@ -50,7 +50,7 @@ pub fn relief(plan: &Plan, id: ChangeId, steered: &Steered) -> Relief {
     let mut relief = Relief::default();
     for delta in plan.view(id).deltas() {
         let (Some(old), Some(Value::Unknown)) = (&delta.old, &delta.new) else { continue };
-        let sources = Some(plan.sources(id, &delta.path)).filter(|sources| sources.complete).unwrap_or_default();
+        let sources = Some(plan.feeds(id, &delta.path)).filter(|sources| sources.complete).unwrap_or_default();
         match causes(plan, &sources, old, steered) {
             // Nothing can change the answer until this one source is steered.
             Err(unspared) => relief.watched.push(Group::One(unspared)),

@@ -108,3 +108,14 @@ impl SavedPlan {
 pub fn as_written(document: &Document) -> Result<Plan> {
     SavedPlan::parse(document.whole().as_str().as_bytes())?.as_written()
 }
+
+#[test]
+fn a_saved_plan_of_the_first_format_opens_whole() {
+    let file = include_bytes!("../../../../tests/contract/saved-plan-1.json");
+    let saved = SavedPlan::parse(file).unwrap();
+    assert_eq!(saved.to_bytes().unwrap(), file);
+    assert!(
+        saved.engine_plan().unwrap().starts_with(b"PK") && saved.as_written().unwrap().at("random_pet.p").is_some()
+    );
+    assert!(saved.script.objects.iter().any(|object| !object.treatment.new.is_empty()));
+}

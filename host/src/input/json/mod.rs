@@ -16,6 +16,7 @@ pub use self::grammar::Fault;
 use self::outline::Container;
 use self::tokens::Tokens;
 pub use self::value::TOO_DEEP;
+use crate::failure::in_plain_words;
 
 /// One valid document within a text.
 pub struct Source {
@@ -170,7 +171,9 @@ impl<'a> Iterator for Members<'a> {
 pub fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+    let message = &in_plain_words(message);
     match (message.find('"'), message.rfind('"')) {
+        _ if error.is_eof() => "it is empty or cut off".to_owned(),
         _ if message == "recursion limit exceeded" => TOO_DEEP.to_owned(),
         (Some(first), Some(last)) => format!("{}{}", message[..first].trim_end(), &message[last + 1..]),
         _ => message.to_owned(),

@@ -8,7 +8,7 @@ use diffwarden_sdk::{Change, Entry, Value};
 use super::row::{Owner, Row};
 use crate::neighbours::{in_same_place, stays};
 use crate::noise::conditions::{all_hold, any_may_hold, resolve, sides};
-use crate::noise::{is_unset, names, text};
+use crate::noise::{is_unset, names, number, text};
 
 /// The evidence for one row at one place: a value, a map or a list.
 ///
@@ -114,10 +114,6 @@ fn bounds(holder: &Entry, base: &str, row: &Row<'_>, value: &Value) -> Option<St
         Some(_) => format!("{value} is within the autoscaler's bounds of {min} to {max}"),
         None => format!("{value} is within the {} of {max}", max_path.rsplit('.').next().unwrap_or(max_path)),
     })
-}
-
-pub fn number(value: &Value) -> Option<i64> {
-    text(value)?.parse().ok()
 }
 
 /// What the user's code last gave a path, where the engine keeps that.

@@ -2,10 +2,10 @@
 
 use diffwarden_sdk::{Answer, Change, Value};
 
-use super::evidence::{self, Evidence, number};
+use super::evidence::{self, Evidence};
 use super::row::{Keep, Row};
 use crate::noise::conditions::sides;
-use crate::noise::{is_unset, text};
+use crate::noise::{is_unset, number, text};
 
 pub fn hold(change: &Change, row: &Row<'_>, place: &str) {
     let [old, new] = sides(change, place);

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use diffwarden_sdk::{Change, Value};
 
-use super::evidence::{last_configured, number};
+use super::evidence::last_configured;
 use super::members::field;
 use crate::neighbours::stays;
 use crate::noise::conditions::sides;
-use crate::noise::{ip_protocol, is_unset, text};
+use crate::noise::{ip_protocol, is_unset, number, text};
 
 /// The protocol, the ports and one source or destination.
 type Permission = String;

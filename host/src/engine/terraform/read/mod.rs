@@ -14,7 +14,7 @@ use std::sync::Arc;
 use diffwarden_core::path::{Naming, Path, Step};
 use diffwarden_core::plan::{Action, Body, Change, Flaw, Marks, Plan, ReplaceOrder, Role, Traits};
 use diffwarden_core::value::{Value, with_secrecy_of};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use self::document::{ConfigurationBlock, ResourceChange, StateResource};
 use self::masks::MaskedObject;
@@ -50,12 +50,14 @@ fn read(document: &Document) -> std::result::Result<Plan, String> {
     let (changes, (last_applied, state)) = rayon::join(read_changes, || rayon::join(read_drift, read_state));
     let (mut changes, configuration) = (changes?, document.read("configuration", ConfigurationBlock::read)?);
 
-    let planned: HashSet<&str> = changes.iter().map(|change| change.address.as_str()).collect();
-    let (mut unchanged, mut recorded_needs) = (Vec::new(), HashMap::default());
-    for resource in state? {
-        unchanged.extend((!planned.contains(resource.address.as_str())).then(|| reader.unchanged(&resource)));
-        recorded_needs.extend(resource.depends_on.map(|needs| (resource.address, needs)));
-    }
+    let state = state?;
+    let unplanned = || {
+        let planned: HashSet<&str> = changes.iter().map(|change| change.address.as_str()).collect();
+        let others = state.iter().filter(|resource| !planned.contains(resource.address.as_str()));
+        others.map(|resource| reader.unchanged(resource)).collect::<Vec<_>>()
+    };
+    let needs = || state.iter().filter_map(|resource| Some((resource.address.clone(), resource.depends_on?))).collect();
+    let (unchanged, recorded_needs) = rayon::join(unplanned, needs);
     changes.extend(unchanged);
     let origin = TerraformOrigin {
         source: document.source.clone(),

@@ -73,7 +73,7 @@ impl Origin for TerraformOrigin {
         let mut references = Vec::new();
         expressions::references(block, &path.0, &mut references);
         if references.is_empty() {
-            return Sources { feeds: Vec::new(), complete: self.configured(plan, id, path) != Answer::CannotTell };
+            return Sources { feeds: Vec::new(), complete: true };
         }
         self.tracer(plan).trace(split(&plan[id].address).0, &references)
     }

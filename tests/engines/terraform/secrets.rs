@@ -1,0 +1,78 @@
+//! A secret in each place that a configuration can put one, against everything that a run prints or reports.
+
+use super::Project;
+use crate::support::repository;
+use crate::support::secrets::{MARK, REPORTS, assert_no_mark};
+
+on_both_engines!(no_output_of_a_run_shows_a_secret);
+
+const CODE: &str = r#"
+variable "secret" { sensitive = true }
+variable "plain" {}
+resource "local_file" "f" {
+  filename = "f.txt"
+  content  = var.secret
+}
+resource "random_pet" "p" {
+  keepers = { password = var.secret, plain = var.plain }
+}
+resource "terraform_data" "d" {
+  triggers_replace = { list = ["x", var.secret], blocks = [{ name = var.secret }], whole = sensitive({ (var.secret) = 1 }) }
+}
+output "o" {
+  value     = var.secret
+  sensitive = true
+}
+"#;
+
+fn no_output_of_a_run_shows_a_secret(engine: &'static str) {
+    let mut project = Project::new(engine, CODE);
+    project.scratch.set("DIFFWARDEN_REPORT", REPORTS);
+    let run = |words: &str, age: u8| {
+        let run = project.run(&words.replace("VARS", &format!("-var=secret={MARK}{age} -var=plain={age}")));
+        assert_no_mark(&project.scratch, run)
+    };
+    run("apply -auto-approve VARS", 1).exits(0);
+    project.configure("[[protect]]\npaths = ['**']");
+    run("plan VARS", 2).exits(1).says("(sensitive value)").says("vetoed by protect");
+    run("plan -json VARS", 2).exits(1).says("diffwarden_decision");
+    run("apply saved VARS", 2).exits(1).says("too many arguments");
+
+    let guests = repository("tests/guests/guests.wasm");
+    project.configure(&format!(
+        "components = [{guests:?}]\n[policies.rogue]\nsettings.do = 'copy'\nselect.types = ['random_pet']\ngrants = ['secrets', 'set']"
+    ));
+    run("plan VARS", 2).exits(1).says("it puts a secret where the engine would show it");
+
+    project.configure("[[carry-over]]\npaths = ['keepers.password']\n[[ignore]]\npaths = ['content']");
+    run("plan -out=saved VARS", 2).exits(0).says("set keepers.password = (sensitive value)");
+    run("show saved", 2).exits(0);
+    assert_no_mark(&project.scratch, project.scratch.run(&["check", "saved"])).exits(3);
+    run("apply saved", 2).exits(0);
+    let keepers = &project.instances("p")[0]["keepers"];
+    assert_eq!([&keepers["password"], &keepers["plain"]], [&format!("{MARK}1"), "2"]);
+    assert_eq!(project.scratch.read("f.txt"), format!("{MARK}1"));
+}
+
+#[test]
+fn an_encrypted_plan_is_applied_but_never_saved_in_the_clear() {
+    let encryption = r#"
+terraform {
+  encryption {
+    key_provider "pbkdf2" "k" { passphrase = "a made-up passphrase" }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    plan { method = method.aes_gcm.m }
+  }
+}
+resource "random_pet" "p" {}"#;
+    let project = Project::new("tofu", encryption);
+    project.run("plan -out=saved").exits(1).says("would hold it in the clear");
+    assert!(!project.scratch.path("saved").exists());
+    project.apply().says("1 added");
+}
+
+#[test]
+fn a_plan_whose_events_are_lost_fails() {
+    let project = Project::new("terraform", "resource \"random_pet\" \"p\" {}");
+    project.scratch.limited("exec >/dev/full", &["terraform", "plan", "-json"]).exits(1).never_says("panicked");
+}
