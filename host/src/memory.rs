@@ -15,7 +15,7 @@ pub fn exit_1_when_out() {
 
 struct Allocator;
 
-#[cfg_attr(not(fuzzing), global_allocator)]
+#[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
 fn or_exit(memory: *mut u8) -> *mut u8 {

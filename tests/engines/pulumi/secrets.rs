@@ -11,7 +11,7 @@ fn no_output_of_a_run_shows_a_secret_and_one_can_be_carried_over() {
     let program = |age: u8| {
         let secret = json!({"fn::secret": format!("{MARK}{age}")});
         let whole =
-            json!({"metadata": {"name": "hidden"}, "stringData": {"fn::secret": {format!("{MARK}{age}"): "v"}}});
+            json!({"metadata": {"name": "hidden"}, "stringData": {"fn::secret": {"key": format!("{MARK}{age}")}}});
         // The uid is unknown in the preview, so the real run judges this replacement again.
         let mut carried = config_map("carried", json!({"token": secret, "of": "${source.metadata.uid}"}));
         carried["properties"]["metadata"]["annotations"] = json!({"note": secret});

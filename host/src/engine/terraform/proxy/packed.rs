@@ -12,7 +12,10 @@ const UNKNOWN: i8 = 0;
 const DEEPEST: usize = 512;
 
 fn unpack(mut bytes: &[u8]) -> Option<Packed> {
-    if bytes.is_empty() { Some(Packed::Nil) } else { rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST).ok() }
+    if bytes.is_empty() {
+        return Some(Packed::Nil);
+    }
+    rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST).ok().filter(|_| bytes.is_empty())
 }
 
 pub fn decode(bytes: &[u8], of: &Type) -> Option<Value> {
@@ -39,7 +42,7 @@ fn value(packed: &Packed, of: &Type, hides_write_only: bool) -> Option<Value> {
         (Packed::Array(items), Type::Sequence(element)) => {
             items.iter().map(|item| child(item, element)).collect::<Option<_>>()?
         }
-        (Packed::Array(items), Type::Tuple(elements)) => {
+        (Packed::Array(items), Type::Tuple(elements)) if items.len() == elements.len() => {
             items.iter().zip(elements).map(|(item, of)| child(item, of)).collect::<Option<_>>()?
         }
         (Packed::Map(entries), Type::Map(element)) => {
@@ -72,7 +75,7 @@ pub fn edit(prior: &[u8], object: &[u8], of: &Type, rewrites: &[Rewrite]) -> Res
     };
     let (old, new) = (value(&prior, of, false).ok_or_else(undecodable)?, decode(object, of).ok_or_else(undecodable)?);
     let edited = rewrite(&old, &new, rewrites, Naming::Snake).revealed();
-    if let Some((unknown, _)) = edited.entries().iter().find(|(name, _)| !attributes.contains_key(name.as_str())) {
+    if let Some(unknown) = edited.entries().keys().iter().find(|name| new.get(name).is_none()) {
         return Err(format!("it has no attribute {unknown}"));
     }
     for (key, packed) in &mut entries {
@@ -178,6 +181,14 @@ mod tests {
         let object = r#"{"big":123456789012345678901234567890,"count":{"$unknown":true},"manifest":{"a":[1,"x"],"n":1},"tags":null}"#;
         let kept = edited(r#"{"manifest": {"n": 8}}"#, object, Rewrite::Keep("manifest.n".parse().unwrap()));
         assert_eq!(kept.unwrap(), object.replace(r#""n":1"#, r#""n":8"#));
+    }
+
+    #[test]
+    fn an_edit_is_never_passed_over_in_a_malformed_object() {
+        let (of, set) = (Type::from_json(TYPE).unwrap(), [Rewrite::Set("big".parse().unwrap(), 9.into())]);
+        assert_eq!(edit(b"", b"\x80", &of, &set).unwrap_err(), "it has no attribute big");
+        assert!(edit(b"", b"\x81\xa3big\x01", &of, &set).is_ok());
+        assert!(edit(b"", b"\x81\xa3big\x01 and more", &of, &set).is_err());
     }
 
     #[test]
