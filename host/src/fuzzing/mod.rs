@@ -26,7 +26,7 @@ const NEW: &str = r#"{"a": [{"name": "y", "n": 3}, {"name": "z"}], "b": {"c": ["
 /// A path prints as it parses, finds only places that can be found again, and edits without showing a secret.
 pub fn path(bytes: &[u8]) {
     let Some(path) = str::from_utf8(bytes).ok().and_then(|text| text.parse::<Path>().ok()) else { return };
-    let spells_the_secret = path.to_string().contains("hunter");
+    let spells_the_secret = path.to_string().to_lowercase().contains("hunter");
     assert_eq!(path.to_string().parse::<Path>().unwrap().to_string(), path.to_string());
     let [old, new] = [OLD, NEW].map(|json| Value::from_strict_json(json).unwrap().with_markers_read());
     let alignments = Alignments::default();
