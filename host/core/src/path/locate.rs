@@ -22,7 +22,11 @@ pub struct Site<'a> {
 
 /// The first value that a path names in one object.
 pub fn lookup<'a>(value: &'a Value, path: &Path) -> Option<&'a Value> {
-    Locator::new(value, value, &Alignments::default()).find(path).first()?.old
+    lookup_with(&Alignments::default(), value, path)
+}
+
+pub(crate) fn lookup_with<'a>(alignments: &Alignments, value: &'a Value, path: &Path) -> Option<&'a Value> {
+    Locator::new(value, value, alignments).find(path).first()?.old
 }
 
 pub struct Locator<'a, 'b> {

@@ -9,6 +9,7 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use locate::lookup_with;
 pub use locate::{Locator, Site, lookup};
 pub use naming::{Naming, snake_case};
 pub use parse::PathError;

@@ -52,7 +52,7 @@ pub(crate) fn find_key(name: &str, parent: Option<&str>, maps: [&Map; 2]) -> Opt
     if held(name) {
         return Some(name.into());
     }
-    if maps.iter().all(|map| map.is_empty()) || !maps.iter().any(|map| may_hold(map, name)) || holds_data(parent) {
+    if !maps.iter().any(|map| may_hold(map, name)) || holds_data(parent) {
         return None;
     }
     let spellings = [camel_case(name), snake_case(name)];

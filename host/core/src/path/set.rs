@@ -71,11 +71,8 @@ impl PathSet {
         !paths.is_empty() && paths[0].0.len() <= path.0.len()
     }
 
-    pub fn overlaps(&self, path: &Path) -> bool {
-        self.covers(path) || !self.within(path).is_empty()
-    }
-
-    /// Like `overlaps`, for paths located in different views, where one element can have two labels.
+    /// Like [`Path::overlaps`] with any member, for paths located in different views, where one element can have
+    /// two labels.
     pub fn may_overlap(&self, path: &Path) -> bool {
         may_overlap(&self.0, 0, &path.0)
     }

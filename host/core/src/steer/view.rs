@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::diff::{Alignments, Delta, DeltaKind, are_sorted_sets, diff};
-use crate::path::{Locator, Path, PathSet};
+use crate::path::{Locator, Path, PathSet, lookup_with};
 use crate::plan::{Action, Change, Traits};
 use crate::value::Value;
 
@@ -63,7 +63,7 @@ impl View {
 
     /// Like [`lookup`](crate::path::lookup), for many lookups in an object that belongs to this change.
     pub fn lookup_in<'a>(&self, object: &'a Value, path: &Path) -> Option<&'a Value> {
-        Locator::new(object, object, &self.alignments).find(path).first()?.old
+        lookup_with(&self.alignments, object, path)
     }
 
     /// The canonical spelling of a path, cut off where it enters an unknown or a secret.

@@ -5,7 +5,7 @@ use super::grammar::Fault;
 /// Shorter containers are quicker to walk through than to list.
 const SHORTEST_OUTLINED: u32 = 96;
 /// Leaves room for the modules around a value that has its own 128 levels.
-pub const DEEPEST: usize = 1024;
+const DEEPEST: usize = 1024;
 
 /// A large list or object. They are listed in the order in which they open.
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,7 @@ use crate::cli::output;
 use crate::engine::terraform::saved_plan::SavedPlan;
 use crate::failure::Result;
 use crate::judge::Judge;
-use crate::report::Report;
+use crate::report::{Report, text};
 use crate::steering::{account, converge, freshness, presentation};
 use crate::{files, input};
 
@@ -61,7 +61,7 @@ pub fn make(driver: &mut Driver<'_>, options: &Options, judge: &Judge) -> Result
     }
 
     let facts = freshness::facts_behind(judge, &converged.steered);
-    let decisions = anstream::adapter::strip_str(&decisions).to_string();
+    let decisions = text::without_colour(&decisions);
     let saved = SavedPlan::new(
         &files::read(&driver.plan_file(), input::LARGEST_INPUT)?,
         &as_written,
