@@ -14,7 +14,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use diffwarden_enforce::process::watchdog;
+use diffwarden_enforce::process::{interrupts, watchdog};
 use diffwarden_enforce::{pulumi, terraform};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_sandbox::THREAD_STACK;
@@ -63,6 +63,10 @@ fn main() -> ExitCode {
         && first == watchdog::ARGUMENT
     {
         watchdog::run(Path::new(folder));
+        return ExitCode::SUCCESS;
+    }
+    if words.get(1).is_some_and(|first| first == interrupts::WITNESS_ARGUMENT) {
+        interrupts::witness();
         return ExitCode::SUCCESS;
     }
     if let [_, first, rest @ ..] = words.as_slice()

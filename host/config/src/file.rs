@@ -28,6 +28,7 @@ pub struct Contents {
     pub version: Option<String>,
     pub description: Option<String>,
     pub offline: bool,
+    pub notes: Option<bool>,
     pub fail_on: Option<FailOn>,
     pub components: Vec<PathBuf>,
     pub vars: BTreeMap<String, String>,
@@ -110,7 +111,7 @@ impl Role {
         match key {
             "name" | "version" | "description" if self != Self::Pack => Some("a pack's pack.toml"),
             "org" if self != Self::Org => Some("the org's configuration, which --org names"),
-            "offline" | "fail_on" | "vars" | "aws" | "waivers" if self == Self::Pack => {
+            "offline" | "notes" | "fail_on" | "vars" | "aws" | "waivers" if self == Self::Pack => {
                 Some("the configuration that uses the pack")
             }
             _ => None,

@@ -46,6 +46,11 @@ impl ConfigFile {
         given.or(self.contents.fail_on).into_iter().chain(of_org).min().unwrap_or_default()
     }
 
+    /// The org's `notes` holds, if it has one, since its policies may rest on them.
+    pub fn keeps_notes(&self) -> bool {
+        self.org.as_ref().and_then(|org| org.contents.notes).or(self.contents.notes).unwrap_or(true)
+    }
+
     /// The org's `[aws]` holds, if it has one.
     pub fn aws_accounts(&self) -> BTreeMap<String, AwsAccount> {
         let of_org = self.org.as_ref().and_then(|org| org.contents.aws.as_ref());

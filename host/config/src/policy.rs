@@ -21,6 +21,9 @@ use super::settings;
 use super::setup::MergedPolicy;
 use super::table::Level;
 
+/// The built-in policies that only take noise out of a plan. The others keep capacity, data or another owner's work.
+const ONLY_TIDY: [&str; 5] = ["foreign-tags", "launch-template-version", "not-taken", "s3-inherited-key", "spellings"];
+
 pub struct Policy {
     pub config: Arc<PolicyConfig>,
     pub component: Arc<Component>,
@@ -103,6 +106,10 @@ impl Policy {
 
     pub fn name(&self) -> &str {
         &self.config.name
+    }
+
+    pub fn only_tidies(&self) -> bool {
+        self.component.is_builtin() && ONLY_TIDY.contains(&&*self.declaration.name) && self.level != Level::Mandatory
     }
 
     pub fn may_decide(&self, kind: Kind) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use diffwarden_core::decision::{SkipRule, Status};
+use diffwarden_core::decision::{Decision, SkipRule, Status};
 use diffwarden_core::suggest;
 use diffwarden_support::failure::{Failure, Result};
 use serde::Serialize;
@@ -54,6 +54,8 @@ pub struct PolicySet {
     pub org: Option<String>,
     /// The org locks `--offline`, so a run without credentials must not turn into one.
     pub needs_credentials: bool,
+    /// False under `notes = false`.
+    pub keeps_notes: bool,
 }
 
 type Variables = Arc<BTreeMap<String, String>>;
@@ -79,12 +81,19 @@ impl PolicySet {
             configuration: file.path.is_some().then(|| file.name()),
             org: file.org.as_ref().map(|org| org.name()),
             needs_credentials: file.is_locked(Lock::Offline),
+            keeps_notes: file.keeps_notes(),
         };
         for setup in setups.values().filter(|setup| setup.table.level() != Level::Off) {
             let variables = if setup.org_level() == Level::Off { &variables } else { &org_variables };
             policy_set.add_policy(setup, file, variables)?;
         }
         Ok(policy_set)
+    }
+
+    /// Whether a decision steps aside, and does not stop the run, when it cannot be enforced.
+    pub fn only_tidies(&self, decision: &Decision) -> bool {
+        let is_its_policy = |policy: &&Policy| *policy.name() == *decision.policy;
+        self.policies.iter().find(is_its_policy).is_some_and(Policy::only_tidies)
     }
 
     /// Names the files that the policies come from. Rules that are not found would otherwise be missed in silence.

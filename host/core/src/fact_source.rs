@@ -1,5 +1,6 @@
 //! What a source of live facts implements.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -33,6 +34,8 @@ pub struct ProviderSettings {
     pub values: Value,
     /// They are what the provider was configured with, and not only what a plan shows of that.
     pub are_received: bool,
+    /// The variables that the engine gives its providers, once it has run. A wrapper may have chosen an account there.
+    pub environment: Option<Arc<BTreeMap<String, String>>>,
 }
 
 /// A provider as an engine configured it.

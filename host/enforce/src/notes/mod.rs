@@ -24,8 +24,8 @@ use crate::steering::fingerprint;
 const VERSION: u32 = 1;
 /// In each part of a note. A part that would have more is left out.
 const MOST_DIGESTS: usize = 2000;
-/// For all the reads after one change, with their pauses.
-const READ_BACK_TIMEOUT: Duration = Duration::from_secs(20);
+/// The engine gets its reply only after the read, and a job that is killed meanwhile leaves the object out of the state.
+pub const READ_BACK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A service may show an update late. One that is missing from a read is looked for again after each of these.
 const PAUSES: [Duration; 3] = [Duration::from_millis(500), Duration::from_millis(1500), Duration::from_secs(3)];
 
@@ -109,6 +109,7 @@ impl Note {
     /// Adds what the provider did not take. Where a read fails or is slow, nothing is added.
     pub async fn with_read_back<F: Future<Output = Option<ReadBack>>>(self, read: impl Fn() -> F) -> Self {
         let settled = async {
+            let read = async || tokio::time::timeout(READ_BACK_TIMEOUT, read()).await.ok()?;
             let mut note = self.after(&read().await?);
             for pause in PAUSES {
                 if !note.after_update.is_empty() {
@@ -118,8 +119,7 @@ impl Note {
             }
             Some(note)
         };
-        let settled = tokio::time::timeout(READ_BACK_TIMEOUT, settled).await;
-        settled.ok().flatten().unwrap_or(self)
+        settled.await.unwrap_or(self)
     }
 
     fn after(&self, read_back: &ReadBack) -> Self {

@@ -1,28 +1,32 @@
 //! Runs an engine and its providers so that none of them outlives us, and a stop is always a clean one.
 
+pub mod interrupts;
 mod program;
 pub mod watchdog;
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader, IsTerminal};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io::{IsTerminal, stdin};
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+use std::{env, io};
 
 use diffwarden_sandbox::THREAD_STACK;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use program::Program;
 
+use self::interrupts::Interrupts;
 use self::watchdog::Watchdog;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(3);
@@ -34,13 +38,9 @@ pub struct Supervisor {
     /// Dropped before the folder, so that nothing is still writing to it.
     pub watchdog: Arc<Watchdog>,
     /// Only this user can enter it: sockets carry secrets in the clear, and so do plans.
-    folder: tempfile::TempDir,
-    interrupted: Arc<AtomicBool>,
-    /// The interrupts that the engine has not got by itself.
-    to_forward: Arc<AtomicUsize>,
-    /// We are the terminal's foreground job. The engine then shares it, and gets Ctrl-C directly.
-    in_foreground: bool,
-    outputs: AtomicUsize,
+    folder: TempDir,
+    interrupts: Arc<Interrupts>,
+    copies: AtomicUsize,
     /// How to release the lock that a killed engine leaves on the state.
     unlock_command: String,
 }
@@ -50,53 +50,19 @@ pub fn cannot(task: &str, error: impl std::fmt::Display) -> Failure {
 }
 
 impl Supervisor {
-    pub fn new(unlock_command: String) -> Result<Self> {
+    pub fn new(engine: &Program, unlock_command: String) -> Result<Self> {
         let start = || {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(2)
                 .thread_stack_size(THREAD_STACK)
                 .enable_all()
                 .build()?;
-            // A socket's path may have only about a hundred bytes.
-            let base =
-                Some(std::env::temp_dir()).filter(|base| base.as_os_str().len() < 60).unwrap_or_else(|| "/tmp".into());
-            let folder = tempfile::Builder::new()
-                .prefix("diffwarden-")
-                .permissions(PermissionsExt::from_mode(0o700))
-                .tempdir_in(std::path::absolute(base)?)?;
+            let folder = private_folder()?;
             let watchdog = Arc::new(Watchdog::start(folder.path())?);
-            let (interrupted, to_forward, outputs) = Default::default();
-            let supervisor = Self {
-                runtime,
-                watchdog,
-                folder,
-                interrupted,
-                to_forward,
-                in_foreground: in_foreground(),
-                outputs,
-                unlock_command,
-            };
-            supervisor.listen(SignalKind::interrupt(), !supervisor.in_foreground)?;
-            supervisor.listen(SignalKind::terminate(), true)?;
-            // Under `nohup`, a handler would also make the engine lose the inherited indifference to it.
-            if !ignores_hangups() {
-                supervisor.listen(SignalKind::hangup(), !supervisor.in_foreground)?;
-            }
-            Ok(supervisor)
+            let interrupts = runtime.block_on(async { Interrupts::listen(engine, folder.path()) })?;
+            Ok(Self { runtime, watchdog, folder, interrupts, copies: AtomicUsize::new(0), unlock_command })
         };
-        start().map_err(|error: std::io::Error| cannot("prepare the run", error))
-    }
-
-    fn listen(&self, kind: SignalKind, forwards: bool) -> std::io::Result<()> {
-        let mut signals = self.runtime.block_on(async { signal(kind) })?;
-        let (interrupted, to_forward) = (self.interrupted.clone(), self.to_forward.clone());
-        self.runtime.spawn(async move {
-            while signals.recv().await.is_some() {
-                interrupted.store(true, Ordering::SeqCst);
-                to_forward.fetch_add(forwards.into(), Ordering::SeqCst);
-            }
-        });
-        Ok(())
+        start().map_err(|error: io::Error| cannot("prepare the run", error))
     }
 
     pub fn path(&self, name: impl AsRef<OsStr>) -> PathBuf {
@@ -104,11 +70,7 @@ impl Supervisor {
     }
 
     pub fn check_interrupted(&self) -> Result<()> {
-        if self.interrupted.load(Ordering::SeqCst) {
-            Err(Failure::new("interrupted", "Nothing was applied."))
-        } else {
-            Ok(())
-        }
+        if self.interrupts.have_come() { Err(Failure::new("interrupted", "Nothing was applied.")) } else { Ok(()) }
     }
 
     /// Runs the engine to its end, with the streams that the command has.
@@ -117,21 +79,18 @@ impl Supervisor {
     }
 
     /// Runs the engine, and hands over each line of its output as it comes.
-    ///
-    /// The output goes through a file. If we were killed, a pipe would kill the engine before it had saved its state.
     pub fn run_reading(&self, command: &mut Command, mut on_line: impl FnMut(&[u8])) -> Result<ExitStatus> {
-        let path = self.path(format!("output-{}", self.outputs.fetch_add(1, Ordering::Relaxed)));
-        let opened = File::create(&path).and_then(|writer| Ok((writer, BufReader::new(File::open(&path)?))));
-        let (writer, mut reader) = opened.map_err(|error| cannot("keep the engine's output", error))?;
-        std::fs::remove_file(&path).ok();
+        let mut output = Output::new()?;
         let mut line = Vec::new();
-        let status = self.run_while(command.stdin(Stdio::null()).stdout(writer), || {
-            let mut has_read = false;
-            while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
-                on_line(&std::mem::take(&mut line));
-                has_read = true;
+        let status = self.run_while(command.stdin(Stdio::null()).stdout(output.writer()?), || {
+            let new = output.read_new();
+            for part in new.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(part);
+                if line.ends_with(b"\n") {
+                    on_line(&std::mem::take(&mut line));
+                }
             }
-            has_read
+            !new.is_empty()
         });
         if !line.is_empty() {
             on_line(&line);
@@ -146,17 +105,13 @@ impl Supervisor {
 
     /// Also keeps what it says on standard error.
     pub fn capture_with_errors(&self, command: &mut Command) -> Result<(ExitStatus, Vec<u8>, String)> {
-        let (path, unkept) = (self.path("errors"), |error| cannot("keep the engine's output", error));
-        let (status, output) = self.capture(command.stderr(File::create(&path).map_err(unkept)?))?;
-        Ok((status, output, String::from_utf8_lossy(&std::fs::read(&path).map_err(unkept)?).into_owned()))
+        let mut errors = Output::new()?;
+        let (status, output) = self.capture(command.stderr(errors.writer()?))?;
+        Ok((status, output, String::from_utf8_lossy(&errors.read_new()).into_owned()))
     }
 
     fn run_while(&self, command: &mut Command, mut read_output: impl FnMut() -> bool) -> Result<ExitStatus> {
         self.check_interrupted()?;
-        // In a group of its own, the engine gets each interrupt once. A second one would make it exit without saving.
-        if !self.in_foreground {
-            command.process_group(0);
-        }
         let name = command.get_program().display().to_string();
         let mut child = command.spawn().map_err(|error| {
             Failure::new(format!("cannot start it: {error}"), "Check that it is installed.").at(&name)
@@ -171,7 +126,7 @@ impl Supervisor {
             if let Some(status) = ended {
                 return status.signal().map_or(Ok(status), |signal| Err(self.killed(signal).at(name)));
             }
-            if self.to_forward.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |count| count.checked_sub(1)).is_ok() {
+            if self.interrupts.take_one_to_forward() {
                 kill_process(Pid::from_child(&child), Signal::INT).ok();
             }
             // Waking often costs more than the proxy does, when the engine works for minutes.
@@ -207,7 +162,7 @@ impl Supervisor {
         }
         // The engines go by the end of a file's name.
         let name = input.file_name().unwrap_or_default().display();
-        let copy = self.path(format!("input-{}-{name}", self.outputs.fetch_add(1, Ordering::Relaxed)));
+        let copy = self.path(format!("input-{}-{name}", self.copies.fetch_add(1, Ordering::Relaxed)));
         files::write(&copy, &files::read(input, LARGEST_COPY)?)?;
         Ok(Some(copy))
     }
@@ -215,7 +170,7 @@ impl Supervisor {
     /// A line of standard input. None at its end, or on an interrupt.
     pub fn read_line(&self) -> Option<String> {
         let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+        std::thread::spawn(move || sender.send(stdin().lines().next()));
         while self.check_interrupted().is_ok() {
             match receiver.recv_timeout(LONGEST_PAUSE) {
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
@@ -224,21 +179,62 @@ impl Supervisor {
         }
         None
     }
-}
 
-#[allow(unsafe_code)]
-fn ignores_hangups() -> bool {
-    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    /// Like `read_line`, and a terminal does not show what is typed. `prompt` runs once that is so.
+    pub fn read_secret(&self, prompt: impl FnOnce()) -> Result<Option<String>> {
+        let unhidden = |error| cannot("hide what is typed", error);
+        let modes = stdin().is_terminal().then(|| tcgetattr(stdin())).transpose().map_err(unhidden)?;
+        if let Some(mut silent) = modes.clone() {
+            silent.local_modes.remove(LocalModes::ECHO);
+            tcsetattr(stdin(), OptionalActions::Now, &silent).map_err(unhidden)?;
+        }
+        prompt();
+        let typed = self.read_line();
+        modes.inspect(|modes| _ = tcsetattr(stdin(), OptionalActions::Now, modes));
+        Ok(typed)
     }
 }
 
-fn in_foreground() -> bool {
-    let has_terminal =
-        std::io::stdin().is_terminal() || std::io::stdout().is_terminal() || std::io::stderr().is_terminal();
-    has_terminal && File::open("/dev/tty").is_ok()
+/// In the user's temporary folder if that will do, and otherwise in `/tmp`.
+fn private_folder() -> io::Result<TempDir> {
+    let make_in = |base: &Path| {
+        tempfile::Builder::new().prefix("diffwarden-").permissions(PermissionsExt::from_mode(0o700)).tempdir_in(base)
+    };
+    // A socket's path has about a hundred bytes. It goes into a plugin's handshake, and the folder onto `PATH`.
+    let will_do =
+        |base: &PathBuf| base.to_str().is_some_and(|base| base.len() < 60 && !base.contains([':', '|', '\n']));
+    let preferred = std::path::absolute(env::temp_dir()).ok().filter(will_do);
+    preferred.and_then(|base| make_in(&base).ok()).map_or_else(|| make_in(Path::new("/tmp")), Ok)
+}
+
+/// What an engine prints. If we were killed, a pipe would kill the engine before it had saved its state, so it is a
+/// file. That file is in memory, where a full disk cannot cut it short.
+struct Output {
+    file: File,
+    read: u64,
+}
+
+impl Output {
+    fn new() -> Result<Self> {
+        #[cfg(target_os = "linux")]
+        let file = rustix::fs::memfd_create("engine-output", rustix::fs::MemfdFlags::CLOEXEC).map(File::from);
+        #[cfg(not(target_os = "linux"))]
+        let file = tempfile::tempfile();
+        Ok(Self { file: file.map_err(|error| cannot("keep the engine's output", error))?, read: 0 })
+    }
+
+    fn writer(&self) -> Result<File> {
+        self.file.try_clone().map_err(|error| cannot("keep the engine's output", error))
+    }
+
+    fn read_new(&mut self) -> Vec<u8> {
+        let (mut new, mut buffer) = (Vec::new(), [0; 1 << 14]);
+        while let Ok(length @ 1..) = self.file.read_at(&mut buffer, self.read) {
+            new.extend_from_slice(&buffer[..length]);
+            self.read += length as u64;
+        }
+        new
+    }
 }
 
 /// A process that a signal ended counts as failed.

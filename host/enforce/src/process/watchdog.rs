@@ -65,6 +65,7 @@ impl Drop for Watchdog {
 
 /// The watchdog's own `main`.
 pub fn run(folder: &Path) {
+    ignore_interrupts();
     let (mut engines, mut providers) = (BTreeSet::new(), BTreeSet::new());
     for line in std::io::stdin().lines().map_while(Result::ok) {
         match line.split_once(' ').and_then(|(word, id)| Some((word, id.parse::<i32>().ok().filter(|&id| id > 1)?))) {
@@ -87,5 +88,14 @@ pub fn run(folder: &Path) {
     // Anyone can pass the argument, so only a folder of our own making is removed.
     if folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"diffwarden-")) {
         std::fs::remove_dir_all(folder).ok();
+    }
+}
+
+/// A job's whole tree may be interrupted first, and diffwarden killed later.
+#[allow(unsafe_code)]
+fn ignore_interrupts() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        // SAFETY: ignoring a signal installs no code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
     }
 }

@@ -13,10 +13,11 @@ mod rewrite;
 mod run_decisions;
 #[cfg(test)]
 mod tests;
+pub mod unjudged;
 mod verify;
 
 pub use fingerprint::fingerprint;
-pub use passes::{Converged, Planned, Planner, converge};
+pub use passes::{Converged, Planned, Planner, Verified, converge};
 pub use rewrite::{ValueEdit, exact_path, rewrite};
 pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions};
-pub use verify::{is_alike, is_provisional, is_shown, needs_lookup, sides, unenforceable};
+pub use verify::{Refusal, is_alike, is_provisional, is_shown, needs_lookup, sides, unenforceable};

@@ -9,7 +9,7 @@ use diffwarden_support::failure::{Failure, Result};
 
 use super::conclusion::conclude;
 use super::retraction::{DecisionInputs, Pass};
-use super::{ObjectKey, RunDecisions, real_plan};
+use super::{ObjectKey, Refusal, RunDecisions, real_plan};
 
 /// A cascade may take a pass for each of its levels. Only a run that keeps coming back to one steering is stopped.
 const MOST_REPEATS: usize = 8;
@@ -19,6 +19,13 @@ pub struct Planned {
     pub plan: Plan,
     /// The engine reported an error. Steering may still cure it, as when it cancels a protected replacement.
     pub failed: bool,
+}
+
+/// What an engine's last plan does with the decisions.
+pub enum Verified {
+    /// It carries out all of them but these.
+    Except(Vec<Refusal>),
+    PlanAgain,
 }
 
 pub trait Planner {
@@ -35,8 +42,12 @@ pub trait Planner {
     fn inputs(&self, plan: &Plan, id: ChangeId) -> Option<Value>;
 
     /// Checks that the last plan shows every decision, and that an apply can carry them out for certain.
-    /// Returns whether the engine has to plan once more for that.
-    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<bool>;
+    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<Verified>;
+
+    /// The addresses that the errors of the last pass name.
+    fn failed_addresses(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 pub struct Converged {
@@ -61,7 +72,12 @@ pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Conv
             ));
         }
         signatures.push(signature);
-        let Some(Planned { mut plan, failed }) = planner.plan(&run_decisions)? else { return Ok(None) };
+        let Some(Planned { mut plan, failed }) = planner.plan(&run_decisions)? else {
+            if stop_tidying(judge, &mut run_decisions, &planner.failed_addresses()) {
+                continue;
+            }
+            return Ok(None);
+        };
         plan.excuse_errors();
         let plan = Arc::new(plan);
         let index = ObjectKey::index(&plan);
@@ -80,13 +96,42 @@ pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Conv
             return converge(judge, planner);
         }
         if !needs_pass && failed {
-            return Ok(None);
-        }
-        if !needs_pass && !planner.verify(&run_decisions, &plan)? {
+            if !stop_tidying(judge, &mut run_decisions, &planner.failed_addresses()) {
+                return Ok(None);
+            }
+        } else if !needs_pass && is_final(judge, planner, &mut run_decisions, &plan)? {
             let last = real_plan::confirm(judge, judgement, &run_decisions)?;
             let judgement = if last.errors.is_empty() { conclude(first, last, &run_decisions) } else { last };
             return Ok(Some(Converged { judgement, run_decisions, steered: plan }));
         }
         first.get_or_insert(judgement);
     }
+}
+
+/// Whether this plan can be applied. Fails over a decision that it does not carry out, unless that only tidies.
+fn is_final(judge: &Judge, planner: &mut impl Planner, run_decisions: &mut RunDecisions, plan: &Plan) -> Result<bool> {
+    let refusals = match planner.verify(run_decisions, plan) {
+        Ok(Verified::Except(refusals)) => refusals,
+        Ok(Verified::PlanAgain) => return Ok(false),
+        Err(failure) if stop_tidying(judge, run_decisions, failure.place.as_slice()) => return Ok(false),
+        Err(failure) => return Err(failure),
+    };
+    if let Some(refusal) = refusals.iter().find(|refusal| !judge.policy_set.only_tidies(&refusal.decision)) {
+        return Err(refusal.failure());
+    }
+    refusals.iter().for_each(|refusal| run_decisions.step_aside(refusal));
+    Ok(refusals.is_empty())
+}
+
+/// A pass has failed, perhaps over a decision that only tidies. Sets aside those at the addresses that failed, or all of
+/// them if there are none at these. Returns whether there were any.
+fn stop_tidying(judge: &Judge, run_decisions: &mut RunDecisions, failed: &[String]) -> bool {
+    let all = run_decisions.0.iter().flat_map(|(key, decided)| decided.decisions.iter().map(move |one| (key, one)));
+    let (at_fault, others): (Vec<Refusal>, Vec<Refusal>) = all
+        .filter(|(_, decision)| judge.policy_set.only_tidies(decision))
+        .map(|(key, decision)| Refusal::new(key.clone(), decision, "the plan fails with it"))
+        .partition(|refusal| failed.contains(&refusal.key.address));
+    let refusals = if at_fault.is_empty() { others } else { at_fault };
+    refusals.iter().for_each(|refusal| run_decisions.step_aside(refusal));
+    !refusals.is_empty()
 }

@@ -27,7 +27,9 @@ pub fn confirm(judge: &Judge, mut predicted: Judgement, run_decisions: &RunDecis
     let mismatch = predicted.changes.iter().find_map(|(&id, judged)| {
         let is_spared = plan[id].action == Action::Replace && judged.outcome.view.action != Action::Replace;
         let is_still_a_cause = |ignore: &&Decision| {
-            ignore.kind == Kind::Ignore && ignore.path.iter().any(|path| plan.view(id).forces_replacement(path))
+            ignore.kind == Kind::Ignore
+                && ignore.path.iter().any(|path| plan.view(id).forces_replacement(path))
+                && !judge.policy_set.only_tidies(ignore)
         };
         let in_vain = is_spared.then(|| judged.outcome.decisions.iter().find(is_still_a_cause))??;
         Some(unenforceable(&plan[id].address, in_vain, "the engine replaces the object all the same"))

@@ -10,7 +10,7 @@ use diffwarden_judge::Judgement;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 
-use super::ValueEdit;
+use super::{Refusal, ValueEdit};
 
 /// Names one object in every plan of a run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -152,6 +152,14 @@ impl RunDecisions {
         let kept = decided.iter().filter(|edit| matches!(edit, ValueEdit::Keep(_)));
         let kept: HashSet<&Path> = kept.map(ValueEdit::path).collect();
         edits.iter().all(|edit| kept.contains(edit.path()))
+    }
+
+    /// Lets the engine's own diff go through. The decision is listed, and not tried again.
+    pub fn step_aside(&mut self, Refusal { key, decision, why }: &Refusal) {
+        let decided = self.0.entry(key.clone()).or_default();
+        decided.decisions.retain(|held| held.identity() != decision.identity());
+        let why = format!("it cannot be enforced, so the engine's own diff goes through: {why}");
+        decided.inactive.push(Inactive { decision: decision.clone(), status: Status::Moot, why });
     }
 
     /// What the engine is made to plan with, without the values.

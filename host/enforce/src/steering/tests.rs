@@ -50,8 +50,8 @@ impl Planner for FakePlanner {
         self.inputs.get(id).cloned()
     }
 
-    fn verify(&mut self, _: &RunDecisions, _: &Plan) -> Result<bool> {
-        Ok(self.never_verifies)
+    fn verify(&mut self, _: &RunDecisions, _: &Plan) -> Result<Verified> {
+        Ok(if self.never_verifies { Verified::PlanAgain } else { Verified::Except(Vec::new()) })
     }
 }
 

@@ -9,7 +9,24 @@ use diffwarden_core::value::{Secret, Value};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_support::failure::Failure;
 
-use super::{ValueEdit, rewrite};
+use super::{ObjectKey, ValueEdit, rewrite};
+
+/// A decision that the engine's plan does not carry out for certain.
+pub struct Refusal {
+    pub key: ObjectKey,
+    pub decision: Decision,
+    pub why: String,
+}
+
+impl Refusal {
+    pub fn new(key: ObjectKey, decision: &Decision, why: impl ToString) -> Self {
+        Self { key, decision: decision.clone(), why: why.to_string() }
+    }
+
+    pub fn failure(&self) -> Failure {
+        unenforceable(&self.key.address, &self.decision, &self.why)
+    }
+}
 
 /// Whether a plan that was made under an object's decisions shows one of them.
 pub fn is_shown(decision: &Decision, all: &[Decision], plan: &Plan, id: ChangeId) -> bool {
@@ -37,7 +54,13 @@ pub fn is_shown(decision: &Decision, all: &[Decision], plan: &Plan, id: ChangeId
         };
         sites.iter().any(is_here) && !inner.iter().any(|inner| delta.path.starts_with(inner.path()))
     };
-    view.action == Action::NoOp || view.deltas().iter().filter(undoes_it).all(|delta| subject.is_providers_own(delta))
+    // The engine plans an update when only the mark of a secret comes or goes.
+    let is_only_marked = |delta: &Delta| {
+        let [old, new] = [&delta.old, &delta.new].map(|side| side.as_ref().map(Value::revealed));
+        old == new && old.is_some_and(|value| !value.holds_secret() && !value.holds_unknown())
+    };
+    let is_harmless = |delta: &Delta| subject.is_providers_own(delta) || is_only_marked(delta);
+    view.action == Action::NoOp || view.deltas().iter().filter(undoes_it).all(is_harmless)
 }
 
 /// The provider may spell a number as a text, lay out JSON, fill in the rest of an object, and sort a set.

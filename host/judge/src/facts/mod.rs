@@ -47,6 +47,7 @@ pub struct FactCache {
 
 #[derive(Default)]
 struct Lookups {
+    environment: Option<Arc<BTreeMap<String, String>>>,
     replies: HashMap<FactKey, FactReply>,
     pending: HashSet<FactKey>,
     /// Those of the provider whose resource asked first.
@@ -103,14 +104,22 @@ impl FactCache {
         lock(&self.lookups)
     }
 
+    /// From now on, lookups take their credentials from the variables that the engine gives its providers.
+    pub fn use_environment(&self, variables: impl IntoIterator<Item = (String, String)>) {
+        self.lookups().environment = Some(Arc::new(variables.into_iter().collect()));
+    }
+
     /// Fetches every pending fact.
     pub fn fetch_pending(&self) {
         // The lock is held throughout, so that a judgement on another thread waits for these replies.
         let mut lookups = self.lookups();
-        let Lookups { replies, pending, settings, pending_reads, .. } = &mut *lookups;
+        let Lookups { replies, pending, settings, pending_reads, environment, .. } = &mut *lookups;
         replies.extend(data_sources::read_all(pending_reads.drain().collect()));
         for source in self.sources.iter() {
-            let request = |key| FactRequest { provider: settings.get(&key).cloned().unwrap_or_default(), key };
+            let request = |key| {
+                let provider = settings.get(&key).cloned().unwrap_or_default();
+                FactRequest { provider: ProviderSettings { environment: environment.clone(), ..provider }, key }
+            };
             let requests: Vec<_> =
                 pending.extract_if(|key| source.names().contains(&key.name.as_str())).map(request).collect();
             if !requests.is_empty() {
@@ -152,10 +161,8 @@ fn provider_settings(plan: &Plan, asker: ChangeId) -> ProviderSettings {
     let received = plan.metadata.providers.as_ref().and_then(|providers| providers.0(plan, asker));
     let of_package = || plan.metadata.default_providers.get(plan[asker].type_name.as_str().split(':').next()?);
     let shown = || plan.provider(asker).map(|provider| &plan[provider].body().after).or_else(of_package);
-    match received {
-        Some(provider) => ProviderSettings { values: provider.settings(), are_received: true },
-        None => ProviderSettings { values: shown().cloned().unwrap_or_default(), are_received: false },
-    }
+    let values = received.as_ref().map_or_else(|| shown().cloned().unwrap_or_default(), |provider| provider.settings());
+    ProviderSettings { values, are_received: received.is_some(), environment: None }
 }
 
 impl Facts for FactCache {

@@ -52,7 +52,11 @@ impl FactCache {
         self.lookups().replies.retain(|key, _| data_source(&key.name).is_some());
         for (fact, values) in facts.iter().filter_map(|fact| Some((fact, fact.provider.clone()?))) {
             let key = FactKey { name: fact.name.clone(), arguments: fact.arguments.clone(), address: None };
-            self.lookups().settings.entry(key).or_insert(ProviderSettings { values, are_received: true });
+            self.lookups().settings.entry(key).or_insert(ProviderSettings {
+                values,
+                are_received: true,
+                environment: None,
+            });
         }
         counted.iter().for_each(|(fact, _, asker)| drop(ask(fact, *asker)));
         self.fetch_pending();

@@ -49,7 +49,7 @@ pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
             Some("always") => anstream::ColorChoice::Always.write_global(),
             _ => {}
         }
-        let supervisor = Supervisor::new("pulumi cancel".to_owned())?;
+        let supervisor = Supervisor::new(&program, "pulumi cancel".to_owned())?;
         arguments.copy_pipes(&supervisor)?;
         terminal::choose_stack(&program, &mut arguments, &supervisor)?;
         let passphrase_file =

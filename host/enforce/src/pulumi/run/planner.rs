@@ -24,7 +24,7 @@ use super::engine::EngineCommands;
 use crate::process::exit_code;
 use crate::pulumi::proxy::edits::{check_secret, is_plain};
 use crate::pulumi::proxy::{EngineRun, GuessedSteps, Guesses};
-use crate::steering::{Planned, Planner, RunDecisions, is_alike, is_shown, unenforceable};
+use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, is_alike, is_shown};
 
 /// The flags that are about the result of a preview, which only the last one has.
 const NOT_FOR_PASSES: [&str; 11] = [
@@ -96,6 +96,7 @@ impl<'a> PulumiPlanner<'a> {
         Err(Failure::new("this provider would get around diffwarden's proxy", remedy).at(bypassing))
     }
 
+    /// Returns why the preview does not carry a decision out.
     fn verify_decision(
         &self,
         decision: &Decision,
@@ -103,9 +104,9 @@ impl<'a> PulumiPlanner<'a> {
         step: Option<&Step>,
         plan: &Plan,
         id: ChangeId,
-    ) -> Result<()> {
+    ) -> Result<Option<Refusal>> {
         let change = &plan[id];
-        let refuse = |why| Err(unenforceable(&change.address, decision, why));
+        let refuse = |why| Ok(Some(Refusal::new(ObjectKey::of(change), decision, why)));
         let input = || lookup(&object(&step?.new_state.as_ref()?.inputs), decision.path.as_ref()?).cloned();
         // Under `ignoreChanges` the preview still shows the new input. The proxy has checked that the provider obeys it.
         let is_still_named =
@@ -117,7 +118,9 @@ impl<'a> PulumiPlanner<'a> {
             Kind::Retain if self.delete_hooked.contains(&change.address) => {
                 return refuse("it has a delete hook, which the engine would run");
             }
-            Kind::Set if decision.value.iter().any(Value::holds_secret) => return check_secret(decision, plan, id),
+            Kind::Set if decision.value.iter().any(Value::holds_secret) => {
+                return check_secret(decision, plan, id).map(|()| None);
+            }
             Kind::Set => input()
                 .zip(decision.value.as_ref())
                 .is_some_and(|(input, value)| is_alike(&input, value) || input.holds_secret()),
@@ -128,7 +131,7 @@ impl<'a> PulumiPlanner<'a> {
         };
         // The engine calls no provider that is not configured yet; the real run will.
         if is_followed || change.metadata.uncertain.is_some() || is_shown(decision, all, plan, id) {
-            return Ok(());
+            return Ok(None);
         }
         refuse("the provider plans something else there")
     }
@@ -162,9 +165,9 @@ impl Planner for PulumiPlanner<'_> {
         self.engine_run.given(&plan[id].address).filter(|_| is_dependent && plan[id].metadata.deposed.is_none())
     }
 
-    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<bool> {
+    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<Verified> {
         if self.guessed.is_some() {
-            return Ok(true);
+            return Ok(Verified::PlanAgain);
         }
         self.verify_providers()?;
         let hooked =
@@ -172,14 +175,14 @@ impl Planner for PulumiPlanner<'_> {
         self.delete_hooked = hooked.map(|step| step.urn.clone()).collect();
         let declaring = self.preview.steps.iter().filter(|step| step.new_state.is_some());
         let steps: foldhash::HashMap<&str, &Step> = declaring.map(|step| (step.urn.as_str(), step)).collect();
+        let mut refusals = Vec::new();
         for (id, decided) in plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?))) {
             let step = steps.get(plan[id].address.as_str()).copied();
-            decided
-                .decisions
-                .iter()
-                .try_for_each(|decision| self.verify_decision(decision, &decided.decisions, step, plan, id))?;
+            for decision in &decided.decisions {
+                refusals.extend(self.verify_decision(decision, &decided.decisions, step, plan, id)?);
+            }
         }
-        Ok(false)
+        Ok(Verified::Except(refusals))
     }
 }
 

@@ -3,10 +3,9 @@
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use diffwarden_support::failure::{Failure, Result};
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use super::arguments::Arguments;
-use crate::process::{Program, Supervisor, cannot};
+use crate::process::{Program, Supervisor};
 
 pub fn is_interactive(arguments: &Arguments) -> bool {
     stdin().is_terminal() && stdout().is_terminal() && !arguments.is_on("non-interactive")
@@ -37,15 +36,9 @@ pub fn choose_stack(program: &Program, arguments: &mut Arguments, supervisor: &S
 }
 
 pub fn ask_for_passphrase(supervisor: &Supervisor, was_wrong: bool) -> Result<String> {
-    let modes = tcgetattr(stdin()).map_err(|error| cannot("ask for the passphrase", error))?;
-    let mut silent = modes.clone();
-    silent.local_modes.remove(LocalModes::ECHO);
-    tcsetattr(stdin(), OptionalActions::Now, &silent).map_err(|error| cannot("ask for the passphrase", error))?;
     let again = if was_wrong { "The passphrase is incorrect.\n" } else { "" };
-    write!(stderr(), "{again}Enter your passphrase to unlock config/secrets (PULUMI_CONFIG_PASSPHRASE remembers it): ")
-        .ok();
-    let typed = supervisor.read_line();
-    tcsetattr(stdin(), OptionalActions::Now, &modes).ok();
+    let prompt = "Enter your passphrase to unlock config/secrets (PULUMI_CONFIG_PASSPHRASE remembers it): ";
+    let typed = supervisor.read_secret(|| _ = write!(stderr(), "{again}{prompt}"))?;
     writeln!(stderr()).ok();
     typed.ok_or_else(|| Failure::new("no passphrase was given", "Nothing was changed."))
 }

@@ -72,7 +72,7 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
         display.is_json = arguments.is_on("json") && !arguments.only_reads();
         display.compacts_warnings = arguments.is_on("compact-warnings");
         display.json_file = open_json_file(&arguments)?;
-        let supervisor = Supervisor::new(format!("{name} force-unlock ID"))?;
+        let supervisor = Supervisor::new(&program, format!("{name} force-unlock ID"))?;
         let mut run = || {
             arguments.copy_pipes(&supervisor)?;
             let saved = if shown.is_some() { shown.take() } else { read_saved(&arguments)? };

@@ -17,7 +17,7 @@ use super::engine::{EngineCommands, Version};
 use super::events::Event;
 use super::shown::ShownPlan;
 use super::{constraints, provisioners};
-use crate::steering::{ObjectKey, Planned, Planner, RunDecisions, is_shown, sides, unenforceable};
+use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, is_shown, sides, unenforceable};
 use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, Object, SteeringPlan, amend};
 use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN};
 
@@ -183,8 +183,8 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         object: &Object,
         plan: &Plan,
         id: ChangeId,
-    ) -> Result<()> {
-        let refuse = |why| Err(unenforceable(&object.key.address, decision, why));
+    ) -> std::result::Result<(), Refusal> {
+        let refuse = |why| Err(Refusal::new(object.key.clone(), decision, why));
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
         let is_proxied =
             || self.last.iter().any(|last| self.engine.proxy.serves(last.0.provider_of(&object.key.address)));
@@ -275,10 +275,10 @@ impl Planner for TerraformPlanner<'_, '_> {
         self.plan_calls.inputs(&ObjectKey::of(&plan[id])).or_else(|| plan[id].action.has_both_sides().then(configured))
     }
 
-    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<bool> {
+    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<Verified> {
         // The engine's file does not hold the plan that was judged.
         if self.guessed.is_some() {
-            return Ok(true);
+            return Ok(Verified::PlanAgain);
         }
         let wrongly_excused = self.plan_calls.wrongly_excused(plan, run_decisions);
         if !wrongly_excused.is_empty() {
@@ -286,7 +286,7 @@ impl Planner for TerraformPlanner<'_, '_> {
             let in_first = |id: ChangeId| self.as_written.as_ref()?.1.at(&plan[id].address);
             self.unreadable = wrongly_excused.into_iter().flatten().filter_map(in_first).collect();
             self.excuses_reads = false;
-            return Ok(true);
+            return Ok(Verified::PlanAgain);
         }
         if let Some(address) = self.plan_calls.mistaken_address() {
             return Err(Failure::new(
@@ -305,17 +305,23 @@ impl Planner for TerraformPlanner<'_, '_> {
                 .collect::<BTreeSet<_>>()
         };
         if twins(&self.steering_plan) != twins(&self.plan_calls.planning.steering_plan) {
-            return Ok(true);
+            return Ok(Verified::PlanAgain);
         }
-        let index = ObjectKey::index(plan);
+        let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
         for (object, decided) in
             self.steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))
         {
             for decision in &decided.decisions {
-                self.verify_decision(decision, &decided.decisions, object, plan, index[&object.key])?;
+                refusals
+                    .extend(self.verify_decision(decision, &decided.decisions, object, plan, index[&object.key]).err());
             }
         }
         self.verify_retains(run_decisions)?;
-        Ok(false)
+        Ok(Verified::Except(refusals))
+    }
+
+    fn failed_addresses(&self) -> Vec<String> {
+        let errors = self.events.iter().filter(|event| event.is_error());
+        errors.map(|event| event.text("/diagnostic/address").to_owned()).collect()
     }
 }
