@@ -103,6 +103,12 @@ impl Access {
                 loaded => return loaded,
             }
         }
+        if self.login.is_wrappers {
+            return Err(CredentialsError::provider_error(
+                "a wrapper gives the engine other credentials than diffwarden has, and neither as keys nor as a profile. \
+                 Put the wrapper before diffwarden",
+            ));
+        }
         config.credentials_provider().ok_or_else(CredentialsError::not_loaded_no_source)?.provide_credentials().await
     }
 }

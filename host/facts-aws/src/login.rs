@@ -14,8 +14,23 @@ const SERVICES: [&str; 3] = ["autoscaling", "eks", "sts"];
 const SAVED: [&str; 6] =
     ["assume_role", "assume_roles", "endpoints", "profile", "shared_config_files", "shared_credentials_files"];
 
+/// The variables that choose an account. Each is the start of a name.
+const CHOOSE_AN_ACCOUNT: [&str; 9] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_CONFIG_FILE",
+    "AWS_CONTAINER_",
+    "AWS_EC2_METADATA_SERVICE_",
+    "AWS_PROFILE",
+    "AWS_ROLE_ARN",
+    "AWS_SESSION_TOKEN",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_",
+];
+
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Login {
+    /// A wrapper around the engine chooses the account, so our own default credentials may be another's.
+    pub is_wrappers: bool,
     pub keys: Option<Keys>,
     pub profile: Option<String>,
     config_files: Vec<String>,
@@ -72,6 +87,44 @@ impl From<&Identity> for Login {
 
 impl Login {
     pub fn of(provider: &ProviderSettings) -> Self {
+        let configured = Self::configured(provider);
+        provider.environment.iter().fold(configured, |login, variables| login.under(variables))
+    }
+
+    /// Fills in what the provider's settings leave open from the variables that the engine gave it.
+    fn under(mut self, variables: &BTreeMap<String, String>) -> Self {
+        let variable = |name: &str| variables.get(name).filter(|value| !value.is_empty()).cloned();
+        for service in SERVICES {
+            let own = format!("AWS_ENDPOINT_URL_{}", service.replace("autoscaling", "auto_scaling").to_uppercase());
+            if let Some(url) = variable(&own).or_else(|| variable("AWS_ENDPOINT_URL")) {
+                self.endpoints.entry(service).or_insert(url);
+            }
+        }
+        let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let mut names = ours.chain(variables.keys().cloned());
+        self.is_wrappers = names.any(|name| {
+            CHOOSE_AN_ACCOUNT.iter().any(|start| name.starts_with(start))
+                && std::env::var(&name).ok().as_ref() != variables.get(&name)
+        });
+        if !self.is_wrappers || self.keys.is_some() {
+            return self;
+        }
+        let keys =
+            variable("AWS_ACCESS_KEY_ID").zip(variable("AWS_SECRET_ACCESS_KEY")).filter(|_| self.profile.is_none());
+        self.keys = keys.map(|(id, secret)| Keys { id, secret, token: variable("AWS_SESSION_TOKEN") });
+        self.profile = self.profile.or_else(|| variable("AWS_PROFILE")).or_else(|| Some("default".to_owned()));
+        for (files, name, usual) in [
+            (&mut self.config_files, "AWS_CONFIG_FILE", "~/.aws/config"),
+            (&mut self.credentials_files, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
+        ] {
+            if files.is_empty() {
+                files.push(variable(name).unwrap_or_else(|| usual.to_owned()));
+            }
+        }
+        self
+    }
+
+    fn configured(provider: &ProviderSettings) -> Self {
         let settings = provider.values.revealed();
         let role = |block: &Value| {
             let (external_id, session_name) = (text(block, "external_id"), text(block, "session_name"));
@@ -91,7 +144,11 @@ impl Login {
         let endpoint =
             |service| Some((service, all(&settings, "endpoints").iter().find_map(|block| text(block, service))?));
         let has_files = !config_files.is_empty() || !credentials_files.is_empty();
-        let implied = || has_files.then(|| std::env::var("AWS_PROFILE").unwrap_or("default".to_owned()));
+        let named = || match &provider.environment {
+            Some(variables) => variables.get("AWS_PROFILE").cloned(),
+            None => std::env::var("AWS_PROFILE").ok(),
+        };
+        let implied = || has_files.then(|| named().unwrap_or("default".to_owned()));
         Self {
             keys: keys.map(|(id, secret)| Keys { id, secret, token: text(&settings, "token") }),
             profile: shown.profile.or_else(implied),
@@ -99,6 +156,7 @@ impl Login {
             config_files,
             credentials_files,
             roles: shown.roles,
+            is_wrappers: false,
         }
     }
 

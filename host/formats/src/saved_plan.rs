@@ -83,6 +83,9 @@ pub struct Contents {
     pub notes: Vec<Note>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<Guard>,
+    /// It was made under `notes = false`, and may be applied without that configuration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drops_notes: bool,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -43,6 +43,9 @@ pub struct Note {
     /// Those that its last update sent and still read back, by attribute.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     after_update: BTreeMap<String, Unchanged>,
+    /// This version of a Terraform provider has been seen to tolerate the note in the object's private data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_tolerated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -79,7 +82,7 @@ impl Note {
     pub fn open(text: &str, state: &Value, provider_version: &str) -> Option<Self> {
         let mut note = serde_json::from_str(text).ok().filter(|note: &Self| note.diffwarden_note == VERSION)?;
         if note.provider_version != provider_version {
-            (note.after_create, note.after_update) = Default::default();
+            (note.after_create, note.after_update, note.is_tolerated) = Default::default();
             note.provider_version = provider_version.to_owned();
         }
         note.states.contains(&note.salt.of_state(state)).then_some(note)
@@ -102,6 +105,7 @@ impl Note {
             configuration: Configuration::of(&salt, &configuration.revealed()),
             after_create,
             after_update: BTreeMap::new(),
+            is_tolerated: false,
             salt,
         })
     }

@@ -48,8 +48,8 @@ pub fn conclude(first: Option<Judgement>, last: Judgement, run_decisions: &RunDe
     first
 }
 
-/// The last judgement, with the run's decisions's steering in the place of its own and the engine's real actions.
-fn with_decisions(mut last: Judgement, run_decisions: &RunDecisions) -> Judgement {
+/// The last judgement, with the run's steering in the place of its own, and the engine's real actions.
+pub fn with_decisions(mut last: Judgement, run_decisions: &RunDecisions) -> Judgement {
     let plan = last.plan.clone();
     for (id, decided) in plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?))) {
         let retained = decided.has(Kind::Retain);

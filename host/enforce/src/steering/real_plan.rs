@@ -7,10 +7,12 @@ use std::sync::Arc;
 use diffwarden_core::decision::{self, Decision, Kind};
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_judge::deferred::{self, Guard};
+use diffwarden_judge::report::Verdict;
 use diffwarden_judge::{Judge, Judgement, Retains, Scope};
 use diffwarden_support::failure::{Failure, Result};
 
-use super::{RunDecisions, is_provisional, needs_lookup, unenforceable};
+use super::conclusion::with_decisions;
+use super::{ObjectKey, Refusal, RunDecisions, is_provisional, needs_lookup, unenforceable};
 
 /// Judges a plan as it will be applied, with the guards alone.
 pub fn judge_guards(judge: &Judge, plan: Arc<Plan>, retains: &Retains, only: Option<ChangeId>) -> Judgement {
@@ -47,6 +49,22 @@ pub fn confirm(judge: &Judge, mut predicted: Judgement, run_decisions: &RunDecis
     real.warnings = predicted.warnings;
     let is_stopped = !real.errors.is_empty() || real.changes.values().any(|judged| judged.outcome.has(Kind::Veto));
     mismatch.filter(|_| !is_stopped).map_or(Ok(real), Err)
+}
+
+/// Judges a plan that the engine made alone. It cannot be steered, so the decisions that only tidy step aside.
+pub fn judge_unsteered(judge: &Judge, plan: Arc<Plan>) -> Result<Judgement> {
+    let (predicted, mut run_decisions) = (judge.judge(plan.clone()), RunDecisions::default());
+    let steering =
+        || predicted.changes.iter().flat_map(|(&id, judged)| judged.outcome.steering().map(move |one| (id, one)));
+    let may_be_applied = matches!(Verdict::of(&predicted), Verdict::Pass | Verdict::Steer)
+        && steering().all(|(_, decision)| judge.policy_set.only_tidies(decision));
+    if !may_be_applied {
+        return Ok(predicted);
+    }
+    for (id, decision) in steering() {
+        run_decisions.step_aside(&Refusal::new(ObjectKey::of(&plan[id]), decision, "the engine made this plan alone"));
+    }
+    Ok(with_decisions(confirm(judge, predicted, &run_decisions)?, &run_decisions))
 }
 
 /// Fails if a value that will be applied was set from a state that may be stale.

@@ -29,6 +29,7 @@ pub struct SavedPlan {
     pub carried: Vec<CarriedValue>,
     pub notes: Vec<stored::Note>,
     pub guards: Vec<stored::Guard>,
+    pub drops_notes: bool,
 }
 
 /// A file that `plan -out` wrote.
@@ -51,8 +52,18 @@ impl SavedFile {
 
 impl SavedPlan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let stored::Contents { version, engine_plan, as_written, steering, facts, decisions, carried, notes, guards } =
-            stored::Contents::parse(bytes)?;
+        let stored::Contents {
+            version,
+            engine_plan,
+            as_written,
+            steering,
+            facts,
+            decisions,
+            carried,
+            notes,
+            guards,
+            drops_notes,
+        } = stored::Contents::parse(bytes)?;
         let fact = |stored::Fact { address, name, arguments, value, provider }| UsedFact {
             address,
             name,
@@ -72,6 +83,7 @@ impl SavedPlan {
             decisions,
             notes,
             guards,
+            drops_notes,
             carried: carried.into_iter().map(carried_value).collect::<Result<_>>()?,
         })
     }
@@ -99,6 +111,7 @@ impl SavedPlan {
             decisions: self.decisions.clone(),
             notes: self.notes.clone(),
             guards: self.guards.clone(),
+            drops_notes: self.drops_notes,
             carried: self.carried.iter().cloned().map(carried).collect(),
         };
         contents.to_bytes()

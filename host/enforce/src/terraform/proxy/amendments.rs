@@ -20,7 +20,7 @@ impl PlanCalls {
                 Action::Update => self.undone_sets(object, &change.body().after),
                 Action::Create | Action::Replace if object.object_edits.binds_late => {
                     let written = as_written.at(&change.address).map(|id| &as_written[id].body().after);
-                    self.late_values(object, written.unwrap_or(&Value::Null)).await?
+                    self.late_values(object, &change.body().after, written.unwrap_or(&Value::Null)).await?
                 }
                 _ => continue,
             };
@@ -46,19 +46,26 @@ impl PlanCalls {
     }
 
     /// Has the provider plan a twin as the apply will, so that a refusal comes before the old object is gone.
-    async fn late_values(&self, twin: &Object, as_written: &Value) -> Result<Vec<ValueEdit>> {
+    async fn late_values(&self, twin: &Object, shown: &Value, as_written: &Value) -> Result<Vec<ValueEdit>> {
         let Some((resource_call, _)) = self.call(&twin.key, true) else { return Ok(Vec::new()) };
+        let refuse = |detail: String| {
+            Failure::new(format!("its provider refuses the steered values{detail}"), "Skip the policies that steer it.")
+                .at(&twin.key.address)
+        };
+        resource_call.validate(&twin.object_edits.new).await.map_err(|error| refuse(format!(": {error}")))?;
         let reply = resource_call.plan(&twin.object_edits.new, None).await.ok();
         let accepted = reply.filter(|reply| !protocol::has_error(reply, plan_reply::DIAGNOSTICS));
         let planned = accepted
             .and_then(|reply| resource_call.value_in(&reply, plan_reply::PLANNED_STATE).ok())
-            .ok_or_else(|| {
-                Failure::new("its provider refuses the steered values", "Skip the policies that steer it.")
-                    .at(&twin.key.address)
-            })?;
+            .ok_or_else(|| refuse(String::new()))?;
+        let shown = shown.revealed();
         let value = |unknown: &ValueEdit| {
-            let at = |object| lookup(object, unknown.path()).unwrap_or(&Value::Null);
-            ValueEdit::Set(unknown.path().clone(), with_secrecy_of(at(&planned), at(as_written)))
+            // The legacy SDK plans a whole map as unknown when one of its values is.
+            let mut outer = (1..unknown.path().0.len()).map(|length| Path(unknown.path().0[..length].to_vec()));
+            let path = outer.find(|outer| lookup(&shown, outer) == Some(&Value::Unknown));
+            let path = path.unwrap_or_else(|| unknown.path().clone());
+            let at = |object| lookup(object, &path).unwrap_or(&Value::Null);
+            ValueEdit::Set(path.clone(), with_secrecy_of(at(&planned), at(as_written)))
         };
         Ok(self.planning.steering_plan.late_unknowns(&twin.type_name).iter().map(value).collect())
     }

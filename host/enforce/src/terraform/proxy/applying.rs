@@ -118,7 +118,7 @@ impl ApplyPhase {
         Ok(Reply::success(&Tag::Ticket.add(reply, ticket)))
     }
 
-    pub async fn apply(&self, mut resource_call: ResourceCall) -> Handled {
+    pub async fn apply(&self, mut resource_call: ResourceCall, writes_a_note: bool) -> Handled {
         let ticket;
         (resource_call.request, ticket) = Tag::Ticket.take(resource_call.request);
         let refuse = |why: &str| {
@@ -145,7 +145,7 @@ impl ApplyPhase {
         let resource_call = ResourceCall { request, ..resource_call };
         self.ask_guards(&resource_call, action).await?;
         let mut reply = resource_call.forward().await.decoded()?;
-        if let Ok(configuration) = configuration {
+        if writes_a_note && let Ok(configuration) = configuration {
             let mut is_stopped = self.is_stopped.subscribe();
             let stopped = async { _ = is_stopped.wait_for(|is_stopped| *is_stopped).await };
             reply = resource_call.with_new_note(reply, &configuration, stopped).await;

@@ -11,7 +11,7 @@ use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use sha2::{Digest, Sha256};
 
-use super::overrides::Overrides;
+use super::environment::Environment;
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -33,16 +33,22 @@ pub struct Installed {
 
 /// Where `init` keeps providers, modules and the backend's settings.
 pub fn data_folder(working_folder: &Path) -> PathBuf {
-    working_folder.join(env::var_os("TF_DATA_DIR").filter(|folder| !folder.is_empty()).unwrap_or(".terraform".into()))
+    Environment::ours(working_folder).data_folder()
 }
 
-/// Providers that are missing, or that the user overrides, are left to the engine.
-pub fn find(working_folder: &Path, overrides: &Overrides) -> Result<Vec<Installed>> {
-    let lock_file = working_folder.join(LOCK_FILE);
-    if !lock_file.exists() {
-        return Ok(Vec::new());
-    }
-    let data_folder = data_folder(working_folder);
+/// The version of a provider that the lock file selects, whether or not it is installed.
+pub fn locked_version(environment: &Environment, source: &str) -> Result<Option<String>> {
+    Ok(locked(environment)?.into_iter().find(|locked| locked.source == source).map(|locked| locked.version))
+}
+
+fn locked(environment: &Environment) -> Result<Vec<Locked>> {
+    let file = environment.working_folder.join(LOCK_FILE);
+    Ok(if file.exists() { parse_lock_file(&files::read_text(&file, 16 * files::MIB)?) } else { Vec::new() })
+}
+
+/// Providers that are missing are left to the engine.
+pub fn find(environment: &Environment) -> Result<Vec<Installed>> {
+    let data_folder = environment.data_folder();
     let locate = |Locked { source, version, hashes }: Locked| {
         let folder = data_folder.join("providers").join(&source).join(&version).join(platform());
         let prefix = format!("terraform-provider-{}", source.rsplit('/').next()?);
@@ -51,9 +57,9 @@ pub fn find(working_folder: &Path, overrides: &Overrides) -> Result<Vec<Installe
             .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)))
             .min()?;
         let binary = std::path::absolute(binary).ok()?;
-        (!overrides.has(&source)).then_some(Installed { source, version, binary, folder, hashes })
+        Some(Installed { source, version, binary, folder, hashes })
     };
-    Ok(parse_lock_file(&files::read_text(&lock_file, 16 * files::MIB)?).into_iter().filter_map(locate).collect())
+    Ok(locked(environment)?.into_iter().filter_map(locate).collect())
 }
 
 /// The engine writes the file one item to a line.

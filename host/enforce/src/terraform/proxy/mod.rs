@@ -4,7 +4,9 @@ mod amendments;
 mod applying;
 mod approved;
 mod candidates;
+mod connection;
 mod data_sources;
+mod environment;
 mod guards;
 mod guess;
 pub mod installed;
@@ -24,20 +26,19 @@ mod resource_call;
 pub mod schema;
 pub mod steering_plan;
 mod twins;
+mod unsteady;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use diffwarden_core::plan::Plan;
-use diffwarden_grpc::{Body, Call, Code, Handled, Reply, serve};
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 use futures_util::future::{join_all, try_join_all};
-use http::{Request, Response};
-use hyper::body::Incoming;
 use rayon::prelude::*;
 use serde_json::json;
 use tokio::net::UnixListener;
@@ -46,60 +47,67 @@ pub use applying::ApplyPhase;
 pub use guards::DeferredGuards;
 pub use plan_calls::PlanCalls;
 pub use planning::{PlanPhase, TOKEN};
+pub use unsteady::UnsteadyValues;
 
+use self::connection::{Shared, accept};
+use self::environment::Environment;
 use self::nesting::Nesting;
 use self::overrides::{OUR_ENTRY, Overrides, REATTACH_VARIABLE};
 use self::plugin::LaunchSettings;
-use self::protocol::Method;
-use self::provider::{Instance, Provider};
-use self::resource_call::ResourceCall;
+use self::provider::Provider;
 use crate::process::{Supervisor, cannot};
 
 #[derive(Clone)]
 pub enum Phase {
     Planning(Arc<PlanPhase>),
     Applying(Arc<ApplyPhase>),
+    /// The command `refresh`. Only the notes are looked after.
+    Refreshing,
 }
 
-struct Shared {
-    phase: Mutex<Phase>,
-    trims_schemas: AtomicBool,
-    nesting: Nesting,
+/// What one command of the engine needs of its providers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Run,
+    /// Only their schemas.
+    Show,
+    /// The schemas of the types that have been asked about so far. That is faster, and fails where it is too little.
+    ShowWithUsedTypes,
 }
 
 pub struct Proxy<'a> {
     supervisor: &'a Supervisor,
     providers: Vec<Arc<Provider>>,
     shared: Arc<Shared>,
-    /// The value of `TF_REATTACH_PROVIDERS` that sends the engine to us, and the user's part of it.
+    /// The value of `TF_REATTACH_PROVIDERS` that sends the engine to us.
     reattachment: String,
-    reattached_by_user: String,
-    /// The source and the locked version of each provider that we run.
-    pub versions: Vec<(String, String)>,
 }
 
 impl<'a> Proxy<'a> {
-    /// Verifies and starts every provider of the lock file.
+    /// Verifies and starts the providers of the lock file.
     pub fn start(supervisor: &'a Supervisor, working_folder: &Path, overrides: Overrides) -> Result<Self> {
-        let installed = installed::find(working_folder, &overrides)?;
-        let versions = installed.iter().map(|found| (found.source.clone(), found.version.clone())).collect();
+        let reattached_by_user = (!overrides.reattached.is_empty()).then(|| json!(overrides.reattached).to_string());
+        let nesting = Nesting { folder: supervisor.path("nested"), reattached_by_user };
+        let ours = Arc::new(nesting.detached(Environment::ours(working_folder)));
+        let mut installed = installed::find(&ours)?;
+        installed.retain(|found| !overrides.has(&found.source));
         installed.par_iter().try_for_each(installed::Installed::verify)?;
-        let launch_settings = Arc::new(LaunchSettings {
-            working_folder: working_folder.to_owned(),
-            socket_folder: supervisor.path(""),
-            watchdog: supervisor.watchdog.clone(),
-        });
-        let starts = installed.into_iter().map(|found| Provider::start(found, launch_settings.clone()));
-        let providers = supervisor.runtime.block_on(try_join_all(starts))?.into_iter().map(Arc::new).collect();
+        let launch_settings =
+            Arc::new(LaunchSettings { socket_folder: supervisor.path(""), watchdog: supervisor.watchdog.clone() });
+        let starts = installed.into_iter().map(|found| Provider::start(found, ours.clone(), launch_settings.clone()));
+        // One that does not start is left to the engine, which may not need it, and otherwise says what is wrong.
+        let providers = supervisor.runtime.block_on(join_all(starts)).into_iter().flatten().map(Arc::new).collect();
         let shared = Arc::new(Shared {
             phase: Mutex::new(Phase::Planning(Arc::default())),
-            trims_schemas: AtomicBool::new(false),
-            nesting: Nesting::new(supervisor.path("nested")),
+            step: Mutex::new(Step::Run),
+            keeps_notes: AtomicBool::new(true),
+            nesting,
+            ours,
+            engine: Mutex::default(),
+            adopted: Mutex::default(),
         });
         let mut reattachment = overrides.reattached;
-        let reattached_by_user = serde_json::Value::Object(reattachment.clone()).to_string();
-        let mut proxy =
-            Self { supervisor, providers, shared, reattachment: String::new(), reattached_by_user, versions };
+        let mut proxy = Self { supervisor, providers, shared, reattachment: String::new() };
         for (number, provider) in proxy.providers.iter().enumerate() {
             let socket = supervisor.path(format!("provider-{number}"));
             let listener = supervisor
@@ -115,29 +123,29 @@ impl<'a> Proxy<'a> {
             reattachment.insert(provider.source.clone(), json!({"Protocol": "grpc", "ProtocolVersion": version, "Pid": std::process::id(), "Test": true, "Addr": address, OUR_ENTRY: true}));
         }
         proxy.reattachment = serde_json::Value::Object(reattachment).to_string();
-        Ok(proxy)
+        let written = proxy.shared.nesting.write_scripts(&proxy.reattachment);
+        written.map_err(|error| cannot("prepare the provisioners' PATH", error)).map(|()| proxy)
     }
 
-    /// Sends one step of the engine to us.
-    pub fn attach(&self, engine: &mut Command) {
-        self.shared.nesting.begin_step();
+    /// Sends one command of the engine to us.
+    pub fn attach(&self, engine: &mut Command, step: Step) {
+        (*lock(&self.shared.engine), *lock(&self.shared.step)) = (None, step);
+        self.shared.nesting.set_engine_running(false);
         engine.env(REATTACH_VARIABLE, &self.reattachment);
     }
 
-    /// For a step that runs provisioners.
-    pub fn detach_nested_engines(&self, engine: &mut Command) -> Result<()> {
-        let path = self.shared.nesting.path(&self.reattachment, &self.reattached_by_user);
-        engine.env("PATH", path.map_err(|error| cannot("prepare the provisioners' PATH", error))?);
-        Ok(())
+    /// For a command that runs provisioners.
+    pub fn detach_nested_engines(&self, engine: &mut Command) {
+        engine.envs(self.shared.nesting.path().map(|path| ("PATH", path)));
     }
 
     pub fn enter(&self, phase: Phase) {
         *lock(&self.shared.phase) = phase;
     }
 
-    /// Whether the engine is shown only the types that it has asked about so far.
-    pub fn trim_schemas(&self, trims: bool) {
-        self.shared.trims_schemas.store(trims, Ordering::SeqCst);
+    /// From now on, notes are taken out and none is written.
+    pub fn drop_notes(&self) {
+        self.shared.keeps_notes.store(false, Ordering::SeqCst);
     }
 
     /// Keeps these types in a trimmed schema.
@@ -146,9 +154,21 @@ impl<'a> Proxy<'a> {
         self.providers.iter().for_each(|provider| types.iter().for_each(|name| provider.note_use((*name).to_owned())));
     }
 
+    /// The source and the locked version of each provider that we run.
+    pub fn versions(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.providers.iter().map(|provider| (provider.source.as_str(), provider.version.as_str()))
+    }
+
     /// Whether the engine has been seen to reach this provider through the proxy.
     pub fn serves(&self, source: &str) -> bool {
         self.providers.iter().any(|provider| provider.source == source && provider.is_reached())
+    }
+
+    /// The variables that the providers have from the engine. None before it has come to one.
+    pub fn providers_variables(&self) -> Option<Vec<(String, String)>> {
+        let adopted = lock(&self.shared.adopted).clone()?;
+        let as_text = |(name, value): (&OsString, &OsString)| Some((name.to_str()?.into(), value.to_str()?.into()));
+        Some(adopted.variables.iter().filter_map(as_text).collect())
     }
 
     pub fn restart_providers(&self) -> Result<()> {
@@ -162,78 +182,5 @@ impl<'a> Proxy<'a> {
 impl Drop for Proxy<'_> {
     fn drop(&mut self) {
         self.supervisor.runtime.block_on(join_all(self.providers.iter().map(|provider| provider.stop())));
-    }
-}
-
-async fn accept(listener: UnixListener, provider: Arc<Provider>, shared: Arc<Shared>) {
-    while let Ok((socket, _)) = listener.accept().await {
-        if !shared.nesting.is_engine(socket.peer_cred().ok().and_then(|peer| peer.pid())) {
-            tokio::spawn(serve(socket, async |_| {
-                Reply::failure(Code::FailedPrecondition, nesting::REFUSAL).into_response()
-            }));
-            continue;
-        }
-        let connection =
-            Arc::new(Connection { provider: provider.clone(), shared: shared.clone(), configured: Mutex::default() });
-        tokio::spawn(serve(socket, move |request| connection.clone().answer(request)));
-    }
-}
-
-/// The engine opens one connection for each provider configuration.
-struct Connection {
-    provider: Arc<Provider>,
-    shared: Arc<Shared>,
-    configured: Mutex<Option<Arc<Instance>>>,
-}
-
-impl Connection {
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        let instance = lock(&self.configured).clone().unwrap_or_else(|| self.provider.unconfigured());
-        match Method::of(request.uri().path()) {
-            Method::Other => instance.plugin.channel.forward(request).await,
-            Method::Stop => {
-                if let Phase::Applying(applying) = &*lock(&self.shared.phase) {
-                    applying.stop();
-                }
-                instance.plugin.channel.forward(request).await
-            }
-            Method::Plumbing => Reply::failure(Code::Unimplemented, "").into_response(),
-            method => self.intercept(method, instance, request).await.unwrap_or_else(|early| early).into_response(),
-        }
-    }
-
-    async fn intercept(&self, method: Method, instance: Arc<Instance>, request: Request<Incoming>) -> Handled {
-        let call = Call::read(request).await?;
-        if method == Method::Schema {
-            return self.provider.schema(self.shared.trims_schemas.load(Ordering::SeqCst)).await;
-        }
-        if method == Method::Configure {
-            let (instance, reply) = self.provider.configure(&call).await?;
-            *lock(&self.configured) = Some(instance);
-            return Ok(reply);
-        }
-        let (provider, request) = (self.provider.clone(), call.decoded()?);
-        let mut resource_call = ResourceCall { provider, instance, request, call, note: None };
-        resource_call.take_note(method);
-        self.provider.note_use(resource_call.type_name());
-        let reply = self.dispatch(method, resource_call.clone()).await.unwrap_or_else(|early| early);
-        resource_call.pass_note_on(method, reply)
-    }
-
-    async fn dispatch(&self, method: Method, resource_call: ResourceCall) -> Handled {
-        let phase = lock(&self.shared.phase).clone();
-        match (phase, method) {
-            (Phase::Planning(planning), Method::Plan) => planning.plan(resource_call).await,
-            (Phase::Planning(planning), Method::Read) => planning.read(resource_call).await,
-            (Phase::Planning(_), Method::Apply) => {
-                Err(Reply::failure(Code::FailedPrecondition, "diffwarden lets nothing be applied during a plan"))
-            }
-            (Phase::Planning(planning), _) => {
-                Ok(resource_call.instance.call_or_reuse(&resource_call.call, planning.pass).await)
-            }
-            (Phase::Applying(applying), Method::Plan) => applying.plan(resource_call).await,
-            (Phase::Applying(applying), Method::Apply) => applying.apply(resource_call).await,
-            (Phase::Applying(_), _) => Ok(resource_call.forward().await),
-        }
     }
 }

@@ -11,12 +11,11 @@ use diffwarden_grpc::Message;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
-use super::PlanPhase;
 use super::guess::Guess;
-use super::packed;
 use super::protocol::{self, change_request, read_request};
 use super::resource_call::ResourceCall;
 use super::steering_plan::{Object, ObjectEdits, SteeringPlan};
+use super::{PlanPhase, UnsteadyValues, packed};
 use crate::notes;
 use crate::steering::{ObjectKey, RunDecisions, ValueEdit, fingerprint};
 
@@ -48,22 +47,24 @@ impl PlanCalls {
     }
 
     /// The steering plan for a run's decisions.
-    pub fn steering_plan(&self, plan: &Plan, run_decisions: &RunDecisions) -> SteeringPlan {
+    pub fn steering_plan(&self, plan: &Plan, run_decisions: &RunDecisions, unsteady: &UnsteadyValues) -> SteeringPlan {
         let managed = || plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed);
         let is_steered =
             |change: &&Change| run_decisions.get(change).is_some_and(|decided| !decided.decisions.is_empty());
         let types: BTreeSet<&str> = managed().filter(is_steered).map(|change| change.type_name.as_str()).collect();
-        let object = |change: &Change| self.object(change, run_decisions);
+        let object = |change: &Change| self.object(change, run_decisions, unsteady);
         let objects = managed().filter(|change| types.contains(change.type_name.as_str())).map(object);
         SteeringPlan::new(objects.collect()).with_twins_marked()
     }
 
-    fn object(&self, change: &Change, run_decisions: &RunDecisions) -> Object {
+    fn object(&self, change: &Change, run_decisions: &RunDecisions, unsteady: &UnsteadyValues) -> Object {
         let (key, decided) = (ObjectKey::of(change), run_decisions.get(change).cloned().unwrap_or_default());
         let is_replaced = change.action == Action::Replace || decided.has(Kind::Replace);
         let configuration = self.configuration(&key, false);
         let new_configuration =
             self.configuration(&key, true).or_else(|| configuration.clone().filter(|_| is_replaced));
+        let blurred = |is_new, seen: Option<Value>| seen.map(|seen| unsteady.blurred(&key, is_new, seen));
+        let (configuration, new_configuration) = (blurred(false, configuration), blurred(true, new_configuration));
         let amendments = self.amendments.get(&key).cloned().unwrap_or_default();
         let object_edits = ObjectEdits {
             existing: decided.for_existing_object(),
@@ -133,8 +134,14 @@ impl PlanCalls {
         self.configuration(key, false).or_else(|| self.configuration(key, true))
     }
 
-    fn configuration(&self, key: &ObjectKey, as_new_object: bool) -> Option<Value> {
+    pub(super) fn configuration(&self, key: &ObjectKey, as_new_object: bool) -> Option<Value> {
         self.call(key, as_new_object)?.0.configuration().ok()
+    }
+
+    /// What the code gives a replacement's new object. None if it may go elsewhere, since its provider's settings are unknown.
+    pub fn replacement_in_the_same_place(&self, key: &ObjectKey) -> Option<Value> {
+        let (resource_call, _) = self.call(key, true)?;
+        resource_call.configured_provider().and_then(|_| resource_call.configuration().ok())
     }
 
     /// An object's plan call, and the reply.

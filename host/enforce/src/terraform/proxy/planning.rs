@@ -51,6 +51,11 @@ impl PlanPhase {
         }
         let is_new = resource_call.is_null(change_request::PRIOR_STATE);
         let (taken_for, edits) = self.steering_of(&resource_call, first_call)?;
+        resource_call.validate(edits).await.map_err(|error| {
+            refuse_plan(&format!(
+                "A policy sets a value that the provider rejects. {error}\n\nCorrect or skip that policy."
+            ))
+        })?;
         let (mut guess, mut reply) = (None, resource_call.plan(edits, Some(self.pass)).await?);
         if let Some(judge) = &self.judge
             && let Some((made, steered)) = resource_call.guess(judge, &reply, self.pass).await

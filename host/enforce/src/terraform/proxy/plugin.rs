@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::environment::Environment;
 use super::logs;
 use crate::process::watchdog::{Watchdog, WatchedProcess};
 
@@ -28,22 +29,22 @@ pub struct Plugin {
     process: Mutex<Option<(Child, WatchedProcess)>>,
 }
 
-/// Where providers run, and where they put their sockets.
 pub struct LaunchSettings {
-    pub working_folder: PathBuf,
     pub socket_folder: PathBuf,
     pub watchdog: Arc<Watchdog>,
 }
 
 impl Plugin {
-    pub async fn start(binary: &Path, launch_settings: &LaunchSettings) -> Result<Self> {
+    pub async fn start(binary: &Path, environment: &Environment, launch_settings: &LaunchSettings) -> Result<Self> {
         let failed = |cause: String| {
             Failure::new(format!("the provider did not start: {cause}"), "Check it with the engine alone.")
                 .at(binary.display())
         };
         let mut command = Command::new(binary);
         command
-            .current_dir(&launch_settings.working_folder)
+            .current_dir(&environment.working_folder)
+            .env_clear()
+            .envs(&environment.variables)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

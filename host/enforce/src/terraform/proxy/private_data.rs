@@ -23,6 +23,19 @@ fn entries(private: &[u8]) -> Option<Entries> {
     }
 }
 
+/// Whether the provider wrote JSON there, and so reads it as JSON. Empty data shows nothing.
+pub fn is_json(private: &[u8]) -> bool {
+    !private.is_empty() && entries(private).is_some()
+}
+
+/// The message with only the provider's own data in this field.
+pub fn as_the_providers(message: Message, field: u64) -> Message {
+    let message = take(&message, field).map_or(message, |(without, _)| without);
+    let private = message.bytes(field);
+    let (tag, own) = Tag::split(&private);
+    if tag.is_empty() { message } else { message.with(field, Bytes::copy_from_slice(own)) }
+}
+
 fn with_entries(message: Message, field: u64, tag: &[u8], entries: &Entries) -> Message {
     let json = if entries.is_empty() { Vec::new() } else { serde_json::to_vec(entries).unwrap_or_default() };
     message.with(field, Bytes::from([tag, &json].concat()))
@@ -58,4 +71,11 @@ fn a_note_comes_and_goes_without_a_trace_and_only_in_a_json_map() {
     assert_eq!(add(private("null"), 3, "{}"), private(r#"{"diffwarden":"e30="}"#));
     assert_eq!(add(private("[1]"), 3, "{}"), private("[1]"));
     assert_eq!(take(&private(r#"{"diffwarden":5}"#), 3), Some((private(""), None)));
+}
+
+#[test]
+fn neither_a_tag_nor_a_note_is_left_for_the_provider() {
+    let own = Message::default().with(3, r#"{"own":1}"#);
+    assert_eq!(as_the_providers(add(Tag::FirstCall.add(own.clone(), 7), 3, "{}"), 3), own);
+    assert_eq!(as_the_providers(Message::default(), 3), Message::default());
 }

@@ -1,7 +1,7 @@
 //! The field numbers and method names of plugin protocols 5 and 6, which agree on all but some names.
 
 use bytes::Bytes;
-use diffwarden_grpc::{Message, Reply};
+use diffwarden_grpc::{Call, Message, Reply};
 
 pub const TYPE_NAME: u64 = 1;
 
@@ -40,6 +40,10 @@ pub mod change_request {
     pub const CONFIG: u64 = 4;
     pub const PRIVATE: u64 = 5;
     pub const PROVIDER_META: u64 = 6;
+    /// Of a plan call only.
+    pub const PRIOR_IDENTITY: u64 = 8;
+    /// Of a plan call since Terraform 1.16: the private data that the last plan of this change gave.
+    pub const PLANNED_PRIVATE: u64 = 9;
 }
 
 pub mod plan_reply {
@@ -111,6 +115,23 @@ impl Method {
 
 pub fn read_method(protocol: u8) -> &'static str {
     if protocol == 5 { "/tfplugin5.Provider/ReadResource" } else { "/tfplugin6.Provider/ReadResource" }
+}
+
+pub fn plan_method(protocol: u8) -> &'static str {
+    if protocol == 5 { "/tfplugin5.Provider/PlanResourceChange" } else { "/tfplugin6.Provider/PlanResourceChange" }
+}
+
+/// The call with which the engine has a resource's configuration validated.
+pub fn validation(protocol: u8, type_name: String, configuration: Bytes) -> Call {
+    const CLIENT_CAPABILITIES: u64 = 3;
+    const ALLOWS_WRITE_ONLY: u64 = 2;
+    let method = match protocol {
+        5 => "/tfplugin5.Provider/ValidateResourceTypeConfig",
+        _ => "/tfplugin6.Provider/ValidateResourceConfig",
+    };
+    let capabilities = Message::default().with_integer(ALLOWS_WRITE_ONLY, 1).encode();
+    let request = Message::default().with(TYPE_NAME, type_name).with(CONFIG, configuration);
+    Call::new(method, request.with(CLIENT_CAPABILITIES, capabilities).encode())
 }
 
 /// The methods that validate and read a data source.

@@ -13,6 +13,7 @@ use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 use tokio::sync::OnceCell;
 
+use super::environment::Environment;
 use super::installed::Installed;
 use super::plugin::{LaunchSettings, Plugin};
 use super::protocol::{TYPE_NAME, schema_reply};
@@ -61,16 +62,19 @@ type Configured = (Arc<Instance>, Reply);
 pub struct Provider {
     pub source: String,
     pub version: String,
-    binary: PathBuf,
-    launch_settings: Arc<LaunchSettings>,
+    pub binary: PathBuf,
+    pub launch_settings: Arc<LaunchSettings>,
     pool: Mutex<Pool>,
     schema: OnceCell<Message>,
     types: Mutex<HashMap<String, Option<Arc<Type>>>>,
     /// The resource and data source types that the engine has asked about.
     used_types: Mutex<BTreeSet<String>>,
+    /// The resource types that have been seen to tolerate a note.
+    pub tolerant_types: Mutex<BTreeSet<String>>,
 }
 
 struct Pool {
+    environment: Arc<Environment>,
     /// It answers whatever needs no configuration, and takes the first configuration that comes.
     first: Arc<Instance>,
     first_is_taken: bool,
@@ -78,14 +82,19 @@ struct Pool {
 }
 
 impl Pool {
-    fn new(first: Arc<Instance>) -> Self {
-        Self { first, first_is_taken: false, by_configuration: HashMap::default() }
+    async fn start(binary: &Path, environment: Arc<Environment>, launch_settings: &LaunchSettings) -> Result<Self> {
+        let first = start_instance(binary, &environment, launch_settings).await?;
+        Ok(Self { environment, first, first_is_taken: false, by_configuration: HashMap::default() })
     }
 }
 
-async fn start_instance(binary: &Path, launch_settings: &LaunchSettings) -> Result<Arc<Instance>> {
+async fn start_instance(
+    binary: &Path,
+    environment: &Environment,
+    launch_settings: &LaunchSettings,
+) -> Result<Arc<Instance>> {
     Ok(Arc::new(Instance {
-        plugin: Plugin::start(binary, launch_settings).await?,
+        plugin: Plugin::start(binary, environment, launch_settings).await?,
         configuration: OnceLock::new(),
         reads: Reads::new(),
         schema: OnceCell::new(),
@@ -94,9 +103,14 @@ async fn start_instance(binary: &Path, launch_settings: &LaunchSettings) -> Resu
 }
 
 impl Provider {
-    pub async fn start(installed: Installed, launch_settings: Arc<LaunchSettings>) -> Result<Self> {
+    /// The engine has to be told its protocol, so it is started in our own environment. It reads nothing until it is configured.
+    pub async fn start(
+        installed: Installed,
+        ours: Arc<Environment>,
+        launch_settings: Arc<LaunchSettings>,
+    ) -> Result<Self> {
         let Installed { source, version, binary, .. } = installed;
-        let pool = Mutex::new(Pool::new(start_instance(&binary, &launch_settings).await?));
+        let pool = Mutex::new(Pool::start(&binary, ours, &launch_settings).await?);
         Ok(Self {
             source,
             version,
@@ -106,6 +120,7 @@ impl Provider {
             schema: OnceCell::new(),
             types: Mutex::default(),
             used_types: Mutex::default(),
+            tolerant_types: Mutex::default(),
         })
     }
 
@@ -117,18 +132,23 @@ impl Provider {
     pub async fn configure(&self, call: &Call) -> std::result::Result<Configured, Reply> {
         let slot = lock(&self.pool).by_configuration.entry(call.message.clone()).or_default().clone();
         let configure = async || {
-            let free = {
+            let (free, environment) = {
                 let mut pool = lock(&self.pool);
-                (!std::mem::replace(&mut pool.first_is_taken, true)).then(|| pool.first.clone())
+                (
+                    (!std::mem::replace(&mut pool.first_is_taken, true)).then(|| pool.first.clone()),
+                    pool.environment.clone(),
+                )
             };
             let instance = match free {
                 Some(first) => first,
-                None => start_instance(&self.binary, &self.launch_settings)
+                None => start_instance(&self.binary, &environment, &self.launch_settings)
                     .await
                     .map_err(|failure| Reply::failure(Code::Unavailable, &failure.to_string()))?,
             };
             // Some providers set themselves up only when they are asked for their schema.
             instance.schema().await;
+            // An engine that has the schema from its plan file does not ask for it.
+            self.whole_schema().await?;
             let reply = instance.plugin.channel.call(call).await;
             instance.configuration.set(call.decoded()?).ok();
             Ok((instance, reply))
@@ -136,7 +156,7 @@ impl Provider {
         slot.get_or_try_init(configure).await.cloned()
     }
 
-    /// None before the engine has asked for it, which it does first.
+    /// None until the engine has asked for it or configured the provider.
     pub fn known_schema(&self) -> Option<&Message> {
         self.schema.get()
     }
@@ -146,7 +166,7 @@ impl Provider {
         self.schema.get_or_try_init(async || instance.schema().await.decoded()).await
     }
 
-    /// Trimmed to the types in use, the AWS schema no longer takes the engine seconds to decode.
+    /// Trimmed to the types in use, the AWS schema no longer takes `show` seconds to decode.
     pub async fn schema(&self, is_trimmed: bool) -> std::result::Result<Reply, Reply> {
         let schema = self.whole_schema().await?.clone();
         let used = lock(&self.used_types);
@@ -160,12 +180,12 @@ impl Provider {
         lock(&self.used_types).insert(type_name);
     }
 
-    /// Whether the engine has come to us for this provider. It asks for the schema first.
+    /// Whether the engine has come to us for this provider.
     pub fn is_reached(&self) -> bool {
         self.schema.initialized()
     }
 
-    /// None before the engine has asked for the schema, which it does first.
+    /// None until the schema is known.
     pub fn type_of(&self, type_name: &str) -> Option<Arc<Type>> {
         let (schema, protocol) = (self.schema.get()?, self.unconfigured().plugin.protocol);
         let parse = || {
@@ -187,8 +207,19 @@ impl Provider {
 
     /// An apply gets new processes, as it would without us: a provider may cache what it saw while planning.
     pub async fn restart(&self) -> Result<()> {
-        let (_, first) = tokio::join!(self.stop(), start_instance(&self.binary, &self.launch_settings));
-        *lock(&self.pool) = Pool::new(first?);
+        let environment = lock(&self.pool).environment.clone();
+        self.restart_in(environment).await
+    }
+
+    /// Makes sure that the processes are as this engine would have started them.
+    pub async fn adopt(&self, environment: &Arc<Environment>) -> Result<()> {
+        let will_do = lock(&self.pool).environment.is_like(environment);
+        if will_do { Ok(()) } else { self.restart_in(environment.clone()).await }
+    }
+
+    async fn restart_in(&self, environment: Arc<Environment>) -> Result<()> {
+        let (_, pool) = tokio::join!(self.stop(), Pool::start(&self.binary, environment, &self.launch_settings));
+        *lock(&self.pool) = pool?;
         Ok(())
     }
 }

@@ -71,6 +71,23 @@ impl ResourceCall {
         self.edited(self.edited(self.request.clone(), change_request::CONFIG, edits)?, change_request::NEW_STATE, edits)
     }
 
+    /// The engine has validated only what the code says. The error is the provider's, about the values that are set.
+    pub async fn validate(&self, edits: &[ValueEdit]) -> Result<(), String> {
+        let sets: Vec<ValueEdit> = edits.iter().filter(|edit| matches!(edit, ValueEdit::Set(..))).cloned().collect();
+        // An edit that cannot be made at all is refused when the provider is to plan with it.
+        let Some(edited) = (!sets.is_empty()).then(|| self.with_edits(&sets).ok()).flatten() else { return Ok(()) };
+        let plugin = &self.instance.plugin;
+        let validate = async |request: &Message| {
+            let call = protocol::validation(plugin.protocol, self.type_name(), request.bytes(change_request::CONFIG));
+            protocol::without_errors(&plugin.channel.call(&call).await, protocol::VALIDATION_DIAGNOSTICS)
+        };
+        match validate(&edited).await {
+            // Under `ignore_changes` the configuration holds old values, which need not be valid.
+            Err(error) if validate(&self.request).await.err().as_ref() != Some(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Has the provider plan with these edits. In a `pass`, the reply of an earlier one will do.
     pub async fn plan(&self, edits: &[ValueEdit], pass: Option<usize>) -> Result<Message, Reply> {
         let call = self.call.with(&self.with_edits(edits)?);

@@ -22,7 +22,7 @@ use super::provisioners;
 use super::retained::Retained;
 use crate::process::exit_code;
 use crate::steering::carried::{self, Record};
-use crate::steering::{ObjectKey, RunDecisions, account, freshness, presentation, real_plan};
+use crate::steering::{ObjectKey, account, freshness, presentation, real_plan};
 use crate::terraform::proxy::steering_plan::SteeringPlan;
 use crate::terraform::proxy::{ApplyPhase, DeferredGuards, Phase};
 use crate::terraform::saved_plan::SavedPlan;
@@ -53,6 +53,9 @@ impl Apply<'_> {
     /// Applies a plan that another run saved, if this run can still carry it out, and may.
     pub fn saved(&self, saved: &SavedPlan) -> Result<u8> {
         let engine = self.engine;
+        if saved.drops_notes {
+            engine.proxy.drop_notes();
+        }
         engine.proxy.note_types(&saved.as_written()?);
         let shown = engine.show_json()?;
         let mut plan = shown.plan()?;
@@ -107,10 +110,7 @@ impl Apply<'_> {
         files::write(&engine.plan_file(), &files::read(path, formats::LARGEST_INPUT)?)?;
         let shown = engine.show_json().map_err(|failure| failure.at(path.display()))?;
         let plan = Arc::new(shown.plan()?);
-        let mut judgement = judge.judge(plan.clone());
-        if Verdict::of(&judgement) == Verdict::Pass {
-            judgement = real_plan::confirm(judge, judgement, &RunDecisions::default())?;
-        }
+        let judgement = real_plan::judge_unsteered(judge, plan.clone())?;
         let guards = deferred::guards(judge, &judgement);
         engine.check_guards(&guards, &shown)?;
         let report = account::report(options, judge, engine.judged(path.display().to_string(), &shown.json, judgement));
@@ -141,13 +141,13 @@ impl Apply<'_> {
     fn run(&self, applying: ApplyPhase, retained: &Retained, carried: &[CarriedValue], as_written: Plan) -> Result<u8> {
         let engine = self.engine;
         // A plan of everything shows which addresses have left the code for good.
-        let is_whole = engine.version.is_some() && engine.arguments.only(&NARROW_A_PLAN).is_empty();
+        let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
         self.record.write(carried, |_| true)?;
 
         let applying = Arc::new(applying);
         engine.proxy.enter(Phase::Applying(applying.clone()));
         let mut command = engine.command("apply");
-        engine.proxy.detach_nested_engines(&mut command)?;
+        engine.proxy.detach_nested_engines(&mut command);
         command.args(["-json", "-input=false"]).args(&self.flags).arg(engine.plan_file());
         let mut progress = Progress::default();
         let ended = engine.supervisor.run_reading(&mut command, |line| {
@@ -199,7 +199,7 @@ impl Progress {
             "apply_errored" => self.failed.push(address),
             "outputs" => self.has_outputs = event.0["outputs"].as_object().is_some_and(|outputs| !outputs.is_empty()),
             // After our own passes, the user has seen these.
-            "version" | "planned_change" if engine.version.is_some() => return,
+            "version" | "planned_change" if engine.has_planned => return,
             _ => {}
         }
         let event = retained.in_event(event).less_retained(applying.retained_so_far());

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::flags::{Usage, usage};
+use super::subcommands::working_folder;
 use crate::process::Supervisor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,7 @@ pub enum Subcommand {
     Plan,
     /// `destroy` too.
     Apply,
+    Refresh,
     Show,
     Graph,
 }
@@ -45,20 +47,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// None for a command that changes no infrastructure and reads no plan, which passes through.
+    /// The subcommand is the word `at`. None for a `graph` that reads no plan, which passes through.
     ///
     /// `help` gives the engine's help for a subcommand, and is asked only about a flag that we do not know.
-    pub fn parse(arguments: &[OsString], help: impl Fn(&str) -> String) -> Result<Option<Self>> {
-        let Some(at) = arguments.iter().position(|argument| !argument.as_encoded_bytes().starts_with(b"-")) else {
-            return Ok(None);
-        };
+    pub fn parse(arguments: &[OsString], at: usize, help: impl Fn(&str) -> String) -> Result<Option<Self>> {
         let name = arguments[at].to_string_lossy();
         let subcommand = match &*name {
             "plan" => Subcommand::Plan,
             "apply" | "destroy" => Subcommand::Apply,
+            "refresh" => Subcommand::Refresh,
             "show" => Subcommand::Show,
-            "graph" => Subcommand::Graph,
-            _ => return Ok(None),
+            _ => Subcommand::Graph,
         };
         let text = |argument: &OsString| {
             argument
@@ -70,10 +69,6 @@ impl Arguments {
         let mut words = [from_variable(&format!("TF_CLI_ARGS_{name}"))?, from_variable("TF_CLI_ARGS")?].concat();
         words.extend(arguments[at + 1..].iter().map(text).collect::<Result<Vec<_>>>()?);
         let (mut flags, positional) = split(words, &help);
-        let asks_for_help = |name: &str| matches!(name.trim_start_matches('-'), "h" | "help" | "v" | "version");
-        if global.iter().any(|flag| asks_for_help(flag)) || flags.iter().any(|flag| asks_for_help(&flag.name)) {
-            return Ok(None);
-        }
         if name == "destroy" {
             flags.push(Flag { name: "destroy".to_owned(), value: None, usage: usage("destroy", &help) });
         }
@@ -88,7 +83,7 @@ impl Arguments {
                 "Put flags first; name a folder with -chdir.",
             ));
         }
-        let folder = PathBuf::from(global.iter().rev().find_map(|flag| flag.strip_prefix("-chdir=")).unwrap_or("."));
+        let folder = working_folder(arguments);
         // That is how `graph` takes it, and OpenTofu's `show` too.
         let named = flags.iter().position(|flag| flag.name == "plan").and_then(|at| flags.remove(at).value);
         let plan_file = positional.into_iter().next().or(named).map(|file| folder.join(file));
@@ -184,7 +179,8 @@ mod tests {
     fn parse(line: &str) -> Option<Arguments> {
         let help =
             |subcommand: &str| format!("  -for-{subcommand}=x  Text.\n  -both=false  Text.\n  -both-too 'a=b'  Text.");
-        Arguments::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), help).unwrap()
+        let at = line.starts_with('-').into();
+        Arguments::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), at, help).unwrap()
     }
 
     #[test]
@@ -200,12 +196,5 @@ mod tests {
         assert_eq!(arguments.except(&["auto-approve"]), ["-var=a=b", "-target=x.y", "-no-color"]);
         assert_eq!((arguments.switch("auto-approve"), arguments.plan_file), (Some(false), Some("env/saved".into())));
         assert!(parse("destroy").unwrap().is_on("destroy"));
-    }
-
-    #[test]
-    fn other_commands_and_help_pass_through() {
-        for line in ["init", "-version", "workspace select plan", "apply -help", "-help apply", "graph"] {
-            assert!(parse(line).is_none(), "{line}");
-        }
     }
 }

@@ -31,10 +31,11 @@ pub fn seal(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<Vec<u8>> {
     };
     let key = sealing::new_key().ok_or_else(|| refuse("the system gives no random numbers"))?;
     let folder = key_module::write(&engine.arguments.folder, &engine.supervisor.path("key"))?;
-    let mut plan = engine.command_with(&[format!("-chdir={}", folder.display())], "plan");
+    let mut plan = engine.unproxied(&[format!("-chdir={}", folder.display())], "plan");
     plan.args(["-input=false", "-out"])
         .arg(engine.plan_file())
-        .args(engine.arguments.only(&["no-color", "var", "var-file"]));
+        .args(engine.arguments.only(&["no-color"]))
+        .args(engine.variables());
     plan.env(format!("TF_VAR_{KEY_VARIABLE}"), STANDARD.encode(key))
         .env("TF_WORKSPACE", engine.workspace())
         .env_remove("TF_DATA_DIR");
@@ -66,7 +67,5 @@ fn read_key(engine: &EngineCommands<'_>) -> Result<Vec<u8>> {
         ..failure
     };
     let shown: Json = serde_json::from_str(&engine.show_json().map_err(locked)?.json).unwrap_or_default();
-    // The key's plan names no type, so the next step would be shown none.
-    engine.proxy.trim_schemas(false);
     STANDARD.decode(shown["variables"][KEY_VARIABLE]["value"].as_str().unwrap_or_default()).map_err(damaged)
 }

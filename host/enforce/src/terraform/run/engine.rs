@@ -1,28 +1,33 @@
 //! Starts the engine's steps behind the proxy.
 
+use std::cell::OnceCell;
 use std::env;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use diffwarden_formats::{self as formats, Slice};
-use diffwarden_judge::Judgement;
 use diffwarden_judge::deferred::Guard;
+use diffwarden_judge::facts::FactCache;
 use diffwarden_judge::report::Judged;
+use diffwarden_judge::{Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 use diffwarden_support::printable::shell_word;
 
 use super::arguments::Arguments;
-use super::events::{Display, Event};
+use super::display::Display;
 use super::planner::NOT_PROXIED;
 use super::retained::Retained;
 use super::shown::ShownPlan;
+use super::stranding;
+use super::version::Version;
 use crate::process::{Program, Supervisor};
-use crate::terraform::proxy::Proxy;
 use crate::terraform::proxy::installed::data_folder;
 use crate::terraform::proxy::overrides::{Overrides, named_cli_configuration};
+use crate::terraform::proxy::{Proxy, Step};
 
 pub struct EngineCommands<'a> {
     pub program: &'a Program,
@@ -30,26 +35,17 @@ pub struct EngineCommands<'a> {
     pub supervisor: &'a Supervisor,
     pub proxy: Proxy<'a>,
     pub display: &'a Display,
-    /// The variables that the user was asked for.
-    pub answers: Vec<(String, String)>,
-    /// What the engine's first event said of it.
-    pub version: Option<Version>,
+    /// The flags that give the variables that the user was asked for.
+    pub typed_variables: Vec<String>,
+    /// The flag that gives a saved plan's own variables.
+    saved_variables: Option<String>,
+    /// From the engine's first event, or else from asking it.
+    pub version: OnceCell<Option<Version>>,
+    /// The plan is this run's, and not from a file.
+    pub has_planned: bool,
+    facts: Arc<FactCache>,
     /// A copy of the CLI configuration, if that can be read only once.
     cli_configuration: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Version {
-    is_tofu: bool,
-    number: (u32, u32),
-}
-
-impl Version {
-    pub fn of(event: &Event) -> Option<Self> {
-        let is_tofu = !event.text("/tofu").is_empty();
-        let mut parts = event.text(if is_tofu { "/tofu" } else { "/terraform" }).split('.').map(str::parse);
-        Some(Self { is_tofu, number: (parts.next()?.ok()?, parts.next()?.ok()?) })
-    }
 }
 
 impl<'a> EngineCommands<'a> {
@@ -58,19 +54,26 @@ impl<'a> EngineCommands<'a> {
         arguments: &'a Arguments,
         supervisor: &'a Supervisor,
         display: &'a Display,
+        judge: &Judge,
     ) -> Result<Self> {
         let named = named_cli_configuration();
         let cli_configuration = named.as_ref().map(|file| supervisor.copy_if_read_once(file)).transpose()?.flatten();
         let overrides = Overrides::read(program.name == "tofu", cli_configuration.clone().or(named))?;
         let proxy = Proxy::start(supervisor, &arguments.folder, overrides)?;
+        if !judge.policy_set.keeps_notes {
+            proxy.drop_notes();
+        }
         Ok(Self {
             program,
             arguments,
             supervisor,
             proxy,
             display,
-            answers: Vec::new(),
-            version: None,
+            typed_variables: Vec::new(),
+            saved_variables: None,
+            version: OnceCell::new(),
+            has_planned: false,
+            facts: judge.facts.clone(),
             cli_configuration,
         })
     }
@@ -81,7 +84,7 @@ impl<'a> EngineCommands<'a> {
     }
 
     pub fn command(&self, subcommand: &str) -> Command {
-        self.command_with(&self.arguments.global, subcommand)
+        self.command_with(&self.arguments.global, subcommand, Step::Run)
     }
 
     /// The engine with these words, as the user would type it here.
@@ -90,46 +93,89 @@ impl<'a> EngineCommands<'a> {
         words.fold(self.program.name.to_owned(), |line, word| format!("{line} {}", shell_word(word)))
     }
 
-    pub fn command_with(&self, global: &[String], subcommand: &str) -> Command {
-        let mut command = self.program.command();
-        command.args(global).arg(subcommand);
-        command.envs(self.cli_configuration.iter().map(|copy| ("TF_CLI_CONFIG_FILE", copy)));
-        self.proxy.attach(&mut command);
-        // We have read these already, and each step takes only some of their flags.
-        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_CLI_ARGS")) {
-            command.env_remove(name);
-        }
-        command.envs(self.answers.iter().map(|(name, value)| (format!("TF_VAR_{name}"), value)));
+    pub fn command_with(&self, global: &[String], subcommand: &str, step: Step) -> Command {
+        let mut command = self.unproxied(global, subcommand);
+        self.proxy.attach(&mut command, step);
         command
     }
 
-    /// The user's variables, for a step that reads a plan file. Ephemeral ones and encryption keys are not in the file.
-    pub fn variables_for(&self, subcommand: &str) -> Vec<String> {
-        let takes_them = self.version.is_none_or(|version| match (version.is_tofu, subcommand) {
-            (true, "apply") => version.number >= (1, 11),
-            (true, _) => version.number >= (1, 8),
-            (false, "apply") => version.number >= (1, 10),
-            (false, _) => false,
-        });
-        let is_unknown_terraform = self.version.is_none() && self.program.name == "terraform" && subcommand != "apply";
-        if takes_them && !is_unknown_terraform { self.arguments.only(&["var", "var-file"]) } else { Vec::new() }
+    pub fn unproxied(&self, global: &[String], subcommand: &str) -> Command {
+        let mut command = self.program.command();
+        command.args(global).arg(subcommand);
+        command.envs(self.cli_configuration.iter().map(|copy| ("TF_CLI_CONFIG_FILE", copy)));
+        // We have read these already, and each step takes only some of their flags.
+        command.env_remove("TF_CLI_ARGS").env_remove(format!("TF_CLI_ARGS_{subcommand}"));
+        command
     }
 
-    /// Has the engine read our plan file. This also shows which providers it reaches through the proxy.
-    pub fn show_json(&self) -> Result<ShownPlan> {
-        let show = |is_trimmed: bool| {
-            self.proxy.trim_schemas(is_trimmed);
-            let mut show = self.command("show");
-            // The wrapper of GitHub's setup action would copy the plan, secrets and all, into the step's outputs.
-            show.arg("-json").args(self.variables_for("show")).arg(self.plan_file()).env_remove("GITHUB_OUTPUT");
-            if is_trimmed {
-                show.stderr(Stdio::null());
-            }
-            let (status, json) = self.supervisor.capture(&mut show)?;
-            if status.success() { ShownPlan::new(json, self.workspace()) } else { Err(cannot_show(self.program)) }
+    /// The flags that give the user's variables.
+    pub fn variables(&self) -> Vec<String> {
+        [self.arguments.only(&["var", "var-file"]), self.typed_variables.clone()].concat()
+    }
+
+    /// Those, for a step that reads a plan file. It needs the ones that are ephemeral, keys, or in a module's source.
+    pub fn variables_for(&self, subcommand: &str) -> Vec<String> {
+        let saved = self.saved_variables.iter().filter(|_| subcommand == "show").cloned();
+        let flags: Vec<String> = saved.chain(self.variables()).collect();
+        let ask = || {
+            let mut command = self.unproxied(&[], "version");
+            let (_, printed, _) = self.supervisor.capture_with_errors(command.env("CHECKPOINT_DISABLE", "1")).ok()?;
+            Version::printed(&String::from_utf8_lossy(&printed))
         };
-        // The state may hold a type that no call has named, and then only the whole schema will do.
-        show(true).or_else(|_| show(false))
+        let takes_them = || self.version.get_or_init(ask).is_some_and(|version| version.takes_variables(subcommand));
+        if !flags.is_empty() && takes_them() { flags } else { Vec::new() }
+    }
+
+    /// `apply` takes a saved plan's variables from the plan, and `show` does not.
+    pub fn use_variables_of(&mut self, plan_json: &str) -> Result<()> {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        struct Plan {
+            variables: serde_json::Map<String, serde_json::Value>,
+        }
+        let Plan { mut variables } = serde_json::from_str(plan_json).unwrap_or_default();
+        if !variables.is_empty() {
+            variables.values_mut().for_each(|variable| *variable = variable.get("value").cloned().unwrap_or_default());
+            let file = self.supervisor.path("saved.tfvars.json");
+            files::write(&file, serde_json::Value::Object(variables).to_string().as_bytes())?;
+            self.saved_variables = Some(format!("-var-file={}", file.display()));
+        }
+        Ok(())
+    }
+
+    /// What `show` prints of our plan file.
+    fn show(&self, flags: &[String]) -> Result<Vec<u8>> {
+        let variables = self.variables_for("show");
+        // The code or the state may hold a type that no call has named, and then only the whole schema will do.
+        for step in [Step::ShowWithUsedTypes, Step::Show] {
+            let mut show = self.command_with(&self.arguments.global, "show", step);
+            // The wrapper of GitHub's setup action would copy the plan, secrets and all, into the step's outputs.
+            show.args(flags).args(&variables).arg(self.plan_file()).env_remove("GITHUB_OUTPUT");
+            let (status, shown, errors) = self.supervisor.capture_with_errors(&mut show)?;
+            // A wrapper may have turned a failure into a success.
+            if status.success() && (step == Step::Show || !errors.contains("Error: ")) {
+                return Ok(shown);
+            }
+            if step == Step::Show {
+                anstream::stderr().write_all(errors.as_bytes()).ok();
+            }
+        }
+        Err(Failure::new(format!("{} cannot show the plan", self.program.name), "See its message above."))
+    }
+
+    /// Has the engine read our plan file. This also shows which providers it reaches through the proxy, and their variables.
+    pub fn show_json(&self) -> Result<ShownPlan> {
+        let shown = ShownPlan::new(self.show(&["-json".to_owned()])?, self.workspace())?;
+        // OpenTofu 1.13 shows a plan without starting any provider.
+        let sources = || self.proxy.versions().map(|(source, _)| source);
+        if !self.has_planned && sources().next().is_some() && !sources().any(|source| self.proxy.serves(source)) {
+            let variables = self.variables_for("show");
+            let mut schemas = self.command_with(&self.arguments.global, "providers", Step::ShowWithUsedTypes);
+            schemas.args(["schema", "-json"]).args(variables).env_remove("TF_CLI_ARGS_providers_schema");
+            self.supervisor.capture(schemas.stderr(Stdio::null()))?;
+        }
+        self.proxy.providers_variables().into_iter().for_each(|variables| self.facts.use_environment(variables));
+        Ok(shown)
     }
 
     pub fn workspace(&self) -> String {
@@ -139,13 +185,14 @@ impl<'a> EngineCommands<'a> {
         Some(workspace.trim()).filter(|name| !name.is_empty()).unwrap_or("default").to_owned()
     }
 
-    /// Fails unless the calls that these guards are to stop pass through the proxy.
+    /// Fails unless these guards can stop their calls, and in time.
     pub fn check_guards(&self, guards: &[Guard], shown: &ShownPlan) -> Result<()> {
-        guards.iter().find(|guard| !self.proxy.serves(shown.provider_of(&guard.address))).map_or(Ok(()), |guard| {
+        if let Some(guard) = guards.iter().find(|guard| !self.proxy.serves(shown.provider_of(&guard.address))) {
             let cause = format!("{} cannot tell yet, and cannot be asked again: {NOT_PROXIED}", guard.policy);
-            Err(Failure::new(cause, "Nothing was changed. Apply what the unknown value comes from first.")
-                .at(&guard.address))
-        })
+            let remedy = "Nothing was changed. Apply what the unknown value comes from first.";
+            return Err(Failure::new(cause, remedy).at(&guard.address));
+        }
+        if guards.is_empty() { Ok(()) } else { stranding::check_late_guards(guards, &shown.plan()?) }
     }
 
     /// The record of the values that replacements in this workspace's state were carrying over.
@@ -179,10 +226,7 @@ impl<'a> EngineCommands<'a> {
 
     /// Prints the engine's own rendering of our plan file. In text, the styled `decisions` go before its summary.
     pub fn print_plan(&self, flags: &[String], retained: &Retained, decisions: &str) -> Result<()> {
-        let (status, shown) = self.supervisor.capture(self.command("show").args(flags).arg(self.plan_file()))?;
-        if !status.success() {
-            return Err(cannot_show(self.program));
-        }
+        let shown = self.show(flags)?;
         if flags.iter().any(|flag| flag == "-json" || flag == "-json=true") {
             let json = retained.in_json(format!("{}\n", formats::one_document(shown)?).into_bytes());
             return output::plain(|out| out.write_all(&json));
@@ -198,8 +242,4 @@ impl<'a> EngineCommands<'a> {
         output::styled(|out| out.write_all(decisions.as_bytes()))?;
         output::plain(|out| out.write_all(summary.concat().as_bytes()))
     }
-}
-
-fn cannot_show(program: &Program) -> Failure {
-    Failure::new(format!("{} cannot show the plan", program.name), "See its message above.")
 }

@@ -4,6 +4,7 @@ mod apply;
 mod arguments;
 mod code_files;
 mod constraints;
+mod display;
 mod encryption;
 mod engine;
 mod events;
@@ -11,15 +12,20 @@ mod flags;
 mod key_module;
 mod plan;
 mod planner;
+mod prompt;
 mod provisioners;
 mod retained;
 mod shown;
+mod stranding;
+mod subcommands;
 mod terragrunt;
+mod version;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use diffwarden_judge::Judge;
@@ -31,13 +37,15 @@ use diffwarden_support::printable::printable;
 
 use self::apply::Apply;
 use self::arguments::{Arguments, Subcommand};
+use self::display::Display;
 use self::engine::EngineCommands;
-use self::events::Display;
 use self::retained::Retained;
+use self::subcommands::Route;
+use super::proxy::Phase;
 use super::saved_plan::{self, SavedFile, SavedPlan};
 use crate::process::{Program, Supervisor, exit_code};
 use crate::steering::carried::Record;
-use crate::steering::{account, presentation};
+use crate::steering::{account, presentation, unjudged};
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
 pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
@@ -50,7 +58,18 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
                 .map(|printed| String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned())
                 .unwrap_or_default()
         };
-        let Some(mut arguments) = Arguments::parse(words, help)? else { return Err(program.pass_through(words)) };
+        let from_variables =
+            || ["TF_CLI_ARGS_", "TF_CLI_ARGS"].map(|name| std::env::var(name).unwrap_or_default()).join(" ");
+        let at = match subcommands::route(words, from_variables)? {
+            Route::Proxied(at) => at,
+            Route::PassesThrough(words) => return Err(program.pass_through(&words)),
+            Route::Unjudged(subcommand) => {
+                let home = home(options, &subcommands::working_folder(words))?;
+                unjudged::allow(options, &home, &format!("{name} {subcommand}"))?;
+                return Err(program.pass_through(words));
+            }
+        };
+        let Some(mut arguments) = Arguments::parse(words, at, help)? else { return Err(program.pass_through(words)) };
         let read_saved = |arguments: &Arguments| {
             // `show` also takes a state, and the engine has better words for a missing file.
             let file = arguments.plan_file.as_deref().filter(|file| file.is_file());
@@ -102,6 +121,11 @@ fn open_json_file(arguments: &Arguments) -> Result<Option<File>> {
     opened.map(Some).map_err(|error| files::unwritable(error).at(path.display()))
 }
 
+/// The folder from which the configuration is searched.
+fn home(options: &RunOptions, working_folder: &Path) -> Result<PathBuf> {
+    if options.config.file.is_some() { Ok(working_folder.to_owned()) } else { terragrunt::unit_or(working_folder) }
+}
+
 fn dispatch(
     program: &Program,
     arguments: &Arguments,
@@ -110,10 +134,11 @@ fn dispatch(
     options: &RunOptions,
     saved: Option<SavedFile>,
 ) -> Result<u8> {
-    let home =
-        if options.config.file.is_some() { arguments.folder.clone() } else { terragrunt::unit_or(&arguments.folder)? };
-    let mut judge = options.judge(&options.config.config_file(&home)?)?;
-    let mut engine = EngineCommands::new(program, arguments, supervisor, display)?;
+    let mut judge = options.judge(&options.config.config_file(&home(options, &arguments.folder)?)?)?;
+    let mut engine = EngineCommands::new(program, arguments, supervisor, display, &judge)?;
+    if arguments.subcommand == Subcommand::Refresh {
+        return refresh(&engine);
+    }
     let saved = match saved {
         Some(SavedFile::Encrypted(encrypted)) => {
             let file = arguments.plan_file.clone().unwrap_or_default();
@@ -124,6 +149,7 @@ fn dispatch(
     };
     if let Some(saved) = &saved {
         files::write(&engine.plan_file(), &saved.engine_plan)?;
+        engine.use_variables_of(&saved.as_written)?;
         if arguments.only_reads() {
             return show(&engine, saved);
         }
@@ -202,19 +228,29 @@ fn plan_and_apply(
     Apply { engine, judge, record, flags }.approved(&made.saved, &made.steered, Vec::new(), asks)
 }
 
+/// It changes no real object, so nothing is judged. It goes through the proxy for the notes' sake.
+fn refresh(engine: &EngineCommands<'_>) -> Result<u8> {
+    constraints::check(engine)?;
+    engine.proxy.enter(Phase::Refreshing);
+    engine.supervisor.run(engine.command("refresh").args(engine.arguments.except(&["json-into"]))).map(exit_code)
+}
+
 fn show(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<u8> {
-    let (arguments, flags) = (engine.arguments, engine.arguments.except(&["json-into"]));
+    let arguments = engine.arguments;
     if arguments.subcommand == Subcommand::Graph {
+        let flags = arguments.except(&["json-into"]);
         return engine
             .supervisor
             .run(engine.command("graph").args(flags).arg("-plan").arg(engine.plan_file()))
             .map(exit_code);
     }
-    let retained = Retained::of(&saved.steering_plan, &saved.as_written()?);
+    let as_written = saved.as_written()?;
+    engine.proxy.note_types(&as_written);
+    let retained = Retained::of(&saved.steering_plan, &as_written);
     if let Some(mut file) = engine.display.json_file.as_ref() {
         let json = retained.in_json(format!("{}\n", engine.show_json()?.json).into_bytes());
         file.write_all(&json).map_err(|error| files::unwritable(error).at("-json-into"))?;
     }
     let decisions: String = saved.decisions.lines().map(|line| format!("{}\n", printable(line))).collect();
-    engine.print_plan(&flags, &retained, &decisions).map(|()| 0)
+    engine.print_plan(&arguments.except(&["json-into", "var", "var-file"]), &retained, &decisions).map(|()| 0)
 }

@@ -61,7 +61,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         corrected.chain(decision_events(&report)).try_for_each(|event| display.write_json(&event))?;
     }
     if !display.is_json {
-        let flags = [engine.arguments.only(&["no-color", "show-sensitive"]), engine.variables_for("show")].concat();
+        let flags = engine.arguments.only(&["no-color", "show-sensitive"]);
         engine.print_plan(&flags, &retained, &decisions)?;
         events.iter().for_each(|event| display.show_as_text(event));
     }
@@ -83,6 +83,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         decisions,
         notes,
         guards,
+        drops_notes: !judge.policy_set.keeps_notes,
         carried: carried::in_plan(judge, &converged.run_decisions, &converged.steered),
     };
     Ok(Some(SteeredPlan { saved, steered: converged.steered, has_changes }))

@@ -1,7 +1,6 @@
 //! The passes of one plan.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::sync::Arc;
 
 use diffwarden_core::decision::{Decision, Kind};
@@ -11,15 +10,15 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan as stored;
 use diffwarden_judge::Judge;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::output;
 
-use super::engine::{EngineCommands, Version};
+use super::engine::EngineCommands;
 use super::events::Event;
 use super::shown::ShownPlan;
-use super::{constraints, provisioners};
+use super::version::Version;
+use super::{constraints, prompt, provisioners, stranding};
 use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, is_shown, sides, unenforceable};
 use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, Object, SteeringPlan, amend};
-use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN};
+use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN, UnsteadyValues};
 
 pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
 pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";
@@ -31,6 +30,7 @@ pub struct TerraformPlanner<'a, 'b> {
     /// The plan of that pass as the engine made it, while it may turn out to be the last.
     guessed: Option<ShownPlan>,
     plan_calls: PlanCalls,
+    unsteady: UnsteadyValues,
     count: usize,
     excuses_reads: bool,
     /// The first pass and the last, as the engine showed them and as read.
@@ -50,12 +50,14 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
     pub fn new(engine: &'b mut EngineCommands<'a>, judge: &Arc<Judge>) -> Self {
         // The pass that generates a configuration cannot be made again.
         let judge = engine.arguments.value("generate-config-out").is_none().then(|| judge.clone());
+        engine.has_planned = true;
         let (plan_calls, as_written, last, events, steering_plan, unreadable, notes) = Default::default();
         Self {
             engine,
             judge,
             guessed: None,
             plan_calls,
+            unsteady: UnsteadyValues::default(),
             count: 0,
             excuses_reads: true,
             as_written,
@@ -89,7 +91,8 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         command
             .args(["-json", "-input=false", "-out"])
             .arg(&plan_file)
-            .args(arguments.for_step(|usage| usage.is_for_plan));
+            .args(arguments.for_step(|usage| usage.is_for_plan))
+            .args(&self.engine.typed_variables);
         command.args(run_decisions.keys_with(Kind::Replace).map(|key| format!("-replace={}", key.address)));
         // Once it is written, the generated file is a part of the configuration.
         if self.as_written.is_none() {
@@ -104,27 +107,12 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
             } else if event.is_result() {
                 self.events.push(event);
             } else if shows_progress {
-                self.engine.version = self.engine.version.or_else(|| Version::of(&event));
+                Version::of(&event).inspect(|&version| _ = self.engine.version.set(Some(version)));
                 display.show(&event);
             }
         })?;
         self.plan_calls.link_second_calls();
         Ok(!status.success() || self.events.iter().any(Event::is_error))
-    }
-
-    /// With `-json` the engine asks for no variables, so we do. Returns whether any was given.
-    fn ask_for_variables(&mut self) -> Result<bool> {
-        let unset =
-            self.events.iter().filter(|event| event.text("/diagnostic/summary") == "No value for required variable");
-        let names: BTreeSet<&str> =
-            unset.filter_map(|event| event.text("/diagnostic/detail").split('"').nth(1)).collect();
-        let asked_before = self.engine.answers.len();
-        for name in names.into_iter().filter(|_| self.engine.arguments.may_ask() && asked_before == 0) {
-            output::plain(|out| write!(out, "var.{name}\n  Enter a value: "))?;
-            let Some(answer) = self.engine.supervisor.read_line() else { return Ok(false) };
-            self.engine.answers.push((name.to_owned(), answer));
-        }
-        Ok(self.engine.answers.len() > asked_before)
     }
 
     fn read_plan_file(&self) -> Result<ShownPlan> {
@@ -141,8 +129,11 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
 
     /// The plan of a new pass, and whether the engine failed. None if it left no plan to read.
     fn make_plan(&mut self, run_decisions: &RunDecisions) -> Result<Option<(ShownPlan, bool)>> {
-        let steering_plan =
-            self.last.as_ref().map(|last| self.plan_calls.steering_plan(&last.1, run_decisions)).unwrap_or_default();
+        let steering_plan = self
+            .last
+            .as_ref()
+            .map(|last| self.plan_calls.steering_plan(&last.1, run_decisions, &self.unsteady))
+            .unwrap_or_default();
         if let Some(guessed) = self.guessed.take().filter(|_| run_decisions.keys_with(Kind::Replace).next().is_none()) {
             let planning = self.next_pass(steering_plan.clone());
             if self.engine.supervisor.runtime.block_on(planning.repeats(&self.plan_calls.planning)) {
@@ -152,7 +143,7 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         }
         let is_first = self.count == 0;
         let mut failed = self.run_engine(steering_plan, run_decisions, is_first)?;
-        if is_first && failed && self.ask_for_variables()? {
+        if is_first && failed && prompt::ask_for_variables(self.engine, &self.events)? {
             failed = self.run_engine(SteeringPlan::default(), run_decisions, true)?;
         }
         self.judge = None;
@@ -198,6 +189,16 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
                     && !sides(decision, plan, id).into_iter().flatten().any(Value::holds_secret) =>
             {
                 refuse("it puts a secret where the engine would show it")
+            }
+            Kind::Retain if self.last.iter().any(|last| last.0.has_destroy_action(&object.key.address)) => {
+                refuse("it has an action before or after its delete, which the engine would run")
+            }
+            Kind::Retain
+                if plan[id].action == Action::Replace
+                    && (self.plan_calls.replacement_in_the_same_place(&object.key))
+                        .is_some_and(|new| stranding::takes_the_old_name(&plan[id].body().before, &new)) =>
+            {
+                refuse("the retained object would keep the name that its replacement needs")
             }
             Kind::Retain => object
                 .fingerprint
@@ -289,13 +290,16 @@ impl Planner for TerraformPlanner<'_, '_> {
             return Ok(Verified::PlanAgain);
         }
         if let Some(address) = self.plan_calls.mistaken_address() {
+            if self.unsteady.learn(&self.plan_calls) {
+                return Ok(Verified::PlanAgain);
+            }
             return Err(Failure::new(
                 format!("its steering cannot be enforced: {LOOK_ALIKE}"),
                 "Skip the policies that steer it, or give it a name of its own.",
             )
             .at(address));
         }
-        self.steering_plan = self.plan_calls.steering_plan(plan, run_decisions);
+        self.steering_plan = self.plan_calls.steering_plan(plan, run_decisions, &self.unsteady);
         let twins = |steering_plan: &SteeringPlan| {
             steering_plan
                 .objects

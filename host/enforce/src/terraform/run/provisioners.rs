@@ -3,36 +3,18 @@
 //! The plan's JSON does not say when a provisioner runs, so the code is read.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use diffwarden_core::value::Value;
 use diffwarden_formats::terraform::address::{modules, without_keys};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use hcl_edit::structure::{Block, Body};
-use serde::Deserialize;
 
-use super::code_files::{LARGEST_FILE, Syntax, labelled, objects, syntax};
-use crate::terraform::proxy::installed::data_folder;
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Manifest {
-    modules: Vec<Module>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Module {
-    /// The names of the calls that lead to it, with dots between.
-    key: String,
-    dir: PathBuf,
-}
+use super::code_files::{LARGEST_FILE, Syntax, installed_modules, labelled, objects, of_module};
 
 /// The first of these addresses that has a destroy-time provisioner.
 pub fn first_with_one<'a>(working_folder: &Path, addresses: &[&'a str]) -> Result<Option<&'a str>> {
-    let manifest = std::fs::read(data_folder(working_folder).join("modules/modules.json")).unwrap_or_default();
-    let Manifest { modules: installed } = serde_json::from_slice(&manifest).unwrap_or_default();
     // A `removed` block may stand in any module on the way.
     let mut keys = BTreeSet::new();
     for address in addresses {
@@ -40,21 +22,17 @@ pub fn first_with_one<'a>(working_folder: &Path, addresses: &[&'a str]) -> Resul
         keys.extend((0..=names.len()).map(|depth| names[..depth].join(".")));
     }
     let mut found = BTreeSet::new();
-    for key in keys {
-        let of_module =
-            installed.iter().find(|module| module.key == key).map(|module| working_folder.join(&module.dir));
-        let Some(folder) = of_module.or_else(|| key.is_empty().then(|| working_folder.to_owned())) else { continue };
-        let scope: String = key.split_terminator('.').map(|name| format!("module.{name}.")).collect();
-        for file in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            found.extend(in_file(&file)?.into_iter().map(|block| format!("{scope}{}", without_keys(&block))));
+    for module in installed_modules(working_folder).iter().filter(|module| keys.contains(&module.key)) {
+        let scope: String = module.key.split_terminator('.').map(|name| format!("module.{name}.")).collect();
+        for (file, syntax) in of_module(&module.dir) {
+            found.extend(in_file(&file, syntax)?.into_iter().map(|block| format!("{scope}{}", without_keys(&block))));
         }
     }
     Ok(addresses.iter().copied().find(|address| found.contains(&*without_keys(address))))
 }
 
 /// The addresses, within their module, of the file's blocks that have one.
-fn in_file(file: &Path) -> Result<Vec<String>> {
-    let Some(syntax) = syntax(file) else { return Ok(Vec::new()) };
+fn in_file(file: &Path, syntax: Syntax) -> Result<Vec<String>> {
     let text = files::read_text(file, LARGEST_FILE)?;
     let found = match text.contains("provisioner") {
         false => Ok(Vec::new()),

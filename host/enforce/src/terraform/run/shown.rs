@@ -26,7 +26,20 @@ struct Details {
     resource_changes: Vec<ResourceChange>,
     resource_drift: Vec<IgnoredAny>,
     output_changes: BTreeMap<String, Actions>,
-    action_invocations: Vec<IgnoredAny>,
+    action_invocations: Vec<ActionInvocation>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ActionInvocation {
+    lifecycle_action_trigger: ActionTrigger,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ActionTrigger {
+    triggering_resource_address: String,
+    action_trigger_event: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,7 +105,24 @@ impl ShownPlan {
         })
     }
 
+    /// Whether the engine runs a provider's action before or after it deletes this object.
+    pub fn has_destroy_action(&self, address: &str) -> bool {
+        let mut triggers =
+            self.details.action_invocations.iter().map(|invocation| &invocation.lifecycle_action_trigger);
+        triggers.any(|on| on.triggering_resource_address == address && on.action_trigger_event.ends_with("Destroy"))
+    }
+
     pub fn provider_of(&self, address: &str) -> &str {
         self.providers.get(address).map_or("", String::as_str)
     }
+}
+
+#[test]
+fn only_an_action_around_a_delete_counts() {
+    let on = |address, event| serde_json::json!({"lifecycle_action_trigger": {"triggering_resource_address": address, "action_trigger_event": event}});
+    let invocations =
+        [on("t.a", "BeforeDestroy"), on("t.b", "AfterDestroy"), on("t.c", "AfterCreate"), serde_json::json!({})];
+    let json = serde_json::json!({"format_version": "1.2", "resource_changes": [], "action_invocations": invocations});
+    let shown = ShownPlan::new(json.to_string().into_bytes(), String::new()).unwrap();
+    assert_eq!(["t.a", "t.b", "t.c"].map(|address| shown.has_destroy_action(address)), [true, true, false]);
 }

@@ -1,0 +1,24 @@
+//! Commands that may change real objects, and that have no plan to judge: `terraform test`, or one that we do not know.
+
+use std::path::Path;
+
+use diffwarden_config::Level;
+use diffwarden_judge::options::RunOptions;
+use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::output;
+use diffwarden_support::printable::printable;
+
+/// Says that the command is not judged, or refuses it under a mandatory policy.
+///
+/// `command` is the engine's name and the subcommand, and `folder` is where the configuration is searched from.
+pub fn allow(options: &RunOptions, folder: &Path, command: &str) -> Result<()> {
+    let judge = options.judge(&options.config.config_file(folder)?)?;
+    if let Some(policy) = judge.policy_set.policies.iter().find(|policy| policy.level == Level::Mandatory) {
+        return Err(Failure::new(
+            format!("`{command}` may change real objects, and the mandatory {} cannot judge it", policy.name()),
+            "Nothing was changed. Run it in a job that has no mandatory policy, such as one for a sandbox account.",
+        ));
+    }
+    output::note(&printable(&format!("diffwarden does not judge `{command}`: no policy is in force for it.")));
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Finds the applies in which a decision would remove an object, and then keep its replacement from being created.
+
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::value::Value;
+use diffwarden_judge::deferred::Guard;
+use diffwarden_support::failure::{Failure, Result};
+use foldhash::HashMap;
+
+/// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
+pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
+    let deletes_first = |&id: &ChangeId| {
+        plan[id].action == Action::Replace && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst)
+    };
+    // Each entry that the create of such a replacement waits for, with that replacement.
+    let mut awaited_by = HashMap::<ChangeId, ChangeId>::default();
+    let mut waiting: Vec<_> = plan.ids().filter(deletes_first).map(|id| (id, id)).collect();
+    while let Some((id, replaced)) = waiting.pop() {
+        for dependency in plan.dependencies(id).into_iter().filter(|&dependency| dependency != replaced) {
+            awaited_by.entry(dependency).or_insert_with(|| {
+                waiting.push((dependency, replaced));
+                replaced
+            });
+        }
+    }
+    let stranded = |guard: &Guard| Some(&plan[*awaited_by.get(&plan.at(&guard.address)?)?].address);
+    guards.iter().find_map(|guard| Some((guard, stranded(guard)?))).map_or(Ok(()), |(guard, dependent)| {
+        let cause =
+            format!("{} cannot tell yet, and {dependent}, which depends on it, is deleted before it can", guard.policy);
+        let remedy = "Nothing was changed. Apply what the unknown value comes from first, with -target.";
+        Err(Failure::new(cause, remedy).at(&guard.address))
+    })
+}
+
+/// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no
+/// configured text in it changes.
+pub fn takes_the_old_name(old: &Value, configuration: &Value) -> bool {
+    let (old, mut texts) = (old.revealed(), Vec::new());
+    configured_texts(&old, configuration, &mut texts);
+    let is_apart = |letter: Option<char>| letter.is_none_or(|letter| "/:,|".contains(letter));
+    ["id", "arn"].iter().filter_map(|name| old.get(name)?.as_str()).any(|identifier| {
+        let ends = |text: &str| identifier.strip_suffix(text).is_some_and(|start| is_apart(start.chars().next_back()));
+        let is_a_part = |text: &str| {
+            identifier.match_indices(text).any(|(at, _)| {
+                is_apart(identifier[..at].chars().next_back()) && is_apart(identifier[at + text.len()..].chars().next())
+            })
+        };
+        texts.iter().any(|(text, _)| ends(text)) && texts.iter().all(|(text, stays)| *stays || !is_a_part(text))
+    })
+}
+
+/// The old texts of the attributes that the code sets, and whether each stays. Tags and other maps name nothing.
+fn configured_texts<'a>(old: &'a Value, configuration: &Value, found: &mut Vec<(&'a str, bool)>) {
+    for (name, new) in configuration.entries().iter().filter(|(_, new)| **new != Value::Null) {
+        let Some(old) = old.get(name) else { continue };
+        let (old, new) = old.get("name").zip(new.get("name")).unwrap_or((old, new));
+        if let ([old], [new]) = (old.items(), new.items()) {
+            configured_texts(old, new, found);
+        }
+        found.extend(old.as_str().filter(|text| !text.is_empty()).map(|text| (text, old == new)));
+    }
+}
+
+#[test]
+fn only_an_identifier_of_unchanged_configured_texts_is_taken() {
+    use serde_json::json;
+
+    use crate::testing::value;
+    let takes = |old, new| takes_the_old_name(&value(&old), &value(&new));
+    let map = |namespace: &str, name: &str| json!({"metadata": [{"namespace": namespace, "name": name}], "id": null});
+    let old = json!({"id": "default/one", "metadata": [{"namespace": "default", "name": "one"}]});
+    let found = [map("default", "one"), map("other", "one"), map("default", "two")].map(|new| takes(old.clone(), new));
+    assert_eq!(found, [true, false, false]);
+
+    let old = json!({"id": "db-X7", "arn": "arn:rds:eu:1:db:main", "identifier": "main", "region": "eu", "tags": {"N": "main"}});
+    assert!(takes(old.clone(), json!({"identifier": "main", "tags": {"N": "other"}})));
+    assert!(!takes(old.clone(), json!({"identifier": "main", "region": "us"})));
+    assert!(!takes(old.clone(), json!({"identifier": {"$unknown": true}, "tags": {"N": "main"}})));
+    assert!(!takes(old, json!({"identifier": null, "region": "eu"})));
+    assert!(!takes(json!({"id": "sub-main", "name": "main"}), json!({"name": "main"})));
+}
