@@ -9,6 +9,9 @@
 //! | `lies-NAME` | A JSON object, whose values an object of that name gets whatever it is sent. |
 //! | `normalises-NAME` | Its `note` is stored in lower case. |
 //! | `lookup-NAME.json` | What the data source `lookup` gives for that name. Each read of it is in the journal. |
+//! | `hold-read-NAME` | A read of that object waits until this file is gone. Each read leaves the file `was-read`. |
+//! | `finishes-calls` | A stop does not end a wait. It leaves the file `stopping` in any case. |
+//! | `named-NAME` | The object's id is its name. |
 //! | `lags-NAME` | A number: so many reads after an update still give the old object. |
 
 use std::hash::{BuildHasher, RandomState};
@@ -31,6 +34,23 @@ pub fn path(name: &str) -> PathBuf {
 
 pub fn fresh_id() -> String {
     format!("id-{:016x}", RandomState::new().hash_one(0))
+}
+
+pub fn stop() {
+    fs::write(path("stopping"), "").unwrap();
+    IS_STOPPED.store(!path("finishes-calls").exists(), Ordering::Relaxed);
+}
+
+pub fn id_for(object: &Json) -> String {
+    let name = object["name"].as_str().filter(|name| path(&format!("named-{name}")).exists());
+    name.map_or_else(fresh_id, str::to_owned)
+}
+
+pub async fn before_read(object: &Json) {
+    fs::write(path("was-read"), "").unwrap();
+    while path(&format!("hold-read-{}", object["name"].as_str().unwrap_or_default())).exists() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
 }
 
 fn read_file(name: &str) -> Option<Json> {

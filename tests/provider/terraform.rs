@@ -121,6 +121,7 @@ pub async fn answer(provider: &str, call: &Call) -> Reply {
             with_value(empty, 1, &serde_json::from_slice(&request.message(3).unwrap().bytes(1)).unwrap())
         }
         "ReadResource" => {
+            cloud::before_read(&value(&request, 2)).await;
             with_value(empty, 1, &stored(value(&request, 2)["id"].as_str().unwrap())).with(3, request.bytes(3))
         }
         "ImportResourceState" => empty
@@ -137,10 +138,15 @@ pub async fn answer(provider: &str, call: &Call) -> Reply {
         "PlanResourceChange" => plan(&request, is_legacy).with_integer(5, is_legacy.into()),
         "ApplyResourceChange" => apply(&request, is_legacy).await.with_integer(4, is_legacy.into()),
         "Stop" | "StopProvider" => {
-            cloud::IS_STOPPED.store(true, std::sync::atomic::Ordering::Relaxed);
+            cloud::stop();
             empty
         }
         "Shutdown" => std::process::exit(0),
+        "ValidateResourceTypeConfig" | "ValidateResourceConfig"
+            if value(&request, 2)["size"].as_i64().is_some_and(|size| size < 0) =>
+        {
+            with_error(empty, 1, "the size is negative".to_owned())
+        }
         name if ["Validate", "Prepare", "Configure"].iter().any(|start| name.starts_with(start)) => empty,
         _ => return Reply::failure(Code::Unimplemented, ""),
     })
@@ -185,7 +191,7 @@ fn plan(request: &Message, is_legacy: bool) -> Message {
 async fn apply(request: &Message, is_legacy: bool) -> Message {
     check_private_data(request);
     let (old, mut new, reply) = (value(request, 2), value(request, 3), Message::default().with(2, PRIVATE));
-    let id = old["id"].as_str().map_or_else(cloud::fresh_id, str::to_owned);
+    let id = old["id"].as_str().map_or_else(|| cloud::id_for(&new), str::to_owned);
     let operation = if old.is_null() {
         "create"
     } else if new.is_null() {

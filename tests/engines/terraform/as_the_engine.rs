@@ -1,13 +1,12 @@
 //! Where nothing is steered, a run has the plain engine's result.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
 use super::{Project, TEST_PROVIDERS, block};
 use crate::rig::{processes, signal, wait_until};
-use crate::support::{BINARY, Run, tool};
+use crate::support::{BINARY, Run, repository, tool};
 
 on_both_engines!(
     an_input_that_can_be_read_once_survives_the_passes,
@@ -17,6 +16,9 @@ on_both_engines!(
     a_nested_engine_has_its_own_providers,
     nohup_is_obeyed_and_a_killed_engine_is_named,
     a_terragrunt_unit_has_its_configuration,
+    progress_is_in_the_engines_words,
+    a_typed_secret_is_neither_shown_nor_exported,
+    any_temporary_folder_will_do,
 );
 
 const IGNORE: &str = "[[ignore]]\npaths = ['size']";
@@ -45,12 +47,7 @@ fn an_input_that_can_be_read_once_survives_the_passes(engine: &'static str) {
 
 fn a_wrapper_cannot_do_away_with_the_approval(engine: &'static str) {
     let mut project = Project::on_test_provider(engine, &block("five_strict", "a", ""));
-    let real = tool("engines/bin").join(engine);
-    project
-        .scratch
-        .write("wrapper", format!("#!/bin/sh\necho \"[command]$*\"\n{real:?} \"$@\"\necho \"::debug::code $?\"\n"));
-    std::fs::set_permissions(project.scratch.path("wrapper"), PermissionsExt::from_mode(0o755)).unwrap();
-    project.scratch.set(&format!("DIFFWARDEN_{}", engine.to_uppercase()), "./wrapper");
+    project.wrap("echo \"[command]$*\"\n$REAL \"$@\"\necho \"::debug::code $?\"");
     let answer = |line, typed: &str| Run::of(&mut project.command(line), typed.as_bytes());
     project.run("plan -detailed-exitcode").exits(2);
     answer("apply", "no\n").exits(1).says("Apply cancelled");
@@ -87,7 +84,11 @@ fn version_constraints_are_checked(engine: &'static str) {
     project.run("plan").exits(0);
     require("< 1.0");
     project.plain("plan").exits(1);
-    project.assert_refused("apply -auto-approve", "does not match the constraint \"< 1.0.0\"");
+    project.assert_refused("apply -auto-approve", "version constraints \"< 1.0.0\"");
+    project.assert_refused("refresh", "init -upgrade");
+    // The engine has the last word on a constraint that we cannot rule out.
+    project.edit("");
+    project.run("plan").exits(0);
 }
 
 fn a_nested_engine_has_its_own_providers(engine: &'static str) {
@@ -107,7 +108,17 @@ fn a_nested_engine_has_its_own_providers(engine: &'static str) {
     project.run("apply -auto-approve -replace=five_strict.outer").exits(0);
     assert_eq!(project.cloud().take_journal(), ["delete outer", "create outer", "update inner"]);
     project.edit(&outer(&tool("engines/bin").join(engine).display().to_string()));
-    project.run("apply -auto-approve -replace=five_strict.outer").exits(1).says("belongs to the diffwarden run");
+    project.run("apply -auto-approve -replace=five_strict.outer").exits(0);
+    assert_eq!(project.cloud().take_journal(), ["delete outer", "create outer"]);
+
+    // By its path too, it gets its own variables and none of the outer run's steering.
+    project.scratch.write("nested/main.tf", block("five_strict", "inner", "size = 2") + TEST_PROVIDERS);
+    project.scratch.write("nested/cloud/journal", "");
+    project.edit(&outer(&format!("TEST_CLOUD=$PWD/cloud {}", tool("engines/bin").join(engine).display())));
+    project.configure("[[set]]\npath = 'size'\nvalue = '7'");
+    project.run("apply -auto-approve -replace=five_strict.outer").exits(0);
+    assert_eq!(project.cloud().take_journal(), ["delete outer", "create outer"]);
+    assert!(project.scratch.read("nested/cloud/journal").contains("\"size\":2"));
 }
 
 fn nohup_is_obeyed_and_a_killed_engine_is_named(engine: &'static str) {
@@ -157,4 +168,62 @@ fn a_terragrunt_unit_has_its_configuration(engine: &'static str) {
     project.scratch.write("repository/diffwarden.toml", "[[protect]]");
     terragrunt("destroy").exits(1).says("repository/diffwarden.toml").says("vetoed by protect");
     assert_eq!(project.cloud().take_journal(), ["create db"]);
+}
+
+fn progress_is_in_the_engines_words(engine: &'static str) {
+    let code = block(
+        "six_strict",
+        "a",
+        "note = data.six_draw.d.value; provisioner \"local-exec\" { command = \"echo hello\" }",
+    );
+    let project = Project::on_test_provider(engine, &format!("{code}data \"six_draw\" \"d\" {{}}"));
+    let progress = |run: Run| {
+        let lines = run.stdout.lines().filter(|line| line.starts_with("data.") || line.starts_with("six_"));
+        lines.map(|line| line.split(" after ").next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let of_the_engine = progress(project.plain("apply -auto-approve").exits(0));
+    assert!(of_the_engine.contains(&"six_strict.a (local-exec): hello".to_owned()));
+    std::fs::remove_file(project.scratch.path("terraform.tfstate")).unwrap();
+    assert_eq!(progress(project.apply()), of_the_engine);
+}
+
+fn a_typed_secret_is_neither_shown_nor_exported(engine: &'static str) {
+    let variables = "variable \"password\" {\n  sensitive = true\n  description = \"For the admin.\"\n}\nvariable \"ports\" { type = list(number) }";
+    let lines = "secret = var.password; ports = var.ports; provisioner \"local-exec\" { command = \"env >seen\" }";
+    let project = Project::on_test_provider(engine, &(block("six_strict", "a", lines) + variables));
+    let dialogue = serde_json::json!([
+        ["Enter a value", "hunter2 ${x}\n"],
+        ["Enter a value", "[80]\n"],
+        ["Enter a value", "yes\n"]
+    ]);
+    let words = [&repository("tests/support/terminal.py"), &dialogue.to_string(), BINARY, engine, "apply"];
+    Run::of(project.scratch.command("python3").args(words), b"")
+        .exits(0)
+        .says("For the admin.")
+        .says("[80]")
+        .never_says("hunter2");
+    assert!(!project.scratch.read("seen").contains("hunter2"));
+    assert_eq!(project.cloud().values("a", "/secret"), ["hunter2 ${x}"]);
+    assert_eq!(project.cloud().values("a", "/ports/0"), [80]);
+    Run::of(&mut project.command("plan"), b"x\n[\"hunter2\"]\n").exits(1).says("Invalid value").never_says("hunter2");
+    project.last_plan.set("plan -var password=x -var ports=[]");
+}
+
+fn any_temporary_folder_will_do(engine: &'static str) {
+    let mut project = Project::on_test_provider(engine, "");
+    let deep = "d".repeat(100);
+    for folder in ["a:b", "a|b", &deep] {
+        std::fs::create_dir(project.scratch.path(folder)).unwrap();
+    }
+    for (size, folder) in ["", "a:b", "a|b", &deep, "missing"].into_iter().enumerate() {
+        project.scratch.set("TMPDIR", folder);
+        project.edit(&block("six_strict", "a", &format!("size = {size}")));
+        project.apply();
+        assert_eq!(project.cloud().values("a", "/size"), [size]);
+    }
+    project.scratch.set("TMPDIR", "");
+
+    // The engine's output does not go to that folder, which may be full.
+    project.edit(&block("six_strict", "b", "provisioner \"local-exec\" { command = \"readlink /proc/$PPID/fd/1\" }"));
+    project.apply().says("/memfd:");
 }

@@ -35,9 +35,11 @@ mod command_line;
 mod compute;
 mod data_sources;
 mod encryption;
+mod environment;
 mod faults;
 mod guards;
 mod guesses;
+mod interrupts;
 mod kubernetes;
 mod node_groups;
 mod noise;
@@ -49,9 +51,15 @@ mod retries;
 mod rules;
 mod secrets;
 mod set_ups;
+mod shortcuts;
+mod stranding;
+mod subcommands;
+mod tidying;
 mod tutorial;
+mod versions;
 
-use std::os::unix::fs::symlink;
+use std::cell::Cell;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::Value as Json;
 
@@ -59,6 +67,7 @@ use crate::cloud::{self, Cloud};
 use crate::rig;
 use crate::support::{BINARY, Run, Scratch, tool};
 
+const PLAN: &str = "plan";
 const APPLY: &str = "apply -auto-approve";
 pub const AWS: &str = r#"
 provider "aws" {
@@ -90,6 +99,18 @@ pub fn kubernetes_provider(host: &str) -> String {
 pub struct Project {
     pub engine: &'static str,
     pub scratch: Scratch,
+    /// The command with which the engine alone has to be able to plan at the end.
+    pub last_plan: Cell<&'static str>,
+}
+
+/// A team can leave on any day, whatever a test has done to the state.
+impl Drop for Project {
+    fn drop(&mut self) {
+        let has_state = self.scratch.path("terraform.tfstate").exists() || self.last_plan.get() != PLAN;
+        if has_state && !std::thread::panicking() {
+            self.plain(&format!("{} -input=false -lock=false", self.last_plan.get())).exits(0);
+        }
+    }
 }
 
 impl Project {
@@ -113,7 +134,7 @@ impl Project {
         scratch.write("versions.tf", TEST_PROVIDERS);
         scratch.set("CHECKPOINT_DISABLE", 1).set("TF_DISABLE_PLUGIN_TLS", 1).set("TF_CLI_ARGS", "-no-color");
         scratch.set("PATH", format!("{}:{}", tool("engines/bin").display(), std::env::var("PATH").unwrap()));
-        let project = Self { engine, scratch };
+        let project = Self { engine, scratch, last_plan: Cell::new(PLAN) };
         project.edit(code);
         project.plain("init").exits(0);
         project
@@ -125,6 +146,15 @@ impl Project {
         project.plain("apply -auto-approve").exits(0);
         project.cloud().take_journal();
         project
+    }
+
+    /// From now on diffwarden runs this script, in which `$REAL` is the engine.
+    pub fn wrap(&mut self, script: &str) {
+        let real = tool("engines/bin").join(self.engine);
+        self.scratch.write("wrapper", format!("#!/bin/sh\nREAL={real:?}\n{script}\n"));
+        let wrapper = self.scratch.path("wrapper");
+        std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
+        self.scratch.set(&format!("DIFFWARDEN_{}", self.engine.to_uppercase()), wrapper.display());
     }
 
     pub fn cloud(&self) -> Cloud<'_> {
@@ -168,7 +198,7 @@ impl Project {
         );
         scratch.set("TF_CLI_CONFIG_FILE", settings.display()).set("CHECKPOINT_DISABLE", 1);
         scratch.set("PATH", format!("{}:{}", tool("engines/bin").display(), std::env::var("PATH").unwrap()));
-        Self { engine, scratch }
+        Self { engine, scratch, last_plan: Cell::new(PLAN) }
     }
 
     pub fn edit(&self, code: &str) {

@@ -1,9 +1,12 @@
 //! What an apply remembers, and what follows from it.
 
-use serde_json::json;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value as Json, json};
 
-use super::{AWS, Project, block};
-use crate::rig::{ROLE, autoscale, aws, node_group};
+use super::{APPLY, AWS, Project, block, kubernetes_provider};
+use crate::rig::{ROLE, autoscale, aws, node_group, open_endpoint};
+use crate::support::repository;
 
 const NOT_TAKEN: &str = "the provider does not take this value";
 
@@ -65,7 +68,12 @@ fn perpetual_diffs_end_with_no_configuration_and_a_cut_on_purpose_goes_through()
     project.plain("plan -no-color").exits(0).says("2 to add, 1 to change, 2 to destroy");
 }
 
-on_both_engines!(a_held_difference_is_listed_and_one_flag_sends_it_again, a_note_about_another_state_is_passed_over);
+on_both_engines!(
+    a_held_difference_is_listed_and_one_flag_sends_it_again,
+    a_note_about_another_state_is_passed_over,
+    notes_can_be_turned_off,
+    a_read_back_that_hangs_does_not_hold_up_the_apply
+);
 
 fn settled(engine: &'static str, lines: &str) -> Project {
     let project = Project::on_test_provider(engine, &block("six_strict", "a", lines));
@@ -110,4 +118,82 @@ fn a_note_about_another_state_is_passed_over(engine: &'static str) {
     project.scratch.write("terraform.tfstate", state.to_string());
     project.edit(&block("five_legacy", "a", "size = 2"));
     project.assert_clean();
+}
+
+fn state(project: &Project) -> Json {
+    serde_json::from_str(&project.scratch.read("terraform.tfstate")).unwrap()
+}
+
+/// The names of the resources that have a note.
+fn noted(project: &Project) -> Vec<String> {
+    let has_note = |resource: &&Json| {
+        let private = STANDARD.decode(resource["instances"][0]["private"].as_str().unwrap_or_default()).unwrap();
+        String::from_utf8_lossy(&private).contains("diffwarden")
+    };
+    let state = state(project);
+    let resources = state["resources"].as_array().unwrap().iter().filter(has_note);
+    resources.map(|resource| resource["name"].as_str().unwrap().to_owned()).collect()
+}
+
+fn notes_can_be_turned_off(engine: &'static str) {
+    let code = |size| block("five_legacy", "a", "") + &block("six_strict", "b", &format!("size = {size}"));
+    let mut project = Project::on_test_provider(engine, &code(1));
+    project.apply();
+    project.run("refresh").exits(0).never_says("diffwarden call");
+    assert_eq!(noted(&project), ["a", "b"]);
+    let with_notes = project.scratch.read("terraform.tfstate");
+    project.configure("notes = false");
+    for command in [APPLY, "refresh"] {
+        project.run(command).exits(0);
+        assert_eq!(noted(&project), [""; 0], "{command}");
+        project.scratch.write("terraform.tfstate", &with_notes);
+    }
+
+    project.edit(&code(2));
+    project.run("plan -out=saved").exits(0);
+    project.configure("");
+    std::fs::remove_file(project.scratch.path("cloud/was-read")).unwrap();
+    project.run("apply saved").exits(0).says("1 changed");
+    assert!(noted(&project).is_empty() && !project.scratch.path("cloud/was-read").exists());
+
+    project.configure("notes = false");
+    project.under_org("notes = true");
+    project.edit(&code(3));
+    project.apply();
+    assert_eq!(noted(&project), ["b"]);
+}
+
+fn a_read_back_that_hangs_does_not_hold_up_the_apply(engine: &'static str) {
+    let project = Project::on_test_provider(engine, &block("six_strict", "a", ""));
+    project.scratch.write("cloud/hold-read-a", "");
+    project.apply().says("1 added");
+    std::fs::remove_file(project.scratch.path("cloud/hold-read-a")).unwrap();
+}
+
+#[test]
+fn only_a_provider_that_tolerates_a_note_gets_one_and_a_broken_state_is_repaired() {
+    let provider = kubernetes_provider(&format!("{:?}", open_endpoint("tolerance")));
+    let code = r#"
+resource "kubernetes_manifest" "raw" {
+  manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "noted", namespace = "default" }, data = { a = "1" } }
+}
+resource "kubernetes_config_map_v1" "legacy" {
+  metadata { name = "noted-legacy" }
+}
+resource "random_id" "framework" { byte_length = 4 }
+"#;
+    let project = Project::new("terraform", &format!("{provider}{code}"));
+    project.apply();
+    assert_eq!(noted(&project), ["legacy", "framework"]);
+
+    let note = std::fs::read(repository("tests/contract/note-1-of-a-manifest.json")).unwrap();
+    let private = STANDARD.encode(json!({"diffwarden": STANDARD.encode(note)}).to_string());
+    for command in [APPLY, "refresh"] {
+        let mut broken = state(&project);
+        broken["resources"][1]["instances"][0]["private"] = private.as_str().into();
+        project.scratch.write("terraform.tfstate", broken.to_string());
+        project.plain("plan").exits(1);
+        project.run(command).exits(0);
+        assert_eq!(noted(&project), ["legacy", "framework"], "{command}");
+    }
 }

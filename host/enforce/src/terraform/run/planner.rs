@@ -311,6 +311,9 @@ impl Planner for TerraformPlanner<'_, '_> {
         if twins(&self.steering_plan) != twins(&self.plan_calls.planning.steering_plan) {
             return Ok(Verified::PlanAgain);
         }
+        if let Some(first) = &self.as_written {
+            stranding::check_dependents_of_twins(&twins(&self.steering_plan), plan, &first.1)?;
+        }
         let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
         for (object, decided) in
             self.steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))

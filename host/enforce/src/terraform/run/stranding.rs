@@ -1,10 +1,16 @@
-//! Finds the applies in which a decision would remove an object, and then keep its replacement from being created.
+//! Finds the applies in which a decision would cost an object: by keeping its replacement from being created, or by
+//! replacing it for nothing.
 
+use std::collections::BTreeSet;
+
+use diffwarden_core::diff::Delta;
 use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::Guard;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashMap;
+
+use crate::steering::ObjectKey;
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
@@ -29,6 +35,33 @@ pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
         let remedy = "Nothing was changed. Apply what the unknown value comes from first, with -target.";
         Err(Failure::new(cause, remedy).at(&guard.address))
     })
+}
+
+/// A twin's steered values are planned as unknown. Fails if that alone may be why another object is replaced.
+pub fn check_dependents_of_twins(twins: &BTreeSet<ObjectKey>, plan: &Plan, as_written: &Plan) -> Result<()> {
+    let is_newly_replaced = |&id: &ChangeId| {
+        let (change, view) = (&plan[id], plan.view(id));
+        let is_over_an_unknown = |delta: &Delta| {
+            delta.new.as_ref().is_some_and(Value::holds_unknown) && view.forces_replacement(&delta.path)
+        };
+        change.action == Action::Replace
+            && as_written.at(&change.address).is_some_and(|written| as_written[written].action != Action::Replace)
+            && view.deltas().iter().any(is_over_an_unknown)
+    };
+    for id in plan.ids().filter(|_| !twins.is_empty()).filter(is_newly_replaced) {
+        if let Some(twin) =
+            plan.dependencies(id).into_iter().find(|&other| twins.contains(&ObjectKey::of(&plan[other])))
+        {
+            let cause = format!(
+                "it would be replaced because a steered value of {} is known only at apply, since that has a twin",
+                plan[twin].address
+            );
+            let remedy =
+                "Nothing was changed. Give each twin a name or a tag of its own, or skip the policies that steer them.";
+            return Err(Failure::new(cause, remedy).at(&plan[id].address));
+        }
+    }
+    Ok(())
 }
 
 /// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no

@@ -1,0 +1,87 @@
+//! What would strand an object is refused before anything changes, and what can work does.
+
+use super::{APPLY, Project, block, kubernetes_provider};
+use crate::rig;
+
+on_both_engines!(
+    a_set_is_validated_by_the_provider,
+    a_late_veto_cannot_come_after_a_dependents_delete,
+    a_retained_object_does_not_block_its_replacement,
+    an_ignore_holds_when_one_side_is_a_secret,
+    nothing_is_replaced_over_a_twins_unknown,
+);
+
+fn a_set_is_validated_by_the_provider(engine: &'static str) {
+    for (type_name, count) in [("five_legacy", 1), ("six_strict", 2)] {
+        let code = |lines: &str| block(type_name, "db", &format!("count = {count}; {lines}"));
+        let project = Project::deployed(engine, &code("size = count.index"));
+        project.edit(&code("size = 5; zone = \"b\""));
+        project.configure("[[set]]\npath = 'size'\nvalue = 'before.size - 1'");
+        project.assert_refused(APPLY, "the size is negative");
+    }
+}
+
+fn a_late_veto_cannot_come_after_a_dependents_delete(engine: &'static str) {
+    let code = |mode: &str, lifecycle: &str| {
+        format!(
+            "resource \"terraform_data\" \"v\" {{ input = \"{mode}\" }}\nlocals {{ between = five_strict.between.name }}\n"
+        ) + &block("five_strict", "guarded", "note = terraform_data.v.output")
+            + &block("five_strict", "between", "depends_on = [five_strict.guarded]")
+            + &block("five_strict", "last", &format!("zone = \"{mode}\"; link = local.between; {lifecycle}"))
+    };
+    let project = Project::deployed(engine, &code("private", ""));
+    project.configure("[[veto]]\naddresses = ['five_strict.guarded']\nif = \"after.note == 'public'\"");
+    project.edit(&code("public", ""));
+    project.assert_refused(APPLY, "five_strict.last, which depends on it, is deleted before it can");
+    project.edit(&code("public", "lifecycle { create_before_destroy = true }"));
+    project.assert_refused(APPLY, "Now that its values are known");
+}
+
+fn a_retained_object_does_not_block_its_replacement(engine: &'static str) {
+    let project = Project::on_test_provider(engine, &block("five_legacy", "db", ""));
+    project.scratch.write("cloud/named-db", "");
+    project.apply();
+    project.cloud().take_journal();
+    project.configure("[[retain]]");
+    let moved = block("five_legacy", "db", "zone = \"b\"");
+    project.edit(&moved);
+    project.assert_refused(APPLY, "would keep the name that its replacement needs");
+    project.edit(&moved.replace("name = \"db\"", "name = \"db-2\""));
+    project.apply();
+    assert_eq!(project.cloud().take_journal(), ["create db-2"]);
+}
+
+fn an_ignore_holds_when_one_side_is_a_secret(engine: &'static str) {
+    for (old, new) in [("\"old\"", "sensitive(\"hunter2\")"), ("sensitive(\"old\")", "\"new\"")] {
+        let project = Project::deployed(engine, &block("six_strict", "a", &format!("zone = {old}")));
+        project.edit(&block("six_strict", "a", &format!("zone = {new}")));
+        project.configure("[[ignore]]\npaths = ['zone']");
+        project.apply().never_says("hunter2").says("0 added");
+        assert_eq!(project.cloud().values("a", "/zone"), ["old"]);
+    }
+}
+
+fn nothing_is_replaced_over_a_twins_unknown(engine: &'static str) {
+    let code = |lines: &str| {
+        block("six_strict", "twin", &format!("count = 2; {lines}"))
+            + &block("five_strict", "user", "zone = six_strict.twin[0].size")
+    };
+    let project = Project::deployed(engine, &code("size = 4 + count.index"));
+    project.edit(&code("size = 4; zone = \"b\""));
+    project.configure("[[carry-over]]\ntypes = ['six_strict']\npaths = ['size']");
+    project.assert_refused(APPLY, "five_strict.user: it would be replaced because a steered value");
+}
+
+#[test]
+fn twins_on_the_legacy_sdk_each_get_their_key_of_a_map() {
+    let provider = kubernetes_provider(&format!("{:?}", rig::open_endpoint("map-twins")));
+    let twins = "resource \"kubernetes_config_map_v1\" \"c\" {\ncount = 2\ndata = { a = \"1\" }\nmetadata { generate_name = \"twin-\" }\n}";
+    let project = Project::new("tofu", &format!("{provider}{twins}"));
+    project.configure("[[set]]\npath = 'data.who'\nvalue = 'address'");
+    project.apply();
+    for (index, twin) in project.instances("c").iter().enumerate() {
+        let live = rig::kubernetes(&format!("configmaps/{}", twin["metadata"][0]["name"].as_str().unwrap()));
+        assert_eq!(live["data"], serde_json::json!({"a": "1", "who": format!("kubernetes_config_map_v1.c[{index}]")}));
+    }
+    assert_eq!(project.instances("c").len(), 2);
+}
