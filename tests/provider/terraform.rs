@@ -152,9 +152,10 @@ pub async fn answer(provider: &str, call: &Call) -> Reply {
     })
 }
 
-/// The engine alone passes a note on, which a provider has to bear. The proxy must not.
+/// The engine alone passes a note on, which a provider has to bear. The proxy must not, except for a nested engine.
 fn check_private_data(request: &Message) {
-    let is_proxied = std::env::var("PLUGIN_UNIX_SOCKET_DIR").is_ok_and(|folder| folder.contains("diffwarden-"));
+    let is_proxied = std::env::var("PLUGIN_UNIX_SOCKET_DIR").is_ok_and(|folder| folder.contains("diffwarden-"))
+        && !std::env::current_dir().unwrap().ends_with("nested");
     assert!(!is_proxied || ["", PRIVATE].contains(&&*request.text(5)), "the private data is not this provider's");
 }
 

@@ -19,6 +19,7 @@ on_both_engines!(
     progress_is_in_the_engines_words,
     a_typed_secret_is_neither_shown_nor_exported,
     any_temporary_folder_will_do,
+    a_plan_that_fails_halfway_is_shown_as_the_engine_shows_it,
 );
 
 const IGNORE: &str = "[[ignore]]\npaths = ['size']";
@@ -226,4 +227,12 @@ fn any_temporary_folder_will_do(engine: &'static str) {
     // The engine's output does not go to that folder, which may be full.
     project.edit(&block("six_strict", "b", "provisioner \"local-exec\" { command = \"readlink /proc/$PPID/fd/1\" }"));
     project.apply().says("/memfd:");
+}
+
+fn a_plan_that_fails_halfway_is_shown_as_the_engine_shows_it(engine: &'static str) {
+    let code = block("six_strict", "a", "ports = [1]") + "output \"o\" { value = tolist(six_strict.a.ports)[4] }";
+    let project = Project::on_test_provider(engine, &code);
+    for run in [project.plain("plan"), project.run("plan")] {
+        run.exits(1).says("six_strict.a will be created").says("\nError: Invalid index\n");
+    }
 }

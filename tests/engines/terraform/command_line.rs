@@ -30,6 +30,7 @@ fn the_engines_flags_and_prompts_keep_working(engine: &'static str) {
     project.scratch.write("env/main.tf", FILE);
     project.scratch.write("env/values", "text = \"from a file\"");
     project.scratch.set("TF_DATA_DIR", "data");
+    project.last_plan.set("-chdir=env plan -var text=a");
     project.run("-chdir=env init").exits(0);
     project.run("-chdir=env workspace new blue").exits(0);
     let written = |project: &Project| project.scratch.read("env/blue.txt");
@@ -85,6 +86,7 @@ fn a_link_under_the_engines_name_wraps_it(engine: &'static str) {
 
 fn a_plan_that_the_engine_made_alone_is_judged_first(engine: &'static str) {
     let project = Project::new(engine, FILE);
+    project.last_plan.set("plan -var text=a");
     project.plain("plan -var text=a -out=native").exits(0);
     project.run("apply native").exits(0);
     project.plain("plan -var text=b -out=native").exits(0);

@@ -112,4 +112,5 @@ fn an_attachment_stays_and_an_instance_is_not_replaced(engine: &'static str) {
 
     project.edit(&edited.replace("volume_size = 10", "volume_size = 11"));
     project.run("plan -no-color").exits(1).says("prevent_destroy");
+    project.edit(&format!("{AWS}{CODE}"));
 }

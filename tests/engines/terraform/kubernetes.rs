@@ -70,6 +70,7 @@ fn a_destroyed_cluster_takes_its_objects_along(engine: &'static str) {
     let cluster = format!("doomed-{engine}");
     rig::open_endpoint(&cluster);
     let project = Project::new(engine, &format!("{AWS}{}{CLUSTER}", kubernetes_provider("aws_eks_cluster.c.endpoint")));
+    project.last_plan.set("plan -target=aws_eks_cluster.c");
     let deploy = || {
         // The provider cannot be configured before its cluster is there.
         project.run("apply -auto-approve -target=aws_eks_cluster.c").exits(0);

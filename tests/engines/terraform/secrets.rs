@@ -28,6 +28,7 @@ output "o" {
 fn no_output_of_a_run_shows_a_secret(engine: &'static str) {
     let mut project = Project::new(engine, CODE);
     project.scratch.set("DIFFWARDEN_REPORT", REPORTS);
+    project.last_plan.set("plan -var secret=a -var plain=b");
     let run = |words: &str, age: u8| {
         let run = project.run(&words.replace("VARS", &format!("-var=secret={MARK}{age} -var=plain={age}")));
         assert_no_mark(&project.scratch, run)

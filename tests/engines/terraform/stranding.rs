@@ -52,13 +52,19 @@ fn a_retained_object_does_not_block_its_replacement(engine: &'static str) {
 }
 
 fn an_ignore_holds_when_one_side_is_a_secret(engine: &'static str) {
-    for (old, new) in [("\"old\"", "sensitive(\"hunter2\")"), ("sensitive(\"old\")", "\"new\"")] {
-        let project = Project::deployed(engine, &block("six_strict", "a", &format!("zone = {old}")));
-        project.edit(&block("six_strict", "a", &format!("zone = {new}")));
-        project.configure("[[ignore]]\npaths = ['zone']");
-        project.apply().never_says("hunter2").says("0 added");
-        assert_eq!(project.cloud().values("a", "/zone"), ["old"]);
-    }
+    let code = |zone: &str, lines: &str| block("six_strict", "a", &format!("zone = {zone}; {lines}"));
+    let project = Project::deployed(engine, &code("\"hunter1\"", ""));
+    project.configure("[[ignore]]\npaths = ['zone']");
+    project.edit(&code("sensitive(\"hunter2\")", ""));
+    project.apply().never_says("hunter").says("0 added");
+    assert_eq!(project.cloud().values("a", "/zone"), ["hunter1"]);
+
+    // The engine would take the mark off, and the next run would print the secret.
+    project.edit(&code("\"plain\"", ""));
+    project.assert_refused(APPLY, "it keeps a secret where the engine would show it");
+    project.configure("[[carry-over]]\npaths = ['zone']");
+    project.edit(&code("\"plain\"", "parent = \"other\""));
+    project.assert_refused(APPLY, "it puts a secret where the engine would show it");
 }
 
 fn nothing_is_replaced_over_a_twins_unknown(engine: &'static str) {

@@ -20,6 +20,8 @@ const BOLD: Style = Style::new().bold();
 pub struct Display {
     pub is_json: bool,
     pub compacts_warnings: bool,
+    /// Under `-no-color` the engine draws no rule beside a diagnostic.
+    pub is_plain: bool,
     /// The file of `-json-into`. The engine takes either that flag or `-json`, which we need.
     pub json_file: Option<File>,
     version: Cell<Option<Version>>,
@@ -45,8 +47,12 @@ impl Display {
         let message = self.in_the_engines_text(event);
         match event.kind() {
             _ if self.is_json => None,
-            "diagnostic" if event.is_error() => write!(anstream::stderr(), "{}", diagnostic(event, true)).ok(),
-            "diagnostic" => output::styled(|out| write!(out, "{}", diagnostic(event, !self.compacts_warnings))).ok(),
+            "diagnostic" if event.is_error() => {
+                write!(anstream::stderr(), "{}", diagnostic(event, true, self.is_plain)).ok()
+            }
+            "diagnostic" => {
+                output::styled(|out| write!(out, "{}", diagnostic(event, !self.compacts_warnings, self.is_plain))).ok()
+            }
             "version" | "refresh_complete" | "apply_errored" | "provision_complete" | "provision_errored" => None,
             _ if event.is_result() => None,
             _ => output::styled(|out| writeln!(out, "{BOLD}{message}{BOLD:#}")).ok(),
@@ -111,7 +117,7 @@ fn shortened(id: &str) -> String {
 }
 
 /// Laid out as the engine lays out its own.
-fn diagnostic(event: &Event, in_full: bool) -> String {
+fn diagnostic(event: &Event, in_full: bool, is_plain: bool) -> String {
     let (word, colour) = if event.is_error() { ("Error", AnsiColor::Red) } else { ("Warning", AnsiColor::Yellow) };
     let (style, diagnostic) = (colour.on_default(), &event.0["diagnostic"]);
     let mut body = format!("{style}{word}: {style:#}{BOLD}{}{BOLD:#}\n", event.text("/diagnostic/summary"));
@@ -146,6 +152,9 @@ fn diagnostic(event: &Event, in_full: bool) -> String {
         body.push('\n');
     }
     body += event.text("/diagnostic/detail");
+    if is_plain {
+        return format!("\n{}\n", body.trim_end());
+    }
     let lines: String = body.trim_end().lines().map(|line| format!("{style}│{style:#} {line}\n")).collect();
     format!("{style}╷{style:#}\n{lines}{style}╵{style:#}\n")
 }

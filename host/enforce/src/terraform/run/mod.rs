@@ -85,7 +85,8 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
             display.fail(&[failure]);
             return Ok(1);
         }
-        if arguments.is_on("no-color") {
+        display.is_plain = arguments.is_on("no-color");
+        if display.is_plain {
             anstream::ColorChoice::Never.write_global();
         }
         display.is_json = arguments.is_on("json") && !arguments.only_reads();

@@ -36,7 +36,14 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
     let show_diagnostics =
         || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
     let Some(converged) = converged.inspect_err(|_| show_diagnostics())? else {
-        show_diagnostics();
+        // The engine shows what it had planned before it failed.
+        if !display.is_json
+            && engine.plan_file().exists()
+            && events.iter().any(|event| event.kind() == "planned_change")
+        {
+            engine.print_plan(&arguments.only(&["no-color", "show-sensitive"]), &Retained::default(), "").ok();
+        }
+        events.iter().for_each(|event| display.show(event));
         account::report_failure(options, &account::engine_failure());
         if !unreadable.is_empty() {
             display.fail(&account::advice(judge, formats::one_plan(as_written.as_bytes())?, &unreadable));

@@ -179,16 +179,24 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
         let is_proxied =
             || self.last.iter().any(|last| self.engine.proxy.serves(last.0.provider_of(&object.key.address)));
+        let stays_marked = || {
+            let shown = self.last.as_ref().zip(decision.path.as_ref());
+            shown.is_some_and(|(last, path)| last.0.marks_as_sensitive(&object.key.address, path))
+        };
         match decision.kind {
             Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
             Kind::Replace => refuse("the engine does not replace it in this kind of plan"),
             Kind::Veto | Kind::Warn => Ok(()),
             Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => refuse(NOT_PROXIED),
-            Kind::Set
-                if decision.value.iter().any(Value::holds_secret)
-                    && !sides(decision, plan, id).into_iter().flatten().any(Value::holds_secret) =>
+            Kind::Set if decision.value.iter().any(Value::holds_secret) && !stays_marked() => {
+                refuse("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
+            }
+            Kind::Ignore | Kind::RideAlong
+                if plan[id].action == Action::Update
+                    && sides(decision, plan, id)[0].is_some_and(Value::holds_secret)
+                    && !stays_marked() =>
             {
-                refuse("it puts a secret where the engine would show it")
+                refuse("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
             }
             Kind::Retain if self.last.iter().any(|last| last.0.has_destroy_action(&object.key.address)) => {
                 refuse("it has an action before or after its delete, which the engine would run")

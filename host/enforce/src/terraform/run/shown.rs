@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::Plan;
+use diffwarden_core::value::Value;
 use diffwarden_formats as formats;
 use diffwarden_formats::terraform::as_written::{self, PlannedStates};
 use diffwarden_support::failure::{Failure, Result};
@@ -14,8 +16,8 @@ pub struct ShownPlan {
     pub json: String,
     workspace: String,
     details: Details,
-    /// The source of each address's provider.
-    providers: HashMap<String, String>,
+    /// Where each address stands among the changes. The current object comes before a deposed one.
+    positions: HashMap<String, usize>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +59,7 @@ struct ResourceChange {
 struct Actions {
     actions: Vec<String>,
     importing: Option<IgnoredAny>,
+    after_sensitive: Value,
 }
 
 impl Actions {
@@ -71,9 +74,13 @@ impl ShownPlan {
         let details: Details = serde_json::from_str(&json).map_err(|error| {
             Failure::new(formats::json::cause(&error), "Upgrade diffwarden.").at("the engine's plan")
         })?;
-        let providers =
-            details.resource_changes.iter().map(|listed| (listed.address.clone(), listed.provider_name.clone()));
-        Ok(Self { providers: providers.collect(), json, workspace, details })
+        let listed = details.resource_changes.iter().enumerate().rev();
+        Ok(Self {
+            positions: listed.map(|(at, listed)| (listed.address.clone(), at)).collect(),
+            json,
+            workspace,
+            details,
+        })
     }
 
     /// This plan without the steering of these updates. None if it does not list them so.
@@ -113,7 +120,26 @@ impl ShownPlan {
     }
 
     pub fn provider_of(&self, address: &str) -> &str {
-        self.providers.get(address).map_or("", String::as_str)
+        self.listed(address).map_or("", |listed| &listed.provider_name)
+    }
+
+    /// Whether the engine will keep a new value from being shown. The mark comes from the code or the schema, never from us.
+    pub fn marks_as_sensitive(&self, address: &str, path: &Path) -> bool {
+        let mut mask = self.listed(address).map_or(&Value::Null, |listed| &listed.change.after_sensitive);
+        for step in &path.0 {
+            match step {
+                Step::Key(key) | Step::Name(key) if *mask != Value::Bool(true) => {
+                    mask = mask.get(key).unwrap_or(&Value::Null)
+                }
+                Step::Index(at) if *mask != Value::Bool(true) => mask = mask.items().get(*at).unwrap_or(&Value::Null),
+                _ => break,
+            }
+        }
+        mask.any(&mut |node| *node == Value::Bool(true))
+    }
+
+    fn listed(&self, address: &str) -> Option<&ResourceChange> {
+        self.details.resource_changes.get(*self.positions.get(address)?)
     }
 }
 
