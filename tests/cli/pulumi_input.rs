@@ -76,3 +76,16 @@ fn the_engines_own_retain_is_no_loss_of_data() {
     assert_eq!(Scratch::new().check_plan(&bucket(true), &[]).exits(0).action("::b"), "forget");
     assert_eq!(Scratch::new().check_plan(&bucket(false), &[]).exits(1).action("::b"), "delete");
 }
+
+#[test]
+fn an_import_or_a_refresh_and_the_step_after_it_are_one_change() {
+    let state = |size: u8| json!({"id": "1", "inputs": {"size": size}, "outputs": {"size": size}});
+    let updated = json!({"op": "update", "urn": URN, "oldState": state(1), "newState": state(2)});
+    let created = json!({"op": "create", "urn": URN, "newState": state(2)});
+    for (first, then) in [("import", &updated), ("update", &updated), ("delete", &created)] {
+        let earlier = json!({"op": first, "urn": URN, "oldState": state(0), "newState": state(1)});
+        let report = Scratch::new().check_plan(&json!({"steps": [earlier, then]}), &[]).exits(0).json();
+        let [only] = &report["resources"].as_array().unwrap()[..] else { panic!("{report}") };
+        assert_eq!((&only["action"], only["imported"] == true), (&then["op"], first == "import"));
+    }
+}

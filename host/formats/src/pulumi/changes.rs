@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::body::body;
 use super::origin::PulumiOrigin;
 use super::properties::object;
-use super::step::{State, Step, stack, type_and_name};
+use super::step::{State, Step, mark_refreshes, stack, type_and_name};
 use crate::type_names::TypeNames;
 
 /// Reasons for a replacement that name no property.
@@ -22,7 +22,8 @@ struct Folded {
 }
 
 /// `custom_by_default` says what a state without the `custom` flag is.
-pub fn plan(steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, String> {
+pub fn plan(mut steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, String> {
+    mark_refreshes(&mut steps);
     let refreshed: HashSet<String> =
         steps.iter().filter(|step| step.op == "refresh").map(|step| step.urn.clone()).collect();
     let mut folded = fold(steps)?;
@@ -73,25 +74,33 @@ fn fold(steps: Vec<Step>) -> Result<Vec<Folded>, String> {
     let successors: HashMap<_, _> =
         steps.iter().filter(|step| is_new_half(&step.op)).map(|step| (old_object(step), step.urn.clone())).collect();
     let stepped: HashSet<_> = steps.iter().filter(|step| step.op != "refresh").map(old_object).collect();
+    // An import is followed by the update that brings the imported object in line with the program.
+    let urns_with = |op: &str| -> HashSet<String> {
+        steps.iter().filter(|step| step.op == op).map(|step| step.urn.clone()).collect()
+    };
+    let [imported, swapped] = ["import", "import-replacement"].map(urns_with);
+    let changed: HashSet<String> = ["update", "replace"].into_iter().flat_map(urns_with).collect();
     let mut replacements: HashMap<_, usize> = HashMap::default();
     let mut folded: Vec<Folded> = Vec::new();
     for step in steps {
-        let mut metadata = ChangeMetadata { imported: step.op.starts_with("import"), ..ChangeMetadata::default() };
+        if (step.op == "import" && changed.contains(&step.urn)) || (step.op == "update" && swapped.contains(&step.urn))
+        {
+            continue;
+        }
+        let mut metadata = ChangeMetadata { imported: imported.contains(&step.urn), ..ChangeMetadata::default() };
         let is_old_half = matches!(step.op.as_str(), "delete-replaced" | "discard-replaced");
         if let Some(urn) = successors.get(&old_object(&step)).filter(|_| is_old_half || is_new_half(&step.op)) {
             let at = *replacements.entry(urn).or_insert(folded.len());
             if at == folded.len() {
-                folded.push(Folded {
-                    step: step.clone(),
-                    action: Action::Replace,
-                    metadata: ChangeMetadata::default(),
-                });
+                folded.push(Folded { step: step.clone(), action: Action::Replace, metadata });
             }
             join_replacement(&mut folded[at], step, is_old_half);
             continue;
         }
         let action = match step.op.as_str() {
             "refresh" if stepped.contains(&old_object(&step)) => continue,
+            // The refresh has found the object gone, and the program makes it again.
+            "refresh" if stepped.contains(&(step.urn.clone(), None)) => continue,
             "same" | "refresh" | "import" | "diff" => Action::NoOp,
             "create" => Action::Create,
             "update" => Action::Update,
@@ -186,7 +195,8 @@ fn mark_uncertain(folded: &mut [Folded]) -> Vec<PlanProblem> {
                     "its children are missing from the preview"
                 }
                 Action::Delete if uses_it && has_declared_parent => "the program may still declare it",
-                Action::NoOp | Action::Update | Action::Replace if uses_it => "it was not compared",
+                Action::NoOp | Action::Update if uses_it => "it was not compared, and may be replaced",
+                Action::Replace if uses_it => "it was not compared",
                 _ => continue,
             };
             metadata.uncertain = Some(format!("the provider {name} is not configured yet, so {doubt}"));

@@ -4,8 +4,11 @@ use diffwarden_core::value::{Secret, Value};
 
 pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 pub const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
-/// The output that holds our note.
+/// The outputs that hold our note, as a secret and in the clear.
 pub const NOTE_KEY: &str = "__diffwarden";
+pub const CLEAR_NOTE_KEY: &str = "__diffwarden_clear";
+/// Where a bridged provider keeps its recipe for Terraform's state.
+pub const RAW_STATE_KEY: &str = "__pulumi_raw_state_delta";
 
 /// One for each type: text, boolean, number, list, asset, archive and object.
 const UNKNOWNS: [&str; 7] = [
@@ -19,8 +22,10 @@ const UNKNOWNS: [&str; 7] = [
 ];
 
 /// Other keys that start with `__`, such as `__index.js` in an archive, are data.
-const BOOKKEEPING: [&str; 10] = [
+const BOOKKEEPING: [&str; 11] = [
     NOTE_KEY,
+    CLEAR_NOTE_KEY,
+    RAW_STATE_KEY,
     "__autonamed",
     "__defaults",
     "__fieldManager",
@@ -29,7 +34,6 @@ const BOOKKEEPING: [&str; 10] = [
     "__internal",
     "__meta",
     "__provider",
-    "__pulumi_raw_state_delta",
 ];
 
 pub fn is_unknown(text: &str) -> bool {

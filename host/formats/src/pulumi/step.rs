@@ -42,6 +42,10 @@ pub struct State {
     pub pending_replacement: bool,
     pub protect: bool,
     pub retain_on_delete: bool,
+    /// Why the last create or update did not finish.
+    pub init_errors: Option<Vec<String>>,
+    pub refresh_before_update: bool,
+    pub additional_secret_outputs: Option<Vec<String>>,
     pub replace_on_changes: Option<Vec<String>>,
     /// The names of the program's hooks, by when they run.
     pub resource_hooks: Option<BTreeMap<String, Option<Vec<String>>>>,
@@ -102,6 +106,17 @@ impl State {
     /// A provider reference is the provider's URN, `::` and its id.
     pub fn provider_urn(&self) -> Option<&str> {
         Some(self.provider.as_ref()?.rsplit_once("::")?.0)
+    }
+}
+
+/// A preview lists what a refresh found as an update or a delete, before the resource's real step. This renames those.
+pub fn mark_refreshes(steps: &mut [Step]) {
+    let mut later = foldhash::HashSet::default();
+    for step in steps.iter_mut().rev().filter(|step| !step.old_state.as_ref().is_some_and(|old| old.delete)) {
+        let has_later_step = step.op != "refresh" && !later.insert(step.urn.clone());
+        if has_later_step && matches!(step.op.as_str(), "update" | "delete") {
+            "refresh".clone_into(&mut step.op);
+        }
     }
 }
 
