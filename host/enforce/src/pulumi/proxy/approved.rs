@@ -3,11 +3,11 @@
 //! That is routine: generated names differ from the preview's, tokens rotate, and some children first appear now.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use diffwarden_core::decision::{Kind, Status};
+use diffwarden_core::decision::{Decision, Kind, Status};
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
@@ -15,13 +15,15 @@ use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
 use super::edits::{OldState, check_secret};
 use super::noting::Notes;
+use super::secrecy::Secrecy;
 use crate::notes;
 use crate::steering::real_plan::judge_guards;
-use crate::steering::{ObjectDecisions, is_provisional, needs_lookup};
+use crate::steering::{ObjectDecisions, RunDecisions, is_provisional, needs_lookup};
 
 pub struct ApprovedPreview {
     pub judge: Arc<Judge>,
@@ -29,6 +31,11 @@ pub struct ApprovedPreview {
     steps: HashMap<String, Vec<Step>>,
     pub plan: Arc<Plan>,
     notes: Arc<Notes>,
+    secrecy: Arc<Secrecy>,
+    /// All of its steps in their order, if a policy judges the plan as a whole.
+    whole: Option<Vec<Step>>,
+    /// The replacements that the preview could not show and the guards have let through, by URN.
+    late: Mutex<BTreeMap<String, Step>>,
     /// By URN, a former one too, and id.
     objects: HashMap<(String, String), ChangeId>,
     /// By lineage, and then by name.
@@ -36,15 +43,26 @@ pub struct ApprovedPreview {
 }
 
 /// What the policies make of a change that was not approved in that form.
+#[derive(Default)]
 pub struct JudgedStep {
     pub decided: ObjectDecisions,
+    /// The verdict rests on a prediction of what steering will do.
+    pub is_steered: bool,
     pub veto: Option<Failure>,
     /// The paths whose newest value a delete is to be sent.
     pub riders: Vec<Path>,
 }
 
 impl ApprovedPreview {
-    pub fn new(judge: Arc<Judge>, all_steps: Vec<Step>, plan: Arc<Plan>, notes: Arc<Notes>) -> Self {
+    pub fn new(
+        judge: Arc<Judge>,
+        all_steps: Vec<Step>,
+        plan: Arc<Plan>,
+        notes: Arc<Notes>,
+        secrecy: Arc<Secrecy>,
+    ) -> Self {
+        let mut scopes = judge.policy_set.policies.iter().map(|policy| policy.declaration.scope);
+        let whole = scopes.any(|scope| scope == diffwarden_sandbox::Scope::Plan).then(|| all_steps.clone());
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -63,7 +81,7 @@ impl ApprovedPreview {
                 entries.entry(lineage.to_owned()).or_default().insert(name.to_owned(), at);
             }
         }
-        Self { judge, steps, plan, notes, objects, entries }
+        Self { judge, steps, plan, notes, secrecy, whole, late: Mutex::default(), objects, entries }
     }
 
     fn previewed(&self, urn: &str) -> impl DoubleEndedIterator<Item = &Step> {
@@ -107,11 +125,70 @@ impl ApprovedPreview {
         self.plan.at(urn).map(|id| self.plan[id].action)
     }
 
-    /// The change in which the user saw this object go.
-    pub fn going(&self, urn: &str, id: &str) -> Option<ChangeId> {
+    fn change_of(&self, urn: &str, id: &str) -> Option<ChangeId> {
         let current = self.plan.at(urn).filter(|&at| self.plan[at].metadata.id.as_deref() == Some(id));
-        let found = current.or_else(|| self.objects.get(&(urn.to_owned(), id.to_owned())).copied());
-        found.filter(|&at| matches!(self.plan[at].action, Action::Replace | Action::Delete | Action::Forget))
+        current.or_else(|| self.objects.get(&(urn.to_owned(), id.to_owned())).copied())
+    }
+
+    /// The change in which the user saw this object go, or saw that it might and the guards have since let it.
+    pub fn going(&self, urn: &str, id: &str) -> Option<ChangeId> {
+        self.change_of(urn, id).filter(|&at| {
+            let change = &self.plan[at];
+            matches!(change.action, Action::Replace | Action::Delete | Action::Forget)
+                || lock(&self.late).contains_key(&change.address)
+        })
+    }
+
+    /// Whether the preview could not ask the object's provider, and said so. With credentials that are new in every
+    /// run, no preview ever can.
+    pub fn is_uncompared(&self, urn: &str, id: &str) -> bool {
+        self.change_of(urn, id).map(|at| &self.plan[at]).is_some_and(|change| {
+            let stays = matches!(change.action, Action::NoOp | Action::Update);
+            stays && change.metadata.role == Role::Managed && change.metadata.uncertain.is_some()
+        })
+    }
+
+    /// Adds the replacement of an uncompared object, unless a policy about the whole plan objects, as a limit may.
+    pub fn add_replacement(&self, step: Step, run_decisions: &RunDecisions) -> Result<()> {
+        let mut late = lock(&self.late);
+        if let Some(whole) = &self.whole {
+            let newest = |previewed: &Step| {
+                let is_current = previewed.op != "refresh" && previewed.new_state.is_some();
+                let later = if previewed.urn == step.urn { Some(&step) } else { late.get(&previewed.urn) };
+                later.filter(|_| is_current).unwrap_or(previewed).clone()
+            };
+            let mut plan = preview::plan(whole.iter().map(newest).collect(), true, false)?;
+            plan.metadata = self.plan.metadata.clone();
+            let retains = plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?.retains()))).collect();
+            let judgement = judge_guards(&self.judge, Arc::new(plan), &retains, None);
+            let mut decisions = judgement.changes.values().flat_map(|judged| &judged.outcome.decisions);
+            let veto = decisions.find(|decision| decision.kind == Kind::Veto).map(|veto| self.vetoed(veto, &step));
+            judgement.errors.first().map(|error| self.failed(error, &step)).or(veto).map_or(Ok(()), Err)?;
+        }
+        late.insert(step.urn.clone(), step);
+        Ok(())
+    }
+
+    /// A policy's own words, unless they may quote a secret that nothing marks as one.
+    fn safe_to_show<'a>(&self, words: &'a str, step: &Step) -> &'a str {
+        let is_risky = step.new_state.as_ref().is_some_and(|new| self.secrecy.may_be_unmarked(&step.urn, &new.inputs));
+        if is_risky {
+            "its words are withheld, since they may quote a secret. The next preview has them"
+        } else {
+            words
+        }
+    }
+
+    fn failed(&self, error: &Failure, step: &Step) -> Failure {
+        Failure { cause: self.safe_to_show(&error.cause, step).to_owned(), ..error.clone() }
+    }
+
+    fn vetoed(&self, veto: &Decision, step: &Step) -> Failure {
+        Failure::new(
+            format!("vetoed by {}: {}", veto.policy, self.safe_to_show(&veto.reason, step)),
+            skip_flag(&veto.policy, Some(&step.urn), veto.skip_rule)
+                .map_or_else(|| "The policy is mandatory.".to_owned(), |flag| format!("To go without it, pass {flag}")),
+        )
     }
 
     /// A step of the real run. Some providers get their secrets as plain text, so the preview says which they are.
@@ -153,6 +230,7 @@ impl ApprovedPreview {
             } else {
                 ObjectDecisions::default()
             },
+            is_steered: one.is_steered || other.is_steered,
             veto: one.veto.or(other.veto),
             riders: one.riders,
         });
@@ -172,7 +250,7 @@ impl ApprovedPreview {
     /// Judges a step in the place of what the preview showed for its resource.
     fn judge_placed(&self, step: Step, in_force: Option<&ObjectDecisions>) -> Result<JudgedStep> {
         let urn = step.urn.clone();
-        let mut plan = preview::with_step(&self.plan, step)?;
+        let mut plan = preview::with_step(&self.plan, step.clone())?;
         let id = plan.at(&urn);
         id.into_iter().for_each(|id| notes::add_to_change(&mut plan, id, |_| self.notes.get(&urn)));
         let judgement = match in_force {
@@ -185,28 +263,22 @@ impl ApprovedPreview {
             None => self.judge.judge_some(Arc::new(plan), Scope { only: id, retains: None }),
         };
         if let Some(error) = judgement.errors.first() {
-            return Err(error.clone());
+            return Err(self.failed(error, &step));
         }
         let plan = &judgement.plan;
         let Some((&id, judged)) = id.and_then(|id| judgement.changes.get_key_value(&id)) else {
-            return Ok(JudgedStep { decided: ObjectDecisions::default(), veto: None, riders: Vec::new() });
+            return Ok(JudgedStep::default());
         };
         let outcome = &judged.outcome;
-        outcome.steering().try_for_each(|decision| check_secret(decision, plan, id))?;
-        let veto = outcome.decisions.iter().find(|decision| decision.kind == Kind::Veto).map(|veto| {
-            Failure::new(
-                format!("vetoed by {}: {}", veto.policy, veto.reason),
-                skip_flag(&veto.policy, Some(&urn), veto.skip_rule).map_or_else(
-                    || "The policy is mandatory.".to_owned(),
-                    |flag| format!("To go without it, pass {flag}"),
-                ),
-            )
+        let mut decided = ObjectDecisions::of(outcome);
+        let is_steered = !decided.decisions.is_empty();
+        decided.decisions.retain(|decision| {
+            let is_enforceable = check_secret(decision, plan, id).is_ok() && !is_provisional(decision, plan);
+            is_enforceable || !self.judge.policy_set.only_tidies(decision)
         });
-        let guess = outcome
-            .decisions
-            .iter()
-            .find(|decision| is_provisional(decision, plan))
-            .map(|guess| needs_lookup(&urn, guess));
+        decided.decisions.iter().try_for_each(|decision| check_secret(decision, plan, id))?;
+        let veto = outcome.decisions.iter().find(|veto| veto.kind == Kind::Veto).map(|veto| self.vetoed(veto, &step));
+        let guess = decided.decisions.iter().find(|set| is_provisional(set, plan)).map(|set| needs_lookup(&urn, set));
         let moot = outcome
             .inactive
             .iter()
@@ -216,7 +288,7 @@ impl ApprovedPreview {
             .filter(|decision| decision.kind == Kind::RideAlong)
             .filter_map(|decision| decision.path.clone())
             .collect();
-        Ok(JudgedStep { decided: ObjectDecisions::of(outcome), veto: veto.or(guess), riders })
+        Ok(JudgedStep { decided, is_steered, veto: veto.or(guess), riders })
     }
 }
 
@@ -250,7 +322,7 @@ mod tests {
         let steps = json!([{"op": "update", "urn": KEPT, "oldState": old, "newState": new}, {"op": "delete", "urn": GONE, "oldState": old}]);
         let steps: Vec<Step> = serde_json::from_str(&steps.to_string()).unwrap();
         let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-        ApprovedPreview::new(Arc::new(judge(config)), steps, plan, Arc::default())
+        ApprovedPreview::new(Arc::new(judge(config)), steps, plan, Arc::default(), Arc::default())
     }
 
     #[test]

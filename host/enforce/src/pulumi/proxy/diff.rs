@@ -18,7 +18,7 @@ use crate::steering::unenforceable;
 pub struct DiffResponse(pub Message);
 
 impl DiffResponse {
-    fn unchanged() -> Self {
+    pub fn unchanged() -> Self {
         Self(Message::default().with_integer(field::CHANGES, field::NONE))
     }
 
@@ -145,27 +145,5 @@ async fn check_ignores(
             Err(refuse(&unenforceable(&request.text(URN), ignore, "the provider does not obey `ignoreChanges` there")))
         }
         _ => Ok(()),
-    }
-}
-
-/// Whether the provider makes up the object's name: Check added one, or the program gives only its start.
-pub fn is_named_anew(given: &Value, checked: &Value) -> bool {
-    let at_this_level = |given: &Value, checked: &Value| {
-        let is_name = |key: &str| {
-            matches!(key, "name" | "bucket" | "identifier") || key.ends_with("Name") || key.ends_with("Identifier")
-        };
-        let is_start = |key: &str| {
-            key.ends_with("amePrefix") || matches!(key, "generateName" | "bucketPrefix" | "identifierPrefix")
-        };
-        let has_fixed_name = given.get("name").is_some();
-        !has_fixed_name
-            && checked
-                .entries()
-                .iter()
-                .any(|(key, value)| !value.is_empty() && (is_start(key) || (is_name(key) && given.get(key).is_none())))
-    };
-    match checked.get("metadata").filter(|_| checked.get("kind").is_some()) {
-        Some(metadata) => at_this_level(given.get("metadata").unwrap_or(&Value::Null), metadata),
-        None => at_this_level(given, checked),
     }
 }

@@ -8,6 +8,7 @@ use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::plan::Action;
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi as preview;
+use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_grpc::{Call, Channel};
 use diffwarden_judge::Judge;
@@ -120,7 +121,14 @@ impl Guesses {
                 return None;
             }
             let old = OldState { inputs: old.inputs.clone(), outputs: old.outputs.clone() };
-            new.inputs = Edits::new(&steered.urn, &guess.decided, &old).existing_object(&new.inputs);
+            let kept = Edits::new(&steered.urn, &guess.decided, &old).existing_object(&new.inputs);
+            // An old secret may have come back from the provider without its mark, and gone on to other resources.
+            let (kept_object, written) = (object(&kept), object(&new.inputs));
+            if kept_object.entries().iter().any(|(key, value)| value.holds_secret() && written.get(key) != Some(value))
+            {
+                return None;
+            }
+            new.inputs = kept;
             as_written.op = Action::Update.name().to_owned();
             guess.as_written.explain(as_written);
             found += 1;

@@ -3,6 +3,8 @@
 //! All else links to the user's own home, and what the engine adds is moved there.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -20,6 +22,10 @@ pub struct Home {
     private: PathBuf,
     shims: PathBuf,
     socket: PathBuf,
+    /// A link to our own binary, with a path that is short enough for a script's first line.
+    interpreter: PathBuf,
+    /// The shims on `PATH`, which exist only while they are open.
+    nameless: Vec<File>,
 }
 
 fn entries(folder: &Path) -> Vec<(OsString, PathBuf)> {
@@ -45,7 +51,9 @@ impl Home {
         let real = std::path::absolute(
             env::var_os("PULUMI_HOME").filter(|home| !home.is_empty()).map_or_else(standard, |home| Ok(home.into()))?,
         )?;
-        let home = Self { real, private: folder.join("home"), shims: folder.join("shims"), socket };
+        let [private, shims, interpreter] = ["home", "shims", "shim"].map(|name| folder.join(name));
+        symlink(env::current_exe()?, &interpreter)?;
+        let mut home = Self { real, private, shims, socket, interpreter, nameless: Vec::new() };
         // The selected stacks are in `workspaces`. A home that cannot be written has none to lose.
         fs::create_dir_all(home.real.join("workspaces")).ok();
         fs::create_dir_all(home.private.join("plugins"))?;
@@ -62,6 +70,7 @@ impl Home {
             let place = home.shims.join(plugin.file_name().unwrap_or_default());
             if is_provider(&plugin) && !place.exists() {
                 home.write_shim(&place, &std::path::absolute(plugin)?)?;
+                home.nameless.extend(hide_name(&place)?);
             }
         }
         Ok(home)
@@ -108,12 +117,22 @@ impl Home {
     }
 
     fn write_shim(&self, place: &Path, plugin: &Path) -> io::Result<()> {
-        let own = env::current_exe()?;
-        let words =
-            [own.as_path(), Path::new(shim::ARGUMENT), &self.socket, &self.real, plugin].map(Path::to_string_lossy);
-        let command = shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(io::Error::other)?;
-        fs::write(place, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
-        fs::set_permissions(place, PermissionsExt::from_mode(0o700))
+        let settings = serde_json::to_string(&shim::Settings {
+            socket: self.socket.clone(),
+            plugin: plugin.to_owned(),
+            home: self.real.clone(),
+            private_home: self.private.clone(),
+            shims: self.shims.clone(),
+        })?;
+        // A shell would drop the variables whose names it cannot spell, but a first line can have no space in its path.
+        let interpreter = self.interpreter.to_string_lossy();
+        let start = if interpreter.contains(char::is_whitespace) {
+            let quoted = shlex::try_quote(&interpreter).map_err(io::Error::other)?;
+            format!("#!/bin/sh\nexec {quoted} {} \"$0\" \"$@\"", shim::ARGUMENT)
+        } else {
+            format!("#!{interpreter} {}", shim::ARGUMENT)
+        };
+        write_script(place, format!("{start}\n#{settings}\n").as_bytes())
     }
 
     /// Moves what the engine made into the user's home. Returns whether it installed a plugin, which ran with no shim.
@@ -133,6 +152,28 @@ impl Home {
         }
         self.mirror().map(|()| installed)
     }
+}
+
+/// The engine warns about a plugin on `PATH` each time that it looks for it, unless the link to it leads to no name.
+/// So where the system can do that, the shim becomes a link to an open file that has been deleted.
+fn hide_name(shim: &Path) -> io::Result<Option<File>> {
+    let file = File::open(shim)?;
+    let open = PathBuf::from(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
+    if open.canonicalize().ok() != Some(shim.canonicalize()?) {
+        return Ok(None);
+    }
+    let script = fs::read(shim)?;
+    fs::remove_file(shim)?;
+    // Some file systems cannot open a deleted file again.
+    if fs::read(&open).is_err() {
+        return write_script(shim, &script).map(|()| None);
+    }
+    symlink(open, shim).map(|()| Some(file))
+}
+
+fn write_script(place: &Path, script: &[u8]) -> io::Result<()> {
+    fs::write(place, script)?;
+    fs::set_permissions(place, PermissionsExt::from_mode(0o700))
 }
 
 /// Across file systems, the copy is made beside its place and then renamed, so that it appears whole.

@@ -8,19 +8,26 @@ mod function_schema;
 mod functions;
 mod guesses;
 mod home;
+pub mod names;
 mod noting;
 mod protocol;
 mod riders;
+mod secrecy;
 pub mod shim;
 pub mod wire;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use diffwarden_core::plan::Action;
+use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::{Body, Call, Channel, Code, Handled, Message, Reply, serve};
+use diffwarden_judge::Judge;
+use diffwarden_judge::facts::FactCache;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
+use foldhash::HashSet;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use tokio::net::UnixListener;
@@ -34,9 +41,12 @@ pub use noting::Notes;
 use self::functions::{Registry, Setup};
 use self::home::Home;
 use self::noting::Applied;
-use self::protocol::{CREATED, DELETE_FAILED, Method, PLUGIN_VERSION, PORT_HEADER, UPDATED, URN, method, report};
+use self::protocol::{
+    ACCEPTS_SECRETS, CONFIGURED, CREATED, DELETE_FAILED, Method, PLUGIN_VERSION, PORT_HEADER, UPDATED, URN, method,
+    report, started,
+};
 use self::riders::Riders;
-use crate::notes::Note;
+use self::secrecy::Secrecy;
 use crate::process::{Supervisor, cannot};
 use crate::steering::RunDecisions;
 
@@ -46,28 +56,57 @@ pub struct Proxy {
     pub home: Home,
     pub riders: Arc<Riders>,
     pub providers: Arc<Registry>,
+    keeps_notes: bool,
+    /// Of the last preview.
+    secrecy: Mutex<Arc<Secrecy>>,
     engine_run: CurrentRun,
 }
 
 impl Proxy {
-    pub fn start(supervisor: &Supervisor, engine: &Path) -> Result<Self> {
+    pub fn start(supervisor: &Supervisor, engine: &Path, judge: &Judge) -> Result<Self> {
         let (socket, engine_run) = (supervisor.path("shims.socket"), CurrentRun::default());
         let listener = supervisor
             .runtime
             .block_on(async { UnixListener::bind(&socket) })
             .map_err(|error| cannot("open a socket", error))?;
         let providers = Arc::new(Registry::new(supervisor.watchdog.clone()));
-        supervisor.runtime.spawn(accept(listener, engine_run.clone(), providers.clone()));
+        supervisor.runtime.spawn(accept(listener, engine_run.clone(), providers.clone(), judge.facts.clone()));
         let home = Home::new(&supervisor.path(""), socket, engine)
             .map_err(|error| cannot("put shims before the providers", error))?;
-        Ok(Self { home, riders: Arc::default(), providers, engine_run })
+        let keeps_notes = judge.policy_set.keeps_notes;
+        Ok(Self { home, riders: Arc::default(), providers, keeps_notes, secrecy: Mutex::default(), engine_run })
     }
 
     /// The shims that connect from now on belong to this run.
     pub fn enter(&self, run_decisions: RunDecisions, approved: Option<ApprovedPreview>) -> Arc<EngineRun> {
-        let engine_run = Arc::new(EngineRun::new(run_decisions, approved, self.riders.clone()));
+        self.enter_as(EngineRun::new(run_decisions, approved, self.riders.clone(), self.secrecy(), self.keeps_notes))
+    }
+
+    /// Enters a refresh that rewrites the notes of these URNs, and that no provider takes part in.
+    pub fn enter_to_mend(&self, urns: HashSet<String>) {
+        let mut engine_run =
+            EngineRun::new(RunDecisions::default(), None, Arc::default(), self.secrecy(), self.keeps_notes);
+        engine_run.mending = Some(urns);
+        self.enter_as(engine_run);
+    }
+
+    fn enter_as(&self, engine_run: EngineRun) -> Arc<EngineRun> {
+        let engine_run = Arc::new(engine_run);
         *lock(&self.engine_run) = engine_run.clone();
         engine_run
+    }
+
+    pub fn learn_secrecy(&self, steps: &[Step]) {
+        *lock(&self.secrecy) = Arc::new(Secrecy::of(steps));
+    }
+
+    pub fn secrecy(&self) -> Arc<Secrecy> {
+        lock(&self.secrecy).clone()
+    }
+
+    /// Whether the note of a step's old object has to go, or to be stored in the other form.
+    pub fn has_outdated_note(&self, step: &Step) -> bool {
+        noting::is_outdated(step, &self.secrecy(), self.keeps_notes)
     }
 }
 
@@ -77,12 +116,19 @@ impl Drop for Proxy {
     }
 }
 
-async fn accept(listener: UnixListener, current: CurrentRun, providers: Arc<Registry>) {
+async fn accept(listener: UnixListener, current: CurrentRun, providers: Arc<Registry>, facts: Arc<FactCache>) {
     for number in 0.. {
         let Ok((socket, _)) = listener.accept().await else { return };
-        let (engine_run, (provider, version, setup)) = (lock(&current).clone(), Default::default());
-        let connection =
-            Arc::new(Connection { number, engine_run, provider, version, providers: providers.clone(), setup });
+        let connection = Arc::new(Connection {
+            number,
+            engine_run: lock(&current).clone(),
+            provider: OnceCell::new(),
+            version: OnceCell::new(),
+            accepts_secrets: AtomicBool::new(false),
+            providers: providers.clone(),
+            setup: Mutex::default(),
+            facts: facts.clone(),
+        });
         tokio::spawn(serve(socket, move |request| connection.clone().answer(request)));
     }
 }
@@ -93,8 +139,10 @@ struct Connection {
     engine_run: Arc<EngineRun>,
     provider: OnceCell<Channel>,
     version: OnceCell<String>,
+    accepts_secrets: AtomicBool,
     providers: Arc<Registry>,
     setup: Mutex<Setup>,
+    facts: Arc<FactCache>,
 }
 
 impl Connection {
@@ -113,28 +161,43 @@ impl Connection {
         let (call, engine_run) = (Call::read(request).await?, &self.engine_run);
         let method = Method::of(call.method());
         let (call, stored) = noting::take(call, method)?;
-        let note = match stored {
-            Some((text, state)) => Note::open(&text, &state, self.version(provider().await?).await),
+        let note = match stored.filter(|_| engine_run.keeps_notes) {
+            Some(stored) => stored.open(self.version(provider().await?).await),
             None => None,
         };
         if matches!(method, Method::Diff | Method::Update) {
-            engine_run.notes.remember(call.decoded()?.text(URN), note.clone());
+            engine_run.notes.remember(call.decoded()?.text(URN), note.as_ref().map(|(note, _)| note.clone()));
         }
         if method == Method::Check {
-            self.providers.note_resource(call.decoded()?.text(protocol::check::URN), &lock(&self.setup));
+            let urn = call.decoded()?.text(protocol::check::URN);
+            engine_run.secrecy.note_provider(&urn, self.accepts_secrets.load(Ordering::SeqCst));
+            self.providers.note_resource(urn, &lock(&self.setup));
         }
         match method {
             Method::Setup => {
                 self.providers.note_setup(&mut lock(&self.setup), &call)?;
-                Ok(engine_run.setup(&call.decoded()?))
+                Ok(engine_run.setup(call.method(), &call.decoded()?))
             }
             Method::Other if call.method() == protocol::STARTED => {
-                lock(&self.setup).launch = call.decoded()?;
+                let launch = call.decoded()?;
+                if self.number == 0 {
+                    let (names, values) =
+                        (launch.texts(started::VARIABLE_NAMES), launch.texts(started::VARIABLE_VALUES));
+                    self.facts.use_environment(names.into_iter().zip(values));
+                }
+                lock(&self.setup).launch = launch;
+                Ok(Reply::success(&Message::default()))
+            }
+            Method::Other if call.method() == CONFIGURED => {
+                self.accepts_secrets.store(call.decoded()?.integer(ACCEPTS_SECRETS) != 0, Ordering::SeqCst);
                 Ok(Reply::success(&Message::default()))
             }
             Method::Check => engine_run.check(self.number, provider().await?, &call).await,
             Method::Diff => engine_run.diff(self.number, provider().await?, &call).await,
-            Method::Read => noting::refreshed(engine_run.read(provider().await?, &call).await?, note),
+            Method::Read => {
+                let reply = engine_run.read(provider().await?, &call).await?;
+                noting::refreshed(&call, reply, note, &engine_run.secrecy)
+            }
             Method::Create => engine_run.create(&call.decoded()?),
             Method::Update => engine_run.update(call.decoded()?),
             Method::Delete => engine_run.delete(call.decoded()?).await,
@@ -161,13 +224,17 @@ impl Connection {
         let parts = call.decoded()?;
         let part = |field| parts.message(field).ok_or_else(Reply::undecodable);
         let (request, sent, reply) = (part(report::REQUEST)?, part(report::SENT)?, part(report::REPLY)?);
-        let (applied, engine_run) = (Applied { action, request, sent, reply }, &self.engine_run);
-        let urn = applied.urn();
+        let (mut applied, engine_run) = (Applied { action, request, sent, reply }, &self.engine_run);
+        let (urn, outputs) = (applied.urn(), applied.outputs_field());
         if action == Action::Create {
             lock(&engine_run.created).insert(urn.clone());
         }
-        let earlier = engine_run.notes.get(&urn).filter(|_| action == Action::Update);
+        applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, outputs)?;
         let given = engine_run.riders.newest_inputs(&urn);
-        Ok(Reply::success(&applied.with_note(provider, self.version(provider).await, earlier, &given).await?))
+        let Some(form) = applied.form_of_note(&engine_run.secrecy, &given)?.filter(|_| engine_run.keeps_notes) else {
+            return Ok(Reply::success(&applied.reply));
+        };
+        let earlier = engine_run.notes.get(&urn).filter(|_| action == Action::Update);
+        Ok(Reply::success(&applied.with_note(provider, self.version(provider).await, earlier, &given, form).await?))
     }
 }

@@ -1,4 +1,4 @@
-//! Where a note lives in Pulumi: in one output, which no provider is shown. It is secret, since any digest may be of one.
+//! Where a note lives in Pulumi: in one output, which no provider is shown.
 
 use std::sync::Mutex;
 
@@ -6,7 +6,7 @@ use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Action, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::body::body;
-use diffwarden_formats::pulumi::properties::{NOTE_KEY, SECRET_SIGNATURE, SIGNATURE_KEY, object};
+use diffwarden_formats::pulumi::properties::{CLEAR_NOTE_KEY, NOTE_KEY, RAW_STATE_KEY, object};
 use diffwarden_formats::pulumi::step::{State, Step, property_path, type_and_name};
 use diffwarden_grpc::{Call, Channel, Message, Reply};
 use diffwarden_support::sync::lock;
@@ -14,13 +14,57 @@ use foldhash::HashMap;
 
 use super::diff::DiffResponse;
 use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read};
+use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
 use super::wire::{properties, with_properties};
 use crate::notes::{self, Note, ReadBack};
 use crate::steering::{ValueEdit, rewrite};
 
-/// The providers that keep one of these pass over an output that they do not know: those bridged from Terraform's, and
-/// Kubernetes. Another may refuse it or see a change in it, when the engine runs without us.
-const SIGNS_OF_TOLERANCE: [&str; 4] = ["__defaults", "__inputs", "__meta", "__pulumi_raw_state_delta"];
+/// A provider that is bridged from Terraform's keeps one of these, and reads only the outputs in its schema.
+const SIGNS_OF_THE_BRIDGE: [&str; 3] = ["__defaults", "__meta", RAW_STATE_KEY];
+
+/// Whether an object's provider is known to pass over an output that it does not know. Another may refuse the note or
+/// see a change in it, when the engine runs without us.
+fn tolerates_a_note(urn: &str, inputs: &Value, outputs: &Value) -> bool {
+    let type_name = type_and_name(urn).unwrap_or_default().0;
+    // Other providers have `__inputs` too, and a Helm release is compared in another way than a manifest.
+    let is_manifest = type_name.starts_with("kubernetes:") && !type_name.starts_with("kubernetes:helm.sh/");
+    let has = |key: &&str| outputs.get(key).or(inputs.get(key)).is_some();
+    SIGNS_OF_THE_BRIDGE.iter().any(has) || (is_manifest && has(&"__inputs"))
+}
+
+/// An earlier release gave a note to every object with `__inputs`. For the bridge, a refresh may drop the signs.
+fn has_note_by_mistake(urn: &str, inputs: &Value, outputs: &Value) -> bool {
+    outputs.get("__inputs").is_some() && !tolerates_a_note(urn, inputs, outputs)
+}
+
+/// The engine keeps an output secret once it has been, so each form has a key of its own.
+const KEYS: [(Form, &str); 2] = [(Form::Secret, NOTE_KEY), (Form::Clear, CLEAR_NOTE_KEY)];
+
+fn find(outputs: &Value) -> Option<(Form, &Value)> {
+    KEYS.into_iter().find_map(|(form, key)| Some((form, outputs.get(key)?)))
+}
+
+pub fn is_outdated(step: &Step, secrecy: &Secrecy, keeps_notes: bool) -> bool {
+    let Some((old, (form, _))) = step.old_state.as_ref().and_then(|old| Some((old, find(&old.outputs)?))) else {
+        return false;
+    };
+    let is_welcome = keeps_notes && !has_note_by_mistake(&step.urn, &old.inputs, &old.outputs);
+    !is_welcome || secrecy.form_of_stored(&step.urn, &old.outputs, form) != form
+}
+
+/// A note as a call brought it.
+pub struct Stored {
+    text: String,
+    form: Form,
+    /// The outputs that it came with.
+    state: Value,
+}
+
+impl Stored {
+    pub fn open(self, provider_version: &str) -> Option<(Note, Form)> {
+        Some((Note::open(&self.text, &self.state, provider_version)?, self.form))
+    }
+}
 
 /// The notes of the objects that the engine has compared, by URN.
 #[derive(Default)]
@@ -40,8 +84,8 @@ impl Notes {
     }
 }
 
-/// The call without the note in its old outputs, and that note's text with the state that it came in.
-pub fn take(call: Call, method: Method) -> Result<(Call, Option<(String, Value)>), Reply> {
+/// The call without the note in its old outputs, and that note.
+pub fn take(call: Call, method: Method) -> Result<(Call, Option<Stored>), Reply> {
     let place = match method {
         Method::Check => check::OLD_OUTPUTS,
         Method::Diff | Method::Read | Method::Update | Method::Delete => field::OUTPUTS,
@@ -52,31 +96,59 @@ pub fn take(call: Call, method: Method) -> Result<(Call, Option<(String, Value)>
     }
     let request = call.decoded()?;
     let outputs = properties(&request, place)?;
-    // A provider that takes no secrets gets it as plain text.
-    let text = outputs.get(NOTE_KEY).and_then(|note| note.get("value").unwrap_or(note).as_str());
-    let stripped = with_properties(request, place, &with_output(&outputs, None))?;
-    Ok((call.with(&stripped), text.map(|text| (text.to_owned(), object(&outputs)))))
+    let stored = find(&outputs).and_then(|(form, note)| {
+        // A provider that takes no secrets gets a secret note as plain text.
+        let text = note.get("value").unwrap_or(note).as_str()?.to_owned();
+        Some(Stored { text, form, state: object(&outputs) })
+    });
+    Ok((call.with(&with_properties(request, place, &with_output(&outputs, None))?), stored))
 }
 
-fn with_output(outputs: &Value, note: Option<Value>) -> Value {
-    Value::Map(outputs.entries().updated([(NOTE_KEY.into(), note)].into_iter()))
+fn with_entry(map: &Value, key: &str, value: Option<Value>) -> Value {
+    Value::Map(map.entries().updated([(key.into(), value)].into_iter()))
 }
 
-fn add(reply: Message, place: u64, note: &Note) -> Result<Message, Reply> {
-    let secret =
-        Value::from_iter([(SIGNATURE_KEY, SECRET_SIGNATURE.into()), ("value", note.to_text().as_str().into())]);
-    let outputs = with_output(&properties(&reply, place)?, Some(secret));
+/// The outputs with this note and no other.
+fn with_output(outputs: &Value, note: Option<(&Note, Form)>) -> Value {
+    let (mut outputs, mut used) = (outputs.clone(), None);
+    for (form, key) in KEYS {
+        let text = note.filter(|(_, wanted)| *wanted == form).map(|(note, _)| Value::from(note.to_text().as_str()));
+        used = used.or(text.as_ref().map(|_| key));
+        outputs = with_entry(&outputs, key, if form == Form::Secret { text.map(as_secret) } else { text });
+    }
+    let recipe = outputs.get(RAW_STATE_KEY).map(|recipe| passing_over(recipe, used));
+    with_entry(&outputs, RAW_STATE_KEY, recipe)
+}
+
+/// The bridge rebuilds Terraform's state from all outputs but those that its recipe lists. A strict provider would
+/// refuse the note as an unknown attribute.
+fn passing_over(recipe: &Value, key: Option<&str>) -> Value {
+    if is_wrapped(recipe) {
+        return with_entry(recipe, "value", recipe.get("value").map(|inner| passing_over(inner, key)));
+    }
+    let Some(of_object) = recipe.get("obj") else { return recipe.clone() };
+    let others = of_object.get("ignored").map_or(&[][..], Value::items).iter();
+    let others = others.filter(|name| KEYS.iter().all(|(_, ours)| name.as_str() != Some(ours)));
+    let ignored: Value = others.cloned().chain(key.map(Value::from)).collect();
+    with_entry(recipe, "obj", Some(with_entry(of_object, "ignored", Some(ignored).filter(|all| !all.is_empty()))))
+}
+
+fn add(reply: Message, place: u64, note: &Note, form: Form) -> Result<Message, Reply> {
+    let outputs = with_output(&properties(&reply, place)?, Some((note, form)));
     with_properties(reply, place, &outputs)
 }
 
 /// The reply to a Read, with the note of its request.
-pub fn refreshed(reply: Reply, note: Option<Note>) -> Result<Reply, Reply> {
-    let (Some(note), message) = (note, reply.decoded()?) else { return Ok(reply) };
-    if message.bytes(field::ID).is_empty() {
+pub fn refreshed(call: &Call, reply: Reply, note: Option<(Note, Form)>, secrecy: &Secrecy) -> Result<Reply, Reply> {
+    let Some((note, form)) = note else { return Ok(reply) };
+    let (request, message) = (call.decoded()?, reply.decoded()?);
+    let (urn, outputs) = (request.text(field::URN), properties(&message, read::OUTPUTS)?);
+    let (old_inputs, old_outputs) = (properties(&request, read::OLD_INPUTS)?, properties(&request, field::OUTPUTS)?);
+    if message.bytes(field::ID).is_empty() || has_note_by_mistake(&urn, &old_inputs, &old_outputs) {
         return Ok(reply);
     }
-    let note = note.refreshed(&object(&properties(&message, read::OUTPUTS)?));
-    Ok(Reply::success(&add(message, read::OUTPUTS, &note)?))
+    let (note, form) = (note.refreshed(&object(&outputs)), secrecy.form_of_stored(&urn, &outputs, form));
+    Ok(Reply::success(&add(message, read::OUTPUTS, &note, form)?))
 }
 
 /// A real create or update that ended well.
@@ -102,12 +174,25 @@ impl Applied {
         self.sent.text(if self.action == Action::Create { field::CREATE_URN } else { field::URN })
     }
 
+    pub fn outputs_field(&self) -> u64 {
+        if self.action == Action::Create { field::CREATE_OUTPUTS } else { field::UPDATE_OUTPUTS }
+    }
+
     fn parts(&self) -> Result<Parts, Reply> {
-        let (id, inputs, outputs) = match self.action {
-            Action::Create => (self.reply.text(field::ID), field::CREATE_INPUTS, field::CREATE_OUTPUTS),
-            _ => (self.sent.text(field::ID), field::NEWS, field::UPDATE_OUTPUTS),
+        let (id, inputs) = match self.action {
+            Action::Create => (self.reply.text(field::ID), field::CREATE_INPUTS),
+            _ => (self.sent.text(field::ID), field::NEWS),
         };
-        Ok(Parts { id, inputs: properties(&self.sent, inputs)?, outputs })
+        Ok(Parts { id, inputs: properties(&self.sent, inputs)?, outputs: self.outputs_field() })
+    }
+
+    /// None if the object is to have no note.
+    pub fn form_of_note(&self, secrecy: &Secrecy, given: &Value) -> Result<Option<Form>, Reply> {
+        let (urn, parts) = (self.urn(), self.parts()?);
+        let outputs = properties(&self.reply, parts.outputs)?;
+        let form = secrecy.form_of_new(&urn, given, &parts.inputs, &outputs);
+        secrecy.note_outputs(&urn, &parts.id, given, &outputs);
+        Ok(form.filter(|_| tolerates_a_note(&urn, &parts.inputs, &outputs)))
     }
 
     /// The reply with a new note. `given` is what the program gave, before any edit of ours.
@@ -117,19 +202,19 @@ impl Applied {
         version: &str,
         earlier: Option<Note>,
         given: &Value,
+        form: Form,
     ) -> Result<Message, Reply> {
         let parts = self.parts()?;
         let outputs = properties(&self.reply, parts.outputs)?;
-        let is_tolerant = SIGNS_OF_TOLERANCE.iter().any(|key| outputs.get(key).or(parts.inputs.get(key)).is_some());
         // Under `ignoreChanges` the engine has put old inputs in the place of the program's.
         let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| self.action == Action::Update);
         let unset: Vec<ValueEdit> = ignored.map(|path| ValueEdit::Set(property_path(&path), Value::Null)).collect();
         let given = object(given).revealed();
         let configuration = rewrite(&given, &given, &unset, Naming::Camel);
-        match Note::new(earlier, &object(&outputs), &configuration, version).filter(|_| is_tolerant) {
+        match Note::new(earlier, &object(&outputs), &configuration, version) {
             Some(note) => {
                 let note = note.with_read_back(|| self.read_back(provider, &parts)).await;
-                add(self.reply.clone(), parts.outputs, &note)
+                add(self.reply.clone(), parts.outputs, &note, form)
             }
             None => Ok(self.reply.clone()),
         }

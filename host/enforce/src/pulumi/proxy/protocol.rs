@@ -57,6 +57,9 @@ pub mod method {
 }
 
 pub const CONFIGURE_SETTINGS: u64 = 2;
+/// Of the reply to Configure.
+pub const ACCEPTS_SECRETS: u64 = 1;
+pub const ACCEPTS_RESOURCES: u64 = 3;
 
 pub mod schema {
     /// Of the reply to Parameterize, and of the request that names the package which that made.
@@ -100,6 +103,8 @@ pub mod permit {
     pub const REQUEST: u64 = 1;
     /// For the engine to show under the resource.
     pub const NOTE: u64 = 2;
+    /// The reply to a call that sets the provider up, if the provider is not to get it.
+    pub const REPLY: u64 = 3;
 }
 
 /// Tells us which provider process a shim's call is for.
@@ -109,6 +114,9 @@ pub const DELETE_FAILED: &str = "/diffwarden.Shim/DeleteFailed";
 /// A shim's reports of a Create and an Update that succeeded. We answer with the reply that the engine is to get.
 pub const CREATED: &str = "/diffwarden.Shim/Created";
 pub const UPDATED: &str = "/diffwarden.Shim/Updated";
+
+/// A shim's report of its provider's reply to Configure.
+pub const CONFIGURED: &str = "/diffwarden.Shim/Configured";
 
 /// A shim's first call, which says how it started its provider.
 pub const STARTED: &str = "/diffwarden.Shim/Started";

@@ -4,9 +4,10 @@
 //! So if the main process is killed, a change that is under way still reaches the engine and the state.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::{env, fs, io};
 
 use diffwarden_grpc::{Body, Call, Channel, Handled, Message, Reply, serve};
 use diffwarden_support::failure::Failure;
@@ -14,18 +15,58 @@ use diffwarden_support::output;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::protocol::{
-    CREATE_IS_PREVIEW, CREATED, DELETE_FAILED, Method, PORT_HEADER, STARTED, UPDATE_IS_PREVIEW, UPDATED, URN, permit,
-    report, started,
+    CONFIGURED, CREATE_IS_PREVIEW, CREATED, DELETE_FAILED, Method, PORT_HEADER, STARTED, UPDATE_IS_PREVIEW, UPDATED,
+    URN, method as methods, permit, report, started,
 };
 use crate::process::exit_code;
 
-/// The first argument that makes our own binary a shim. Our socket, the user's `PULUMI_HOME` and the real plugin follow.
+/// The first argument that makes our own binary a shim. The script that the engine has started follows.
 pub const ARGUMENT: &str = "--internal-pulumi-shim";
+/// A variable with this before another's name says that the other is ours, and not the user's.
+pub const ADDED_PREFIX: &str = "DIFFWARDEN_INTERNAL_ADDED_";
+
+/// The last line of a shim's script has this as JSON, after a `#`.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Settings {
+    pub socket: PathBuf,
+    pub plugin: PathBuf,
+    /// The user's `PULUMI_HOME`, and the one that the engine has in its place.
+    pub home: PathBuf,
+    pub private_home: PathBuf,
+    /// The folder that we put on `PATH`.
+    pub shims: PathBuf,
+}
+
+impl Settings {
+    fn read(script: &OsStr) -> io::Result<Self> {
+        let text = fs::read_to_string(script)?;
+        Ok(serde_json::from_str(text.lines().last().unwrap_or_default().trim_start_matches('#'))?)
+    }
+
+    /// The variables that the engine gave us, as they would be without diffwarden. A wrapper's stay as they are.
+    fn variables(&self) -> Vec<(OsString, OsString)> {
+        let restore = |(name, value): (OsString, OsString)| {
+            let text = name.to_string_lossy();
+            let value = match &*text {
+                "PATH" => env::join_paths(env::split_paths(&value).filter(|folder| *folder != self.shims)).ok()?,
+                "PULUMI_HOME" if value != self.private_home => value,
+                _ if text.starts_with(ADDED_PREFIX) || env::var_os(format!("{ADDED_PREFIX}{text}")).is_some() => {
+                    return None;
+                }
+                "PULUMI_HOME" => self.home.clone().into(),
+                _ => value,
+            };
+            Some((name, value))
+        };
+        env::vars_os().filter_map(restore).collect()
+    }
+}
 
 pub fn run(arguments: &[OsString]) -> u8 {
     let ended = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
@@ -43,26 +84,31 @@ pub fn run(arguments: &[OsString]) -> u8 {
 }
 
 async fn relay(arguments: &[OsString]) -> io::Result<u8> {
-    let [socket, home, plugin, for_plugin @ ..] = arguments else {
+    let [script, for_plugin @ ..] = arguments else {
         return Err(io::Error::other("arguments are missing"));
     };
+    let settings = Settings::read(script)?;
+    let (plugin, variables) = (settings.plugin.as_os_str(), settings.variables());
     // The engine interrupts the whole process group, and then waits for the provider's output to close.
     let _interrupts = signal(SignalKind::interrupt())?;
-    let main_process = Channel::open(UnixStream::connect(socket).await?).await.map_err(io::Error::other)?;
+    let main_process = Channel::open(UnixStream::connect(&settings.socket).await?).await.map_err(io::Error::other)?;
     let bytes = |text: &OsStr| text.as_encoded_bytes().to_vec();
-    let words = [plugin].into_iter().chain(for_plugin.split_last().map_or(&[][..], |(_, flags)| flags));
-    let launch = words.fold(Message::default(), |launch, word| launch.plus(started::WORDS, bytes(word)));
-    let variables = std::env::vars_os().chain([("PULUMI_HOME".into(), home.clone())]);
-    let launch = variables.fold(
-        launch.with(started::FOLDER, bytes(std::env::current_dir()?.as_os_str())),
+    let flags = for_plugin.split_last().map_or(&[][..], |(_, flags)| flags).iter().map(OsString::as_os_str);
+    let launch = [plugin]
+        .into_iter()
+        .chain(flags)
+        .fold(Message::default(), |launch, word| launch.plus(started::WORDS, bytes(word)));
+    let launch = variables.iter().fold(
+        launch.with(started::FOLDER, bytes(env::current_dir()?.as_os_str())),
         |launch, (name, value)| {
-            launch.plus(started::VARIABLE_NAMES, bytes(&name)).plus(started::VARIABLE_VALUES, bytes(&value))
+            launch.plus(started::VARIABLE_NAMES, bytes(name)).plus(started::VARIABLE_VALUES, bytes(value))
         },
     );
     main_process.call(&Call::new(STARTED, launch.encode())).await;
     let mut child = tokio::process::Command::new(plugin)
         .args(for_plugin)
-        .env("PULUMI_HOME", home)
+        .env_clear()
+        .envs(variables)
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
@@ -130,7 +176,7 @@ impl Shim {
         let cleared =
             self.main_process.call(&call.clone().with_header(PORT_HEADER, self.port.into())).await.decoded()?;
         if method == Method::Setup {
-            return Ok(self.provider.call(&call).await);
+            return self.set_up(&call, &cleared).await;
         }
         if !cleared.has(permit::REQUEST) {
             self.note(call.decoded()?.text(URN), cleared.text(permit::NOTE)).await;
@@ -151,6 +197,17 @@ impl Shim {
         let noted =
             self.main_process.call(&Call::new(name, parts.encode()).with_header(PORT_HEADER, self.port.into())).await;
         Ok(if noted.is_success() { noted } else { reply })
+    }
+
+    async fn set_up(&self, call: &Call, cleared: &Message) -> Handled {
+        if let Some(reply) = cleared.message(permit::REPLY).filter(|_| cleared.has(permit::REPLY)) {
+            return Ok(Reply::success(&reply));
+        }
+        let reply = self.provider.call(call).await;
+        if call.method() == methods::CONFIGURE {
+            self.main_process.call(&Call::new(CONFIGURED, reply.decoded()?.encode())).await;
+        }
+        Ok(reply)
     }
 
     /// Shows a line under a resource in the engine's own display.

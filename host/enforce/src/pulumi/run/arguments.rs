@@ -1,51 +1,23 @@
-//! Pulumi's command line: which flags are ours to act on, and which go to which run of the engine.
+//! Pulumi's flags: which are ours to act on, and which go to which run of the engine.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
 use diffwarden_support::failure::{Failure, Result};
 
+use super::command::Subcommand;
 use crate::process::Supervisor;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subcommand {
-    Preview,
-    Up,
-    Destroy,
-}
-
-impl Subcommand {
-    /// Of the flags that we act on. The variable of a flag that a command lacks means nothing to it.
-    fn lacks(self, flag: &str) -> bool {
-        match flag {
-            "save-plan" | "import-file" => self != Self::Preview,
-            "plan" | "strict" => self != Self::Up,
-            "preview-only" => self != Self::Destroy,
-            "output" => self == Self::Up,
-            _ => false,
-        }
-    }
-
-    fn named(word: &str) -> Option<Self> {
-        match word {
-            "preview" | "pre" => Some(Self::Preview),
-            "up" | "update" => Some(Self::Up),
-            "destroy" | "down" | "dn" => Some(Self::Destroy),
-            _ => None,
-        }
+/// Of the flags that we act on. The variable of a flag that a command lacks means nothing to it.
+fn lacks(subcommand: Subcommand, flag: &str) -> bool {
+    match flag {
+        "save-plan" | "import-file" => subcommand != Subcommand::Preview,
+        "plan" | "strict" => subcommand != Subcommand::Up,
+        "preview-only" => matches!(subcommand, Subcommand::Preview | Subcommand::Up),
+        _ => false,
     }
 }
 
-const GLOBAL_SWITCHES: [&str; 7] = [
-    "disable-integrity-checking",
-    "emoji",
-    "fully-qualify-stack-names",
-    "help",
-    "logflow",
-    "logtostderr",
-    "non-interactive",
-];
 const NAME_AN_INPUT: [&str; 3] = ["config-file", "plan", "policy-pack-config"];
 
 const SHORT_NAMES: [(char, &str); 16] = [
@@ -68,7 +40,7 @@ const SHORT_NAMES: [(char, &str); 16] = [
 ];
 
 /// The flags whose value may be the next argument.
-const TAKE_A_VALUE: [&str; 29] = [
+const TAKE_A_VALUE: [&str; 31] = [
     "client",
     "coherence-window",
     "color",
@@ -80,6 +52,7 @@ const TAKE_A_VALUE: [&str; 29] = [
     "exec-agent",
     "exec-kind",
     "import-file",
+    "import-pending-creates",
     "memprofilerate",
     "message",
     "otel-traces",
@@ -97,6 +70,7 @@ const TAKE_A_VALUE: [&str; 29] = [
     "target",
     "target-replace",
     "tracing",
+    "tracing-header",
     "verbose",
 ];
 
@@ -107,61 +81,70 @@ pub struct Arguments {
     flags: Vec<(String, Option<String>)>,
     /// The `PULUMI_OPTION_*` variables, each under its flag's name. The command line beats them.
     variables: Vec<(String, String)>,
+    /// A template or a URL, or the value of a flag that we do not know.
+    has_operand: bool,
+    /// The last word is a flag that needs a value.
+    lacks_a_value: bool,
 }
 
 const VARIABLE_PREFIX: &str = "PULUMI_OPTION_";
+
+pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
+
+fn is_true(value: &str) -> bool {
+    value == "1" || value.eq_ignore_ascii_case("true")
+}
+
+/// Whether one of the engine's switches in the environment is on.
+pub fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| is_true(&value))
+}
 
 fn variable_of(flag: &str) -> String {
     format!("{VARIABLE_PREFIX}{}", flag.to_uppercase().replace('-', "_"))
 }
 
 impl Arguments {
-    /// None for a command that passes through.
-    pub fn parse(words: &[OsString]) -> Result<Option<Self>> {
-        let mut rest = words.iter().map(|word| word.to_string_lossy().into_owned());
-        let (mut flags, mut positional) = (Vec::<(String, Option<String>)>::new(), Vec::new());
-        let (mut may_be_values, mut follows_a_flag) = (Vec::new(), false);
+    /// `words` are those before and after the subcommand.
+    pub fn parse(subcommand: Subcommand, words: impl IntoIterator<Item = String>) -> Self {
+        let (mut rest, mut flags, mut has_operand) = (words.into_iter(), Vec::new(), false);
         while let Some(word) = rest.next() {
-            let is_bare =
-                |(name, value): &(String, Option<String>)| value.is_none() && !GLOBAL_SWITCHES.contains(&name.as_str());
-            let may_be_value =
-                std::mem::replace(&mut follows_a_flag, word.starts_with('-')) && flags.last().is_some_and(is_bare);
             match (word.strip_prefix("--"), word.strip_prefix('-').filter(|cluster| !cluster.is_empty())) {
-                (Some(""), _) => positional.extend(rest.by_ref()),
+                (Some(""), _) => has_operand |= rest.by_ref().count() > 0,
                 (Some(long), _) => flags.push(match long.split_once('=') {
                     Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
                     None => (long.to_owned(), TAKE_A_VALUE.contains(&long).then(|| rest.next()).flatten()),
                 }),
                 (_, Some(cluster)) => read_cluster(cluster, &mut rest, &mut flags),
-                _ => {
-                    positional.push(word);
-                    may_be_values.push(may_be_value);
-                }
+                _ => has_operand = true,
             }
         }
-        // The engine takes the word after a flag that it does not know at the top for that flag's value.
-        let skipped =
-            positional.iter().zip(&may_be_values).take_while(|(word, may)| **may && Subcommand::named(word).is_none());
-        let Some(subcommand) = positional.get(skipped.count()).and_then(|word| Subcommand::named(word)) else {
-            return Ok(None);
-        };
+        let lacks_a_value =
+            flags.last().is_some_and(|(name, value)| value.is_none() && TAKE_A_VALUE.contains(&&**name));
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             let flag = name.to_str()?.strip_prefix(VARIABLE_PREFIX)?.to_lowercase().replace('_', "-");
             Some((flag, value.into_string().ok()?))
         });
-        let arguments = Self { subcommand, flags, variables: variables.collect() };
-        // The engine adds `--help` after it has read its variables.
-        if arguments.flag("help").is_some() && arguments.is_on("help") {
-            return Ok(None);
-        }
-        if positional.len() > 1 || arguments.is_on("remote") {
-            let cause = "decisions cannot be enforced on a template, a URL or a remote run";
+        Self { subcommand, flags, variables: variables.collect(), has_operand, lacks_a_value }
+    }
+
+    /// The engine adds `--help` after it has read its variables, so only the flag counts.
+    pub fn asks_for_help(&self) -> bool {
+        self.flag("help").is_some() && self.is_on("help")
+    }
+
+    /// Refuses a command line that cannot be given to the engine's runs behind the proxy.
+    pub fn check(&self) -> Result<()> {
+        if self.has_operand || self.is_on("remote") {
             return Err(Failure::new(
-                cause,
-                "Run it from a checkout of the project, and pass each flag's value as --flag=value.",
+                "decisions cannot be enforced on a template, a URL or a remote run",
+                "Run it from a checkout of the project, with no empty argument, and pass each flag's value as --flag=value.",
             ));
         }
-        Ok(Some(arguments))
+        match self.flags.last().filter(|_| self.lacks_a_value) {
+            Some((name, _)) => Err(Failure::new(format!("--{name} needs a value"), "Give it one, or leave it out.")),
+            None => Ok(()),
+        }
     }
 
     /// Puts a copy in the place of each file that the engine could read only once, since it runs several times.
@@ -182,7 +165,7 @@ impl Arguments {
 
     fn variable(&self, name: &str) -> Option<&str> {
         let (_, value) = self.variables.iter().find(|(flag, _)| flag == name)?;
-        (!self.subcommand.lacks(name) && !value.is_empty()).then_some(value)
+        (!lacks(self.subcommand, name) && !value.is_empty()).then_some(value)
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
@@ -192,8 +175,24 @@ impl Arguments {
     pub fn is_on(&self, name: &str) -> bool {
         match self.flag(name) {
             Some(value) => !matches!(value.as_deref(), Some("0" | "f" | "F" | "false" | "FALSE" | "False")),
-            None => self.variable(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true")),
+            None => self.variable(name).is_some_and(is_true),
         }
+    }
+
+    /// Whether the user has set a flag either way.
+    pub fn has(&self, name: &str) -> bool {
+        self.flag(name).is_some() || self.variable(name).is_some()
+    }
+
+    /// A destroy and a refresh go by the state alone, unless they are told otherwise.
+    pub fn runs_the_program(&self) -> bool {
+        let is_told = if self.has("run-program") { self.is_on("run-program") } else { is_set(RUN_PROGRAM) };
+        is_told || matches!(self.subcommand, Subcommand::Preview | Subcommand::Up)
+    }
+
+    /// Whether the engine leaves some resources alone.
+    pub fn is_partial(&self) -> bool {
+        ["exclude", "exclude-protected", "target", "target-replace"].iter().any(|name| self.has(name))
     }
 
     pub fn add(&mut self, name: &str, value: String) {
@@ -217,7 +216,7 @@ impl Arguments {
         for (name, value) in self.flags.iter().filter(|(name, _)| wanted(name)) {
             command.arg(value.as_ref().map_or_else(|| format!("--{name}"), |value| format!("--{name}={value}")));
         }
-        for (name, _) in self.variables.iter().filter(|(name, _)| !wanted(name) || self.subcommand.lacks(name)) {
+        for (name, _) in self.variables.iter().filter(|(name, _)| !wanted(name) || lacks(self.subcommand, name)) {
             command.env_remove(variable_of(name));
         }
     }
@@ -249,37 +248,32 @@ fn read_cluster(cluster: &str, rest: &mut impl Iterator<Item = String>, flags: &
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Option<Arguments> {
-        Arguments::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>()).unwrap()
+    fn parse(line: &str) -> Arguments {
+        Arguments::parse(Subcommand::Up, line.split(' ').map(str::to_owned))
     }
 
     #[test]
     fn flags_are_read_as_the_engine_reads_them() {
-        let arguments = parse("-C up dn -yfsdev --target a -r=false --config=a=b").unwrap();
-        assert_eq!(arguments.subcommand, Subcommand::Destroy);
+        let arguments = parse("-C up -yfsdev --target a -r=false --config=a=b");
         let mut command = Command::new("pulumi");
         arguments.give_except(&mut command, &["yes"]);
         assert_eq!(
             command.get_args().collect::<Vec<_>>(),
             ["--cwd=up", "--skip-preview", "--stack=dev", "--target=a", "--refresh=false", "--config=a=b"]
         );
-        assert!(!arguments.is_on("refresh"));
+        assert!(!arguments.is_on("refresh") && arguments.check().is_ok());
     }
 
     #[test]
-    fn nothing_that_the_engine_would_run_passes_through() {
-        for line in ["up --help=false", "up -h --help=0", "--non-interactive up"] {
-            assert_eq!(parse(line).unwrap().subcommand, Subcommand::Up, "{line}");
-        }
-        let after_a_new_flag = ["--new-flag", "value", "up"].map(OsString::from);
-        assert!(Arguments::parse(&after_a_new_flag).unwrap_err().remedy.contains("--flag=value"));
-        assert!(parse("--non-interactive help up").is_none());
+    fn the_last_help_flag_counts_unless_it_is_a_value() {
+        let lines = ["--help", "--help=false", "-h --help=0", "-m --help", "-- --help"];
+        assert_eq!(lines.map(|line| parse(line).asks_for_help()), [true, false, false, false, false]);
     }
 
     #[test]
-    fn other_commands_and_help_pass_through() {
-        for line in ["stack select up", "version", "up --help", "-s up config"] {
-            assert!(parse(line).is_none(), "{line}");
+    fn an_operand_and_a_missing_value_are_refused() {
+        for (line, cause) in [("--new-flag value", "a template"), ("-y ", "a template"), ("-ym", "needs a value")] {
+            assert!(parse(line).check().unwrap_err().cause.contains(cause), "{line}");
         }
     }
 }

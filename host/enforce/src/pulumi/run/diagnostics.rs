@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::state_changes::events_with;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq, Eq, Hash)]
 #[serde(default)]
 pub struct Diagnostic {
     urn: String,
@@ -43,13 +43,21 @@ pub fn show(diagnostics: &[Diagnostic], event_log: &Path) {
         let message = anstream::adapter::strip_str(&without_colours(&message)).to_string();
         message.trim().lines().for_each(|line| _ = writeln!(out, "    {}", printable(line)));
     }
-    for Diagnostic { urn, message, severity } in diagnostics.iter().filter(|diagnostic| diagnostic.severity != "debug")
-    {
+    // The engine repeats a warning about a plugin each time that it looks for it.
+    let mut warned = foldhash::HashSet::default();
+    let diagnostics = diagnostics.iter().filter(|one| one.severity != "debug");
+    let diagnostics = diagnostics.filter(|one| one.severity != "warning" || warned.insert(*one));
+    for Diagnostic { urn, message, severity } in diagnostics {
         let place = if urn.is_empty() { String::new() } else { format!("{urn}:\n  ") };
         let is_labelled = message.contains(severity.as_str()) || severity.starts_with("info");
         let label = if is_labelled { String::new() } else { format!("{severity}: ") };
         writeln!(out, "{place}{label}{}", message.trim_end()).ok();
     }
+}
+
+/// The URNs that have an error.
+pub fn failed(diagnostics: &[Diagnostic]) -> Vec<String> {
+    diagnostics.iter().filter(|one| one.severity == "error").map(|one| one.urn.clone()).collect()
 }
 
 /// An event may spell a colour as `<{%fg 1%}>`.

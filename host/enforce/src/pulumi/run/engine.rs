@@ -1,23 +1,24 @@
 //! Starts the engine behind the proxy.
 
-use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
+use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::files;
+use serde::Deserialize;
 
-use super::arguments::{Arguments, Subcommand};
+use super::arguments::{Arguments, RUN_PROGRAM};
+use super::command::Subcommand;
+use super::passphrase::{self, Passphrase};
 use super::terminal;
 use crate::process::{Program, Supervisor, cannot};
-use crate::pulumi::proxy::Proxy;
+use crate::pulumi::proxy::{Proxy, shim};
 
 /// The flags that a preview does not take.
 const ONLY_FOR_REAL_RUNS: [&str; 8] =
     ["continue-on-error", "plan", "preview-only", "remove", "secrets-provider", "skip-preview", "strict", "yes"];
 
-pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
 /// The flags that say which program runs, and with what.
 const FOR_THE_PROGRAM: [&str; 9] =
     ["client", "config", "config-file", "config-path", "cwd", "exec-agent", "exec-kind", "override-env", "stack"];
@@ -27,18 +28,33 @@ pub struct EngineCommands<'a> {
     pub arguments: &'a Arguments,
     pub supervisor: &'a Supervisor,
     pub proxy: Proxy,
-    /// A copy of the passphrase's file, if that can be read only once.
-    pub passphrase_file: Option<PathBuf>,
-    /// What the user typed for it.
-    pub passphrase: RefCell<Option<String>>,
+    pub passphrase: Passphrase,
+}
+
+/// Sets a variable that is meant for the engine alone, and tells the shims to keep it from the providers.
+pub fn set_for_the_engine(command: &mut Command, name: &str, value: impl AsRef<OsStr>) {
+    command.env(name, value);
+    if std::env::var_os(name).is_none() {
+        command.env(format!("{}{name}", shim::ADDED_PREFIX), "");
+    }
 }
 
 impl EngineCommands<'_> {
-    fn command(&self, words: &[&str]) -> Command {
+    pub fn command(&self, words: &[&str]) -> Command {
         let mut command = self.program.command();
-        command.args(words).envs(self.proxy.home.variables());
-        command.envs(self.passphrase_file.iter().map(|copy| (PASSPHRASE_FILE, copy)));
-        command.envs(self.passphrase.borrow().iter().map(|typed| ("PULUMI_CONFIG_PASSPHRASE", typed)));
+        command.args(words);
+        for (name, value) in self.proxy.home.variables().into_iter().chain(self.passphrase.variable()) {
+            set_for_the_engine(&mut command, name, value);
+        }
+        command
+    }
+
+    /// A refresh that runs no program and asks nothing. It takes the URNs as `--target`.
+    pub fn refresh_of_notes(&self) -> Command {
+        let mut command = self.command(&["refresh", "--yes", "--skip-preview", "--skip-pending-creates"]);
+        command.arg("--message=diffwarden: rewrite notes").env_remove(RUN_PROGRAM);
+        let flags = ["client", "config-file", "cwd", "exec-agent", "exec-kind", "override-env", "stack"];
+        self.arguments.give_only(&mut command, &flags);
         command
     }
 
@@ -69,15 +85,13 @@ impl EngineCommands<'_> {
         command.args((!needs_preview || arguments.is_on("skip-preview")).then_some("--skip-preview"));
         arguments.give_except(&mut command, &["yes", "skip-preview"]);
         // A plugin that was downloaded now would have no shim.
-        command.env("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");
+        set_for_the_engine(&mut command, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");
         command
     }
 
     /// Runs the engine for its output. It then has no terminal, so we ask for a passphrase in its place.
     pub fn capture(&self, command: impl Fn() -> Command) -> Result<(ExitStatus, Vec<u8>)> {
-        let is_given =
-            ["PULUMI_CONFIG_PASSPHRASE", PASSPHRASE_FILE].iter().any(|name| std::env::var_os(name).is_some());
-        if is_given || !terminal::is_interactive(self.arguments) {
+        if passphrase::is_given() || !terminal::is_interactive(self.arguments) {
             return self.supervisor.capture(&mut command());
         }
         loop {
@@ -87,7 +101,7 @@ impl EngineCommands<'_> {
                 write!(std::io::stderr(), "{errors}").ok();
                 return Ok((status, output));
             }
-            self.passphrase.replace(Some(terminal::ask_for_passphrase(self.supervisor, is_wrong)?));
+            self.passphrase.remember(terminal::ask_for_passphrase(self.supervisor, is_wrong)?);
         }
     }
 
@@ -96,13 +110,30 @@ impl EngineCommands<'_> {
         self.proxy.home.move_new_files().map_err(|error| cannot("move the engine's new files into PULUMI_HOME", error))
     }
 
-    pub fn state_digest(&self) -> Result<String> {
+    /// The stack's state, with its secrets encrypted.
+    pub fn export(&self) -> Result<Vec<u8>> {
         let mut export = self.command(&["stack", "export"]);
         self.arguments.give_only(&mut export, &["cwd", "stack"]);
         let (status, state, errors) = self.supervisor.capture_with_errors(&mut export)?;
         // Two failed exports would look like a state that has not changed.
         let unreadable =
             || Failure::new(errors.trim().trim_start_matches("error: "), "Nothing was changed.").at("pulumi");
-        status.success().then(|| files::sha256(&state)).ok_or_else(unreadable)
+        status.success().then_some(state).ok_or_else(unreadable)
     }
+}
+
+/// The resources of an exported state, each as a step that deletes it.
+pub fn resources_of(export: &[u8]) -> Option<Vec<Step>> {
+    #[derive(Deserialize)]
+    struct Export {
+        deployment: Deployment,
+    }
+    #[derive(Deserialize)]
+    struct Deployment {
+        resources: Vec<State>,
+    }
+    let step = |state: State| {
+        Some(Step { op: "delete".to_owned(), urn: state.urn.clone()?, old_state: Some(state), ..Step::default() })
+    };
+    serde_json::from_slice::<Export>(export).ok()?.deployment.resources.into_iter().map(step).collect()
 }

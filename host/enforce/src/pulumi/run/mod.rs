@@ -1,10 +1,15 @@
 //! `diffwarden pulumi`
 
 mod arguments;
+mod command;
 mod diagnostics;
 mod engine;
+mod passphrase;
 mod planner;
+mod refresh;
+mod riding;
 mod state_changes;
+mod stranding;
 mod terminal;
 
 use std::collections::BTreeMap;
@@ -14,13 +19,12 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use diffwarden_core::decision::Kind;
 use diffwarden_core::plan::ReplaceOrder;
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::step::Step;
-use diffwarden_judge::CarriedValue;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Report};
+use diffwarden_judge::{CarriedValue, Judge};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -28,22 +32,24 @@ use diffwarden_support::printable::printable;
 use diffwarden_support::sync::lock;
 use serde::de::IgnoredAny;
 
-use self::arguments::{Arguments, Subcommand};
-use self::engine::{EngineCommands, PASSPHRASE_FILE};
+use self::arguments::{Arguments, is_set};
+use self::command::{Command as EngineCommand, Subcommand};
+use self::engine::EngineCommands;
+use self::passphrase::Passphrase;
 use self::planner::PulumiPlanner;
 use super::proxy::{ApprovedPreview, Proxy};
 use crate::process::{Program, Supervisor, exit_code};
 use crate::steering::carried::{self, Record};
-use crate::steering::{Converged, RunDecisions, account, converge, freshness, presentation, real_plan};
+use crate::steering::{Converged, RunDecisions, account, converge, freshness, presentation, real_plan, unjudged};
 
 /// The flags that are about the real run's output and result.
-const NOT_BEFORE_A_REAL_RUN: [&str; 3] = ["event-log", "expect-no-changes", "json"];
+const NOT_BEFORE_A_REAL_RUN: [&str; 4] = ["event-log", "expect-no-changes", "json", "output"];
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours.
 pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
     let attempt = || {
         let program = Program::find("pulumi")?;
-        let Some(mut arguments) = Arguments::parse(words)? else { return Err(program.pass_through(words)) };
+        let Some(mut arguments) = read_command_line(options, words)? else { return Err(program.pass_through(words)) };
         match arguments.value("color") {
             Some("never") => anstream::ColorChoice::Never.write_global(),
             Some("always") => anstream::ColorChoice::Always.write_global(),
@@ -52,20 +58,20 @@ pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
         let supervisor = Supervisor::new(&program, "pulumi cancel".to_owned())?;
         arguments.copy_pipes(&supervisor)?;
         terminal::choose_stack(&program, &mut arguments, &supervisor)?;
-        let passphrase_file =
-            std::env::var_os(PASSPHRASE_FILE).map_or(Ok(None), |file| supervisor.copy_if_read_once(file.as_ref()))?;
-        let proxy = Proxy::start(&supervisor, &program.path)?;
-        let ended = steer(
-            &EngineCommands {
+        let ended = options.config.config_file(&arguments.folder()).and_then(|file| {
+            let judge = options.judge(&file)?;
+            let engine = EngineCommands {
                 program: &program,
                 arguments: &arguments,
                 supervisor: &supervisor,
-                proxy,
-                passphrase_file,
-                passphrase: Default::default(),
-            },
-            options,
-        );
+                proxy: Proxy::start(&supervisor, &program.path, &judge)?,
+                passphrase: Passphrase::new(&supervisor)?,
+            };
+            match arguments.subcommand {
+                Subcommand::Refresh => refresh::run(&engine, &judge),
+                Subcommand::Preview | Subcommand::Up | Subcommand::Destroy => steer(&engine, judge, options),
+            }
+        });
         // The next job of a pipeline must not find a plan in the place of the one that was refused.
         let saved = arguments.value("save-plan").map(|file| arguments.folder().join(file));
         if let Some(file) = saved.filter(|file| !matches!(ended, Ok(0)) && is_saved_plan(file)) {
@@ -82,14 +88,34 @@ pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
     })
 }
 
+/// None for a command that passes through.
+fn read_command_line(options: &RunOptions, words: &[OsString]) -> Result<Option<Arguments>> {
+    let mut words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    match EngineCommand::of(&words) {
+        EngineCommand::Harmless => Ok(None),
+        EngineCommand::Unjudged(name) => {
+            let folder = Arguments::parse(Subcommand::Up, words).folder();
+            unjudged::allow(options, &folder, &format!("pulumi {name}")).map(|()| None)
+        }
+        EngineCommand::Proxied(subcommand, at) => {
+            words.remove(at);
+            let arguments = Arguments::parse(subcommand, words);
+            // A refresh changes no real object, so one that cannot run behind the proxy runs without it.
+            if arguments.asks_for_help() || (subcommand == Subcommand::Refresh && arguments.check().is_err()) {
+                return Ok(None);
+            }
+            arguments.check().map(|()| Some(arguments))
+        }
+    }
+}
+
 fn is_saved_plan(file: &Path) -> bool {
     let read = || serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(&std::fs::read(file).ok()?).ok();
     file.is_file() && read().is_some_and(|keys| keys.contains_key("manifest"))
 }
 
-fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
+fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) -> Result<u8> {
     let arguments = engine.arguments;
-    let mut judge = options.judge(&options.config.config_file(&arguments.folder())?)?;
     output::note(&judge.policy_set.name_files());
     judge.asks_again = true;
     let project = arguments.folder().canonicalize().unwrap_or_default();
@@ -97,8 +123,7 @@ fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
     let record = Record::open(engine.proxy.home.of_the_user().join(name), &mut judge)?;
     let judge = Arc::new(judge);
     let will_apply = arguments.subcommand != Subcommand::Preview && !arguments.is_on("preview-only");
-    let is_confirmed = std::env::var("PULUMI_SKIP_CONFIRMATIONS")
-        .is_ok_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let is_confirmed = is_set("PULUMI_SKIP_CONFIRMATIONS");
     let asks = will_apply && !is_confirmed && !arguments.is_on("yes") && !arguments.is_on("skip-preview");
     if asks && (arguments.is_on("non-interactive") || arguments.is_on("json")) {
         return Err(Failure::new("the run needs approval, and is not interactive", "Pass --yes or --skip-preview."));
@@ -106,16 +131,14 @@ fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
     if arguments.is_on("strict") && arguments.is_on("skip-preview") {
         return Err(Failure::new("--strict needs a preview", "Remove --skip-preview."));
     }
-    let state = asks.then(|| engine.state_digest()).transpose()?;
+    let state_digest = || engine.export().map(|state| files::sha256(&state));
+    let state = asks.then(state_digest).transpose()?;
 
     writeln!(anstream::stderr(), "Previewing with diffwarden's policies...").ok();
     let is_destroy = arguments.subcommand == Subcommand::Destroy;
-    let needs_newest = if is_destroy { arguments.is_on("run-program") } else { arguments.is_on("refresh") };
-    if needs_newest && judge.policy_set.policies.iter().any(|policy| policy.may_decide(Kind::RideAlong)) {
-        PulumiPlanner::learn_newest_riders(engine, &judge)?;
-    }
+    riding::prepare(engine, &judge)?;
     let mut planner = PulumiPlanner::new(engine, Some(judge.clone()));
-    let Some(Converged { run_decisions, steered, judgement }) = converge(&judge, &mut planner)? else {
+    let Some(Converged { run_decisions, steered, mut judgement }) = converge(&judge, &mut planner)? else {
         planner.show_diagnostics();
         account::report_failure(options, &account::engine_failure());
         return Ok(planner.exit_code.max(1));
@@ -123,7 +146,9 @@ fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
     if will_apply && judgement.errors.is_empty() {
         real_plan::check_lookups(&run_decisions, &steered)?;
     }
+    stranding::veto_what_would_come_too_late(&mut judgement, &steered);
     engine.proxy.riders.learn_paths(&judgement);
+    riding::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);
     let judged = Judged { text: planner.as_written.clone(), folder: Some(arguments.folder()), ..judged };
     let report = account::report(options, &judge, judged);
@@ -146,7 +171,7 @@ fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
                 "Nothing was changed.",
             ));
         }
-        if engine.state_digest()? != state {
+        if state_digest()? != state {
             return Err(Failure::new(
                 "the stack's state has changed since the preview",
                 "Nothing was changed. Run the command again.",
@@ -156,8 +181,11 @@ fn steer(engine: &EngineCommands<'_>, options: &RunOptions) -> Result<u8> {
             say(arguments, &format!("{warning}\n"))?;
         }
     }
-    let approved =
-        ApprovedPreview::new(judge, planner.preview.steps.clone(), steered, planner.engine_run.notes.clone());
+    if !is_destroy {
+        refresh::mend_notes(engine, &planner)?;
+    }
+    let (steps, notes) = (planner.preview.steps.clone(), planner.engine_run.notes.clone());
+    let approved = ApprovedPreview::new(judge, steps, steered, notes, engine.proxy.secrecy());
     apply(engine, run_decisions, &record, approved, planner.preview.steps)
 }
 
@@ -201,8 +229,8 @@ fn show_preview(
         presentation::decisions(report)
     } else {
         planner.show_diagnostics();
-        let of_state =
-            [state_changes::of_options(&planner.preview.steps), state_changes::of_outputs(&planner.event_log())];
+        let of_outputs = state_changes::of_outputs(&planner.event_log(), arguments.is_on("suppress-outputs"));
+        let of_state = [state_changes::of_options(&planner.preview.steps), of_outputs];
         presentation::whole_plan(report, &of_state.concat())
     };
     say(arguments, &text)?;

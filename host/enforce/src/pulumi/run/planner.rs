@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::lookup;
-use diffwarden_core::plan::{ChangeId, Plan, Role};
+use diffwarden_core::plan::{Change, ChangeId, Plan, Role};
 use diffwarden_core::value::Value;
 use diffwarden_formats::Slice;
 use diffwarden_formats::pulumi as preview;
@@ -20,25 +20,27 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::diagnostics::{self, Diagnostic};
-use super::engine::EngineCommands;
+use super::engine::{EngineCommands, set_for_the_engine};
+use super::stranding;
 use crate::process::exit_code;
 use crate::pulumi::proxy::edits::{check_secret, is_plain};
 use crate::pulumi::proxy::{EngineRun, GuessedSteps, Guesses};
 use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, is_alike, is_shown};
 
 /// The flags that are about the result of a preview, which only the last one has.
-const NOT_FOR_PASSES: [&str; 11] = [
+const NOT_FOR_PASSES: [&str; 12] = [
     "attach-debugger",
+    "copilot",
     "diff",
     "event-log",
     "expect-no-changes",
     "import-file",
     "json",
     "neo",
+    "neo-task-on-failure",
     "output",
     "save-plan",
     "show-secrets",
-    "suppress-outputs",
 ];
 
 #[derive(Default, Deserialize)]
@@ -81,8 +83,13 @@ impl<'a> PulumiPlanner<'a> {
     /// A provider that is declared in Pulumi.yaml, attached for debugging or run from source has no shim.
     fn verify_providers(&self) -> Result<()> {
         let seen = lock(&self.engine_run.providers);
-        let changing =
-            self.preview.steps.iter().filter(|step| !matches!(step.op.as_str(), "read" | "refresh" | "discard"));
+        // The engine starts no provider for the resources that it leaves alone.
+        let is_partial = self.engine.arguments.is_partial();
+        let changing = self.preview.steps.iter().filter(|step| match step.op.as_str() {
+            "read" | "refresh" | "discard" | "discard-replaced" | "remove-pending-replace" => false,
+            "same" => !is_partial,
+            _ => true,
+        });
         let states = changing
             .flat_map(|step| step.new_state.iter().chain(step.old_state.iter().filter(|_| step.new_state.is_none())));
         let is_built_in =
@@ -114,6 +121,7 @@ impl<'a> PulumiPlanner<'a> {
         if change.type_name.as_str().starts_with("pulumi:") {
             return refuse("its provider is built into the engine");
         }
+        stranding::check(decision, step, plan, id)?;
         let is_followed = match decision.kind {
             Kind::Retain if self.delete_hooked.contains(&change.address) => {
                 return refuse("it has a delete hook, which the engine would run");
@@ -146,8 +154,16 @@ impl Planner for PulumiPlanner<'_> {
             }
             None => self.run(run_decisions, |engine| engine.preview(&NOT_FOR_PASSES))?,
         };
-        let is_refreshed = self.engine.arguments.is_on("refresh");
-        planned.iter_mut().for_each(|planned| planned.plan.metadata.refreshed |= is_refreshed);
+        // A project can ask for a refresh too, which shows in the providers' calls.
+        let is_fresh = |change: &Change| {
+            change.metadata.role != Role::Managed
+                || change.metadata.id.is_none()
+                || self.engine_run.has_read(change.metadata.moved_from.as_ref().unwrap_or(&change.address))
+        };
+        if let Some(Planned { plan, .. }) = &mut planned {
+            plan.metadata.refreshed |=
+                self.engine.arguments.is_on("refresh") || plan.own_changes().iter().all(is_fresh);
+        }
         Ok(planned)
     }
 
@@ -184,19 +200,17 @@ impl Planner for PulumiPlanner<'_> {
         }
         Ok(Verified::Except(refusals))
     }
+
+    fn failed_addresses(&self) -> Vec<String> {
+        diagnostics::failed(&self.preview.diagnostics)
+    }
 }
 
 impl<'a> PulumiPlanner<'a> {
-    /// Runs the program once beforehand, for a command that calls providers before it has, or without their seeing it.
-    /// A refresh and a destroy then get this run's tokens.
-    pub fn learn_newest_riders(engine: &'a EngineCommands<'a>, judge: &Judge) -> Result<()> {
-        if let Some(Planned { mut plan, .. }) =
-            Self::new(engine, None).run(&RunDecisions::default(), EngineCommands::program_run)?
-        {
-            plan.excuse_errors();
-            engine.proxy.riders.learn_paths(&judge.judge(Arc::new(plan)));
-        }
-        Ok(())
+    /// A preview that only runs the program. None if that leaves nothing to read.
+    pub fn plan_of_the_program(engine: &'a EngineCommands<'a>) -> Result<Option<Plan>> {
+        let planned = Self::new(engine, None).run(&RunDecisions::default(), EngineCommands::program_run)?;
+        Ok(planned.map(|planned| planned.plan))
     }
 
     pub fn show_diagnostics(&self) {
@@ -223,7 +237,7 @@ impl<'a> PulumiPlanner<'a> {
                     .env_remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW");
                 // Only the event log has the stack's outputs. The variable makes the engine accept the flag.
                 std::fs::remove_file(self.event_log()).ok();
-                preview.arg("--event-log").arg(self.event_log()).env("PULUMI_DEBUG_COMMANDS", "true");
+                set_for_the_engine(preview.arg("--event-log").arg(self.event_log()), "PULUMI_DEBUG_COMMANDS", "true");
                 preview
             })?;
             if !engine.move_new_files_home()? {
@@ -238,6 +252,9 @@ impl<'a> PulumiPlanner<'a> {
         if guesses.is_some() && !status.success() {
             return self.run(run_decisions, command);
         }
+        // With every resource protected, the engine stops before it has a preview to print.
+        let has_nothing_to_do = status.success() && json.is_empty() && engine.arguments.is_on("exclude-protected");
+        let json = if has_nothing_to_do { br#"{"steps": []}"#.to_vec() } else { json };
         let start = if json.starts_with(b"{") { Some(0) } else { memchr::memmem::find(&json, b"\n{") };
         let first = |start| serde_json::Deserializer::from_slice(&json[start..]).into_iter::<&RawValue>().next()?.ok();
         let document = start.and_then(first).and_then(|text| Some((serde_json::from_str(text.get()).ok()?, text)));
@@ -249,6 +266,8 @@ impl<'a> PulumiPlanner<'a> {
             }
             None => return Ok(None),
         };
+        preview::step::mark_refreshes(&mut self.preview.steps);
+        engine.proxy.learn_secrecy(&self.preview.steps);
         if let Some(guesses) = guesses {
             let Some(GuessedSteps { as_written, steered }) = guesses.in_preview(&self.preview.steps) else {
                 return self.run(run_decisions, command);

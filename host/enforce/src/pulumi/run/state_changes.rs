@@ -43,8 +43,8 @@ pub fn events_with<T: DeserializeOwned>(event_log: &Path, word: &str) -> impl It
     lines.filter(move |line| line.contains(word)).filter_map(|line| serde_json::from_str(&line).ok())
 }
 
-/// A line for each stack output that changes, or may.
-pub fn of_outputs(event_log: &Path) -> Vec<String> {
+/// A line for each stack output that changes, or may. Suppressed outputs share one line, with no name or value.
+pub fn of_outputs(event_log: &Path, are_suppressed: bool) -> Vec<String> {
     let events = events_with::<Event>(event_log, STACK);
     let is_stack =
         |step: &Step| step.op != "refresh" && type_and_name(&step.urn).is_some_and(|(name, _)| name == STACK);
@@ -60,5 +60,13 @@ pub fn of_outputs(event_log: &Path) -> Vec<String> {
         (None, new) => Some(format!("+ output {name} = {}", spell_short(new?))),
         (Some(_), None) => Some(format!("- output {name}")),
     };
-    old.entries().zip(new.entries()).filter_map(line).collect()
+    let mut lines = old.entries().zip(new.entries()).filter_map(line);
+    if are_suppressed {
+        return lines
+            .next()
+            .map(|_| "? the stack's outputs may change; --suppress-outputs hides them".to_owned())
+            .into_iter()
+            .collect();
+    }
+    lines.collect()
 }

@@ -1,27 +1,30 @@
 //! The proxy during one run of the engine: a preview, or with an approved preview, the real thing.
 
+mod admission;
+
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use diffwarden_core::decision::Kind;
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::lookup;
 use diffwarden_core::plan::Action;
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
-use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::{Call, Channel, Code, Handled, Message, Reply};
 use diffwarden_support::failure::Failure;
 use diffwarden_support::printable::printable;
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
-use super::approved::{ApprovedPreview, JudgedStep};
-use super::diff::{self, is_named_anew};
+use super::approved::ApprovedPreview;
+use super::diff::{self, DiffResponse};
 use super::edits::{Edits, OldState, is_dynamic, keep};
 use super::guesses::Guesses;
+use super::names::is_named_anew;
 use super::noting::Notes;
 use super::protocol::{self as field, DIFF, UPDATE, check, permit, read};
 use super::riders::Riders;
+use super::secrecy::Secrecy;
 use super::wire::{properties, with_properties};
 use crate::steering::{ObjectDecisions, ObjectKey, RunDecisions, unenforceable};
 
@@ -31,6 +34,14 @@ pub struct EngineRun {
     approved: Option<Arc<ApprovedPreview>>,
     pub(super) riders: Arc<Riders>,
     pub notes: Arc<Notes>,
+    pub(super) keeps_notes: bool,
+    pub(super) secrecy: Arc<Secrecy>,
+    /// Set for a refresh that only rewrites the notes of these URNs.
+    pub(super) mending: Option<HashSet<String>>,
+    /// The URNs that the engine has refreshed.
+    read: Mutex<HashSet<String>>,
+    /// The URNs at which a decision that only tidies has stepped aside. They get no new one.
+    untidy: Mutex<HashSet<String>>,
     /// Set for a preview that steers updates on a guess.
     pub guesses: OnceLock<Guesses>,
     seen: Mutex<HashMap<String, SeenResource>>,
@@ -54,13 +65,6 @@ struct SeenResource {
     given: Option<Value>,
     /// The connection of its last Check. An update that has a preview of its own starts every provider anew after it.
     checked_on: Option<usize>,
-}
-
-struct Admitted {
-    /// The verdict rests on a prediction of what steering will do.
-    is_steered: bool,
-    /// There are new decisions, so the provider has to be asked again.
-    is_news: bool,
 }
 
 pub(super) fn refuse(failure: &Failure) -> Reply {
@@ -87,8 +91,30 @@ fn key(urn: &str) -> ObjectKey {
 }
 
 impl EngineRun {
-    pub(super) fn new(run_decisions: RunDecisions, approved: Option<ApprovedPreview>, riders: Arc<Riders>) -> Self {
-        Self { run_decisions: Mutex::new(run_decisions), approved: approved.map(Arc::new), riders, ..Self::default() }
+    pub(super) fn new(
+        run_decisions: RunDecisions,
+        approved: Option<ApprovedPreview>,
+        riders: Arc<Riders>,
+        secrecy: Arc<Secrecy>,
+        keeps_notes: bool,
+    ) -> Self {
+        let tidies =
+            |decision: &Decision| approved.as_ref().is_some_and(|run| run.judge.policy_set.only_tidies(decision));
+        let untidy =
+            run_decisions.0.iter().filter(|(_, decided)| decided.inactive.iter().any(|one| tidies(&one.decision)));
+        Self {
+            untidy: Mutex::new(untidy.map(|(key, _)| key.address.clone()).collect()),
+            run_decisions: Mutex::new(run_decisions),
+            approved: approved.map(Arc::new),
+            riders,
+            secrecy,
+            keeps_notes,
+            ..Self::default()
+        }
+    }
+
+    pub fn has_read(&self, urn: &str) -> bool {
+        lock(&self.read).contains(urn)
     }
 
     /// What the program gave a resource, before any edit.
@@ -111,40 +137,45 @@ impl EngineRun {
         lock(&self.run_decisions).0.get(&key(urn)).cloned().unwrap_or_default()
     }
 
-    async fn judge(
-        approved: &Arc<ApprovedPreview>,
-        step: Step,
-        in_force: Option<ObjectDecisions>,
-    ) -> Result<JudgedStep, Reply> {
-        let approved = approved.clone();
-        let judged = tokio::task::spawn_blocking(move || approved.judge(step, in_force.as_ref())).await;
-        judged.map_err(|_| Reply::undecodable())?.map_err(|failure| refuse(&failure))
+    /// A provider that takes no secrets gives an old one back unmarked, and the engine marks only what the program gave.
+    pub(super) fn with_kept_secrets_marked(&self, urn: &str, reply: Message, place: u64) -> Result<Message, Reply> {
+        let decided = self.decided(urn);
+        let keeps = |one: &&Decision| one.kind == Kind::Ignore || one.value.as_ref().is_some_and(Value::holds_secret);
+        let kept: Vec<&str> =
+            decided.decisions.iter().filter(keeps).filter_map(|one| one.path.as_ref()?.attribute()).collect();
+        if kept.is_empty() {
+            return Ok(reply);
+        }
+        let marked = self.secrecy.with_old_marks(urn, &properties(&reply, place)?, &kept);
+        with_properties(reply, place, &marked)
     }
 
-    /// Judges a step on the spot, and adds its decisions to the approved ones.
-    async fn admit(&self, approved: &Arc<ApprovedPreview>, step: Step) -> Result<Admitted, Reply> {
-        let urn = step.urn.clone();
-        let JudgedStep { decided, veto, riders } = Self::judge(approved, step, None).await?;
-        veto.map_or(Ok(()), |veto| Err(refuse(&veto)))?;
-        self.riders.add_paths(&urn, riders);
-        let is_steered = !decided.decisions.is_empty();
-        let is_news = lock(&self.run_decisions).0.entry(key(&urn)).or_default().extend(decided);
-        Ok(Admitted { is_steered, is_news })
-    }
-
-    /// Has the guards alone judge what the provider has said it will do, since the steering was only predicted.
-    async fn confirm(&self, approved: &Arc<ApprovedPreview>, step: Step) -> Result<(), Reply> {
-        let decided = self.decided(&step.urn);
-        Self::judge(approved, step, Some(decided)).await?.veto.map_or(Ok(()), |veto| Err(refuse(&veto)))
-    }
-
-    pub fn setup(&self, request: &Message) -> Reply {
+    pub fn setup(&self, method: &str, request: &Message) -> Reply {
         lock(&self.providers).extend(field::provider_urns(request));
-        Reply::success(&Message::default())
+        let mut answer = Message::default();
+        // The state's credentials may have expired, and mending a note needs none.
+        if self.mending.is_some() && method == field::method::CONFIGURE {
+            let reply =
+                Message::default().with_integer(field::ACCEPTS_SECRETS, 1).with_integer(field::ACCEPTS_RESOURCES, 1);
+            answer = answer.with(permit::REPLY, reply.encode());
+        }
+        Reply::success(&answer)
+    }
+
+    pub async fn check(&self, connection: usize, provider: &Channel, call: &Call) -> Handled {
+        let checked = self.steered_check(connection, provider, call).await;
+        let is_accepted = checked.as_ref().is_ok_and(|reply| !reply.has(check::FAILURES));
+        let urn = call.decoded()?.text(check::URN);
+        let reply = if !is_accepted && self.stop_tidying(&urn) {
+            self.steered_check(connection, provider, call).await?
+        } else {
+            checked?
+        };
+        Ok(Reply::success(&self.with_kept_secrets_marked(&urn, reply, check::INPUTS)?))
     }
 
     /// A replacement is checked a second time, with no old inputs, and its new object gets that result.
-    pub async fn check(&self, connection: usize, provider: &Channel, call: &Call) -> Handled {
+    async fn steered_check(&self, connection: usize, provider: &Channel, call: &Call) -> Result<Message, Reply> {
         let request = call.decoded()?;
         let (urn, given, old_inputs) =
             (request.text(check::URN), properties(&request, check::NEWS)?, properties(&request, check::OLD_INPUTS)?);
@@ -170,11 +201,11 @@ impl EngineRun {
             let news = if is_new { edits.new_object(&given) } else { edits.existing_object(&given) };
             let with_news =
                 |news: &Value| with_properties(request.clone(), check::NEWS, news).map(|edited| call.with(&edited));
-            let mut reply = provider.call(&with_news(&news)?).await;
-            if !is_new && edits.held().next().is_some() && reply.decoded()?.has(check::FAILURES) {
-                reply = provider.call(&with_news(&edits.existing_object_as_given(&given))?).await;
+            let mut reply = provider.call(&with_news(&news)?).await.decoded()?;
+            if !is_new && edits.held().next().is_some() && reply.has(check::FAILURES) {
+                reply = provider.call(&with_news(&edits.existing_object_as_given(&given))?).await.decoded()?;
             }
-            let checked = properties(&reply.decoded()?, check::INPUTS)?;
+            let checked = properties(&reply, check::INPUTS)?;
             self.guesses.get().into_iter().for_each(|guesses| guesses.note_check(&urn, call, &checked));
             let first_given = earlier.given.clone().or_else(|| Some(given.clone()));
             let seen = SeenResource {
@@ -184,7 +215,7 @@ impl EngineRun {
                 checked_on: Some(connection),
             };
             lock(&self.seen).insert(urn.clone(), seen);
-            let is_accepted = !reply.decoded()?.has(check::FAILURES);
+            let is_accepted = !reply.has(check::FAILURES);
             let Some(approved) = self.approved.as_ref().filter(|_| is_new && is_accepted) else { return Ok(reply) };
             let step = match approved.old_id(&urn) {
                 None if approved.has_shown(&urn, Action::Create, &checked) => return Ok(reply),
@@ -193,35 +224,34 @@ impl EngineRun {
                 Some(_) if approved.had_no_inputs(&urn) || approved.has_shown(&urn, Action::Replace, &checked) => {
                     return Ok(reply);
                 }
-                Some(id) if approved.going(&urn, id).is_none() => return Err(unseen_destruction()),
+                Some(id) if approved.going(&urn, id).is_none() && !approved.is_uncompared(&urn, id) => {
+                    return Err(unseen_destruction());
+                }
                 Some(_) => approved.replacement(&urn, &checked),
             };
-            if !self.settle(approved, step.clone(), step, &mut is_admitted).await? {
+            if !self.settle(approved, step.clone(), step.clone(), &mut is_admitted).await? {
+                if let Some(id) = approved.old_id(&urn) {
+                    self.allow_replacement(approved, id, step, false).await?;
+                }
                 lock(&self.cleared).insert((urn, Action::Create));
                 return Ok(reply);
             }
         }
     }
 
-    /// Judges a step that the preview did not show. Returns whether its call has to be made again, with new decisions.
-    /// `as_sent` is the step with the inputs that the provider will get.
-    async fn settle(
-        &self,
-        approved: &Arc<ApprovedPreview>,
-        step: Step,
-        as_sent: Step,
-        is_admitted: &mut bool,
-    ) -> Result<bool, Reply> {
-        if !std::mem::replace(is_admitted, true) {
-            let Admitted { is_steered, is_news } = self.admit(approved, step).await?;
-            if is_news || !is_steered {
-                return Ok(is_news);
-            }
+    pub async fn diff(&self, connection: usize, provider: &Channel, call: &Call) -> Handled {
+        if self.mending.is_some() {
+            return Ok(Reply::success(&DiffResponse::unchanged().0));
         }
-        self.confirm(approved, as_sent).await.map(|()| false)
+        match self.steered_diff(connection, provider, call).await {
+            Err(_) if self.stop_tidying(&call.decoded()?.text(field::URN)) => {
+                self.steered_diff(connection, provider, call).await
+            }
+            handled => handled,
+        }
     }
 
-    pub async fn diff(&self, connection: usize, provider: &Channel, call: &Call) -> Handled {
+    async fn steered_diff(&self, connection: usize, provider: &Channel, call: &Call) -> Handled {
         let request = call.decoded()?;
         let (urn, id, news) = (request.text(field::URN), request.text(field::ID), properties(&request, field::NEWS)?);
         let old =
@@ -236,13 +266,15 @@ impl EngineRun {
         let (is_speculative, mut is_admitted) = (object(&news).holds_unknown(), false);
         // A refresh compares with the old inputs, before any Check. That is no change, and must decide nothing.
         let approved = self.approved.as_ref().filter(|_| is_checked || is_speculative);
+        let is_uncompared = approved.is_some_and(|approved| approved.is_uncompared(&urn, &id));
         loop {
             let decided = self.decided(&urn);
             let edits = Edits { holds_riders: true, ..Edits::new(&urn, &decided, &old) };
             let mut response = diff::steered(provider, call, edits, is_named_anew).await?;
             let reply = Reply::success(&response.0);
-            if let Some(state) =
-                approved.filter(|_| !is_speculative).and_then(|approved| approved.previewed_state(&urn))
+            if let Some(state) = approved
+                .filter(|_| !is_speculative || is_uncompared)
+                .and_then(|approved| approved.previewed_state(&urn))
             {
                 let inputs = Edits::new(&urn, &decided, &old).existing_object(&news);
                 response = response.as_the_engine_takes_it(state, &old.inputs, &inputs);
@@ -257,23 +289,25 @@ impl EngineRun {
                 return Ok(Reply::success(&steered.0));
             }
             if let Some(approved) = approved.filter(|_| action != Action::NoOp) {
-                if !is_speculative && (is_admitted || !approved.has_shown(&urn, action, &news)) {
-                    let edits = Edits::new(&urn, &decided, &old);
+                let edits = Edits::new(&urn, &decided, &old);
+                let step_with = |inputs: &Value| {
+                    let mut step = approved.step(action.name(), &urn, Some((&id, &old)), Some(inputs));
+                    response.explain(&mut step);
+                    step
+                };
+                // A dependent that is to be replaced is deleted next, so this is the last moment to judge that.
+                let is_decisive = !is_speculative || (is_uncompared && action == Action::Replace);
+                if is_decisive && (is_admitted || !approved.has_shown(&urn, action, &news)) {
                     let sent =
                         if action == Action::Replace { edits.new_object(&news) } else { edits.existing_object(&news) };
-                    let [step, as_sent] = [&news, &sent].map(|inputs| {
-                        let mut step = approved.step(action.name(), &urn, Some((&id, &old)), Some(inputs));
-                        response.explain(&mut step);
-                        step
-                    });
-                    if self.settle(approved, step, as_sent, &mut is_admitted).await? {
+                    if self.settle(approved, step_with(&news), step_with(&sent), &mut is_admitted).await? {
                         continue;
                     }
                     lock(&self.cleared).insert((urn.clone(), action));
                 }
                 // By the time of its Delete, the object's dependents may be gone.
-                if action == Action::Replace && approved.going(&urn, &id).is_none() {
-                    return Err(unseen_destruction());
+                if action == Action::Replace {
+                    self.allow_replacement(approved, &id, step_with(&edits.new_object(&news)), is_named_anew).await?;
                 }
             }
             return Ok(reply);
@@ -284,6 +318,14 @@ impl EngineRun {
     pub async fn read(&self, provider: &Channel, call: &Call) -> Handled {
         let request = call.decoded()?;
         let urn = request.text(field::URN);
+        if let Some(urns) = &self.mending {
+            let as_it_is = Message::default()
+                .with(field::ID, request.bytes(field::ID))
+                .with(read::OUTPUTS, request.bytes(field::OUTPUTS));
+            let unasked = || refuse(&Failure::new("the engine refreshes more than it was asked to", "Run `refresh`."));
+            return urns.contains(&urn).then(|| Reply::success(&as_it_is)).ok_or_else(unasked);
+        }
+        lock(&self.read).insert(urn.clone());
         let riders = self.riders.paths(&urn);
         if riders.is_empty() {
             return Ok(provider.call(call).await);
