@@ -1,4 +1,14 @@
 //! The type `test:index:Thing`. Its outputs are its inputs with a bridged provider's `__meta`, and its Diff does not read `ignoreChanges`.
+//!
+//! It refuses a negative `size`. Beyond the files that `cloud.rs` lists, it goes by these:
+//!
+//! | File | Meaning |
+//! |---|---|
+//! | `takes-no-secrets` | The engine is to send secrets as plain text, as it does to some real providers. |
+//! | `notes-reads` | Each Read is in the journal. |
+//! | `refuses-ignore-changes` | A Diff fails if it has that list. |
+//! | `reads-hang` | No Read is answered. |
+//! | `environment` | It is overwritten with the provider's variables. |
 
 use diffwarden_grpc::{Call, Code, Message, Reply};
 use serde_json::{Value as Json, json};
@@ -48,7 +58,8 @@ fn schema() -> Json {
     let names = ["name", "zone", "parent", "link", "note", "size", "secret", "token", "tags", "ports", "scaling"];
     let properties: Json = names.into_iter().map(|name| (name, json!({"$ref": "pulumi.json#/Any"}))).collect();
     let thing = json!({"inputProperties": properties, "properties": properties});
-    json!({"name": "test", "version": "1.0.0", "resources": {"test:index:Thing": thing}})
+    let provider = json!({"inputProperties": {"token": {"type": "string"}}});
+    json!({"name": "test", "version": "1.0.0", "provider": provider, "resources": {"test:index:Thing": thing}})
 }
 
 fn diff(old: &Json, new: &Json) -> Message {
@@ -74,16 +85,29 @@ pub async fn answer(call: &Call) -> Reply {
         _ if call.method() == "/grpc.health.v1.Health/Check" => Ok(empty.with_integer(1, 1)),
         "GetPluginInfo" => Ok(empty.with(1, "1.0.0")),
         "GetSchema" => Ok(empty.with(1, schema().to_string())),
-        // It accepts secrets, and supports previews.
-        "Configure" => Ok(empty.with_integer(1, 1).with_integer(2, 1)),
+        "Configure" => {
+            if cloud::path("environment").exists() {
+                std::fs::write(cloud::path("environment"), std::env::vars().collect::<Json>().to_string()).unwrap();
+            }
+            // The second says that it supports previews.
+            Ok(empty.with_integer(1, (!cloud::path("takes-no-secrets").exists()).into()).with_integer(2, 1))
+        }
+        "Check" if object(3)["size"].as_i64().is_some_and(|size| size < 0) => {
+            Ok(empty.with(2, Message::default().with(1, "size").with(2, "it must not be negative").encode()))
+        }
         "CheckConfig" | "Check" => Ok(empty.with(1, request.bytes(3))),
+        "Read" if cloud::path("reads-hang").exists() => std::future::pending().await,
+        "Diff" if request.has(5) && cloud::path("refuses-ignore-changes").exists() => Err("no such list".to_owned()),
         "Diff" => Ok(diff(&object(3), &object(4))),
         "Read" => {
             if cloud::path("notes-reads").exists() {
                 cloud::note("read", &id, &object(3));
             }
-            Ok(cloud::read(&id)
-                .map_or(empty, |found| Message::default().with(1, id).with(2, write_struct(&found).encode())))
+            Ok(cloud::read(&id).map_or(empty, |found| {
+                let (reply, found) = (Message::default().with(1, id), write_struct(&found).encode());
+                // An import brings no state, and needs the inputs too.
+                if request.bytes(3).is_empty() { reply.with(3, found.clone()) } else { reply }.with(2, found)
+            }))
         }
         "Create" if request.integer(4) != 0 => Ok(empty.with(2, request.bytes(2))),
         "Create" => {

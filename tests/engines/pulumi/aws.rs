@@ -30,8 +30,12 @@ fn node_groups(instance_type: &str, max: u32) -> Json {
 
 #[test]
 fn node_groups_keep_their_sizes_with_no_refresh() {
-    let stack = Stack::new(&node_groups("t3.medium", 20));
+    let mut stack = Stack::new(&node_groups("t3.medium", 20));
     stack.bridge_aws(&["aws_eks_cluster", "aws_eks_node_group"]);
+    // Only a wrapper has the keys, so the lookups have to get them from there.
+    let (engine, own) = (tool("pulumi/bin/pulumi"), stack.scratch.variables.clone());
+    stack.write_script("wrapper", &format!("AWS_ACCESS_KEY_ID=a AWS_SECRET_ACCESS_KEY=b exec {engine:?} \"$@\""));
+    stack.scratch.set("DIFFWARDEN_PULUMI", "./wrapper").variables.retain(|(name, _)| !name.contains("ACCESS_KEY"));
     let live = || {
         GROUPS.map(|name| {
             rig::node_group("nodes-pulumi", stack.resource(name)["outputs"]["nodeGroupName"].as_str().unwrap())
@@ -52,6 +56,7 @@ fn node_groups_keep_their_sizes_with_no_refresh() {
 
     groups.iter().for_each(|group| autoscale(group, desired_size(group)));
     stack.assert_clean();
+    stack.scratch.variables = own;
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::process::Command;
 
 use super::Stack;
 use crate::support::{BINARY, Run, repository, tool};
@@ -20,6 +21,12 @@ fn linked_stack() -> Stack {
     stack
 }
 
+/// Runs an inline program's preview with the real engine as its `pulumi`.
+fn preview_alone(stack: &Stack, program: &mut Command) {
+    let path = format!("{}:{}", stack.scratch.path("bin").display(), std::env::var("PATH").unwrap());
+    Run::of(program.env("PATH", path), b"").exits(0);
+}
+
 fn a_token_rides_along_and_a_list_has_no_order(interpreter: PathBuf, program: PathBuf, faulty: &[&str]) {
     let stack = linked_stack();
     stack.configure("[[ride-along]]\npaths = ['kubeconfig']\n[[unordered]]\npaths = ['crds']");
@@ -28,7 +35,7 @@ fn a_token_rides_along_and_a_list_has_no_order(interpreter: PathBuf, program: Pa
         let run = Run::of(stack.scratch.command(&interpreter).arg(&program).args(words).args(faulty), b"").exits(0);
         let calls = stack.scratch.read("calls");
         stack.scratch.write("calls", "");
-        (run.never_says("token-"), calls)
+        (run.never_says("token-").never_says("from $PATH"), calls)
     };
 
     assert_eq!(run(["up", "token-1", "a,b"]).1, "create token-1 a,b\n");
@@ -39,7 +46,10 @@ fn a_token_rides_along_and_a_list_has_no_order(interpreter: PathBuf, program: Pa
         if faulty.is_empty() { "update token-3 a,b,c\n" } else { "create token-3 a,b,c\ndelete token-3 a,b\n" };
     assert_eq!(run(["up", "token-3", "a,b,c"]).1, expected);
     assert_eq!(run(["up", "token-4", "a,b,c"]).1, "");
-    assert_eq!(run(["destroy", "unused", "unused"]).1, "delete token-4 a,b,c\n");
+    preview_alone(&stack, stack.scratch.command(&interpreter).arg(&program).args(["preview", "token-4", "a,b,c"]));
+    let (destroy, calls) = run(["destroy", "unused", "unused"]);
+    destroy.says("pass --run-program").never_says("the newest value is sent");
+    assert_eq!(calls, "delete token-4 a,b,c\n");
 }
 
 fn in_typescript(faulty: &[&str]) {
@@ -71,6 +81,8 @@ fn an_object_with_a_delete_hook_is_not_retained() {
     run("up").exits(0);
     run("destroy").exits(1).says("it has a delete hook");
     assert_eq!(stack.scratch.read("calls"), "create token a\n");
+    let mut python = stack.scratch.command(tool("pulumi-python/bin/python"));
+    preview_alone(&stack, python.arg(repository("tests/engines/pulumi/dynamic.py")).args(["preview", "token", "a"]));
 }
 
 #[test]

@@ -4,13 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value as Json, json};
 
-use super::{Stack, aws_provider, in_aws};
+use super::{Stack, aws_provider, in_aws, thing};
 use crate::support::tool;
-
-fn thing(name: &str, mut properties: Json) -> Json {
-    properties["name"] = name.into();
-    json!({"type": "test:index:Thing", "properties": properties})
-}
 
 /// Returns the report's resources, and the number of previews.
 fn up(stack: &mut Stack) -> (Json, usize) {

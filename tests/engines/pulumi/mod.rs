@@ -6,13 +6,18 @@ mod dynamic;
 mod faults;
 mod flags;
 mod guesses;
+mod invisible;
 mod kubernetes;
+mod notes;
+mod passing_through;
+mod process;
 mod rules;
 mod secrets;
 mod steering;
+mod stranding;
 mod terminal;
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use base64::Engine as _;
@@ -24,6 +29,16 @@ use crate::support::{BINARY, Run, Scratch, tool};
 
 pub struct Stack {
     pub scratch: Scratch,
+}
+
+/// Whatever a test has done, the engine alone has to work on what is left. An inline program does that itself.
+impl Drop for Stack {
+    fn drop(&mut self) {
+        let project = std::fs::read_to_string(self.scratch.path("Pulumi.yaml")).unwrap_or_default();
+        if !std::thread::panicking() && project.contains(r#""runtime":"yaml""#) {
+            self.plain("preview --stack dev").exits(0);
+        }
+    }
 }
 
 impl Stack {
@@ -68,13 +83,19 @@ impl Stack {
         stack
     }
 
-    /// A stack of the test provider's things, deployed by the engine alone.
-    pub fn deployed(resources: &Json) -> Self {
+    /// A stack of the test provider's things.
+    pub fn of_things(resources: &Json) -> Self {
         let mut stack = Self::new(resources);
         cloud::attach(&mut stack.scratch);
         let plugin = stack.scratch.path(".pulumi/plugins/resource-test-v1.0.0");
         std::fs::create_dir(&plugin).unwrap();
         symlink(tool("test-provider/bin/pulumi-resource-test"), plugin.join("pulumi-resource-test")).unwrap();
+        stack
+    }
+
+    /// The same, deployed by the engine alone.
+    pub fn deployed(resources: &Json) -> Self {
+        let stack = Self::of_things(resources);
         stack.plain("up --yes --skip-preview").exits(0);
         stack.cloud().take_journal();
         stack
@@ -87,6 +108,18 @@ impl Stack {
     /// JSON is YAML too.
     pub fn edit(&self, resources: &Json) {
         self.scratch.write("Pulumi.yaml", json!({"name": "p", "runtime": "yaml", "resources": resources}).to_string());
+    }
+
+    /// Adds keys to the project's file, until the next edit.
+    pub fn extend_project(&self, keys: Json) {
+        let mut project: Json = serde_json::from_str(&self.scratch.read("Pulumi.yaml")).unwrap();
+        project.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        self.scratch.write("Pulumi.yaml", project.to_string());
+    }
+
+    pub fn write_script(&self, name: &str, body: &str) {
+        self.scratch.write(name, format!("#!/bin/bash\n{body}\n"));
+        std::fs::set_permissions(self.scratch.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     pub fn configure(&self, config: &str) {
@@ -131,15 +164,29 @@ impl Stack {
         self.run("preview --expect-no-changes").exits(0);
     }
 
+    pub fn state(&self) -> String {
+        self.scratch.read("backend/.pulumi/stacks/p/dev.json")
+    }
+
     /// The resource of this name in the state. Null if there is none.
     pub fn resource(&self, name: &str) -> Json {
-        let state: Json = serde_json::from_str(&self.scratch.read("backend/.pulumi/stacks/p/dev.json")).unwrap();
+        let state: Json = serde_json::from_str(&self.state()).unwrap();
         let mut resources = state["checkpoint"]["latest"]["resources"].as_array().into_iter().flatten();
         resources
             .find(|resource| resource["urn"].as_str().unwrap().ends_with(&format!("::{name}")))
             .cloned()
             .unwrap_or_default()
     }
+}
+
+pub fn thing(name: &str, mut properties: Json) -> Json {
+    properties["name"] = name.into();
+    json!({"type": "test:index:Thing", "properties": properties})
+}
+
+pub fn with_options(mut resource: Json, options: Json) -> Json {
+    resource["options"] = options;
+    resource
 }
 
 pub fn aws_provider() -> Json {

@@ -2,12 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Stack;
-
-fn thing(name: &str, mut properties: Json) -> Json {
-    properties["name"] = name.into();
-    json!({"type": "test:index:Thing", "properties": properties})
-}
+use super::{Stack, thing};
 
 #[test]
 fn a_guard_is_asked_again_when_its_value_is_known() {

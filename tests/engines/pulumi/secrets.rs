@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{config_map, on_kubernetes};
+use super::{Stack, config_map, on_kubernetes, thing};
 use crate::rig::kubernetes;
 use crate::support::secrets::{MARK, REPORTS, assert_no_mark};
 
@@ -37,4 +37,43 @@ fn no_output_of_a_run_shows_a_secret_and_one_can_be_carried_over() {
         [&live["data"]["token"], &live["metadata"]["annotations"]["note"]],
         [&format!("{MARK}1"), &format!("{MARK}2")]
     );
+}
+
+#[test]
+fn an_ignore_holds_with_a_secret_on_one_side_and_keeps_it_secret() {
+    let (secret, plain) = (json!({"fn::secret": MARK}), json!("plain"));
+    let program = |notes: [&serde_json::Value; 2], size: u8| {
+        json!({
+            "hidden": thing("hidden", json!({"note": notes[0], "tags": {"a": notes[0]}, "size": size})),
+            "shown": thing("shown", json!({"note": notes[1], "tags": {"a": notes[1]}, "size": size})),
+            "user": thing("user", json!({"link": "${hidden.note}"})),
+        })
+    };
+    for file in ["cloud/takes-secrets", "cloud/takes-no-secrets"] {
+        let stack = Stack::of_things(&program([&secret, &plain], 1));
+        stack.scratch.write(file, "");
+        stack.plain("up --yes --skip-preview").exits(0);
+        let values = || ["hidden", "shown"].map(|name| ["/note", "/tags"].map(|path| stack.cloud().values(name, path)));
+        let before = values();
+        stack.edit(&program([&plain, &secret], 2));
+        stack.configure("[[ignore]]\npaths = ['note', 'tags.a']");
+        stack.up().never_says(MARK);
+        assert_eq!((values(), stack.cloud().values("hidden", "/size")), (before, vec![json!(2)]));
+        assert!(!stack.state().contains(MARK), "{file}");
+        stack.assert_clean();
+    }
+}
+
+#[test]
+fn a_late_veto_does_not_quote_what_may_be_an_unmarked_secret() {
+    let stack = Stack::of_things(&json!({
+        "source": thing("source", json!({})),
+        "it": thing("it", json!({"note": "made of ${source.id}"})),
+    }));
+    stack.scratch.write("cloud/takes-no-secrets", "");
+    stack.configure(
+        "[[veto]]\naddresses = ['it']\nif = \"after.note.startsWith('made')\"\nreason = 'it is ${after.note}'",
+    );
+    stack.run("up --yes").exits(1).says("vetoed by veto: its words are withheld").never_says("it is made of");
+    stack.run("preview").exits(1).says("it is made of id-");
 }

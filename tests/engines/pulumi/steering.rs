@@ -89,9 +89,17 @@ fn every_call_gets_this_runs_token() {
     for (zone, token, line, operations) in [
         ("b", "second", "up --yes", &["delete", "create", "read"][..]),
         ("b", "third", "up --yes --refresh", &["read"]),
-        ("b", "fourth", "destroy --yes --run-program", &["delete"]),
+        ("b", "always", "up --yes", &["read"]),
+        ("b", "fourth", "refresh --yes --run-program", &["read"]),
+        ("b", "fifth", "up --yes", &[]),
+        ("b", "fifth", "refresh --yes", &["read"]),
+        ("b", "fifth", "destroy --preview-only --refresh", &["read"]),
+        ("b", "sixth", "destroy --yes --run-program", &["delete"]),
     ] {
         stack.edit(&program(zone, token));
+        if token == "always" {
+            stack.extend_project(json!({"options": {"refresh": "always"}}));
+        }
         stack.run(line).exits(0);
         let mut calls: Vec<_> =
             stack.cloud().take_calls().iter().map(|call| json!([call["operation"], call["object"]["token"]])).collect();

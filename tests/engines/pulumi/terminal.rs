@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Stack;
-use crate::support::{BINARY, Run, repository};
+use crate::support::{BINARY, Run, repository, tool};
 
 /// `dialogue` has each text to wait for, and then what to type.
 fn on_a_terminal(stack: &Stack, line: &str, dialogue: &[(&str, &str)]) -> Run {
@@ -20,6 +20,11 @@ fn the_stack_and_the_passphrase_are_asked_for_once() {
     stack.edit(&it(2));
     stack.configure("[[ignore]]\npaths = ['size']");
     stack.run("stack unselect").exits(0);
+    stack.scratch.write("cloud/environment", "");
+    // The language host has the variables that a program would inherit.
+    std::fs::remove_file(stack.scratch.path("bin/pulumi-language-yaml")).unwrap();
+    let host = tool("pulumi/bin/pulumi-language-yaml");
+    stack.write_script("bin/pulumi-language-yaml", &format!("env >>~/of-the-program\nexec {host:?} \"$@\""));
     let dialogue = [
         ("choose a stack", "dev\r"),
         ("Enter your passphrase", "wrong\n"),
@@ -29,6 +34,8 @@ fn the_stack_and_the_passphrase_are_asked_for_once() {
     ];
     on_a_terminal(&stack, "up --color never", &dialogue).exits(0).says("~ note: 1 => 2").never_says("made-up");
     assert_eq!([stack.cloud().values("it", "/note"), stack.cloud().values("it", "/size")], [[2], [1]]);
+    assert!(!stack.scratch.read("of-the-program").contains("PASSPHRASE="));
+    assert!(!stack.scratch.read("cloud/environment").contains("PASSPHRASE"));
     assert_ne!(stack.run("stack --show-name").code, 0);
     on_a_terminal(&stack, "up --stack mistyped", &[]).exits(1).says("no stack named 'mistyped' found");
 }

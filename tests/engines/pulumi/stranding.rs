@@ -1,0 +1,67 @@
+//! Steering never leaves an object deleted and not created again.
+
+use serde_json::{Value as Json, json};
+
+use super::{Stack, thing, with_options};
+
+fn deleted_first(name: &str, properties: Json, after: &[&str]) -> Json {
+    with_options(thing(name, properties), json!({"deleteBeforeReplace": true, "dependsOn": after}))
+}
+
+#[test]
+fn a_guard_that_could_veto_in_the_middle_of_a_replacement_vetoes_at_once() {
+    let config = "[[veto]]\naddresses = ['guarded']\nif = \"after.note.startsWith('bad')\"\nreason = 'it is bad'";
+    let program = |zone: &str, dependent: Json| {
+        let (source, guarded) =
+            (deleted_first("source", json!({"zone": zone}), &[]), json!({"note": format!("{zone} ${{source.id}}")}));
+        json!({"source": source, "guarded": thing("guarded", guarded), "other": dependent})
+    };
+    let with_the_source = || deleted_first("other", json!({"parent": "${source.id}"}), &["${guarded}"]);
+    let stack = Stack::deployed(&program("good", with_the_source()));
+    stack.configure(config);
+    for other in [with_the_source(), deleted_first("other", json!({"zone": "new"}), &[])] {
+        stack.edit(&program("bad", other));
+        stack.run("up --yes").exits(1).says("::other may be deleted and not created again");
+        assert_eq!(stack.cloud().take_journal(), [""; 0]);
+    }
+
+    // This one goes only after the guard has been asked, and the source is back by then.
+    let afterwards = |zone| deleted_first("other", json!({"zone": zone}), &["${guarded}"]);
+    stack.edit(&program("good", afterwards("a")));
+    stack.up();
+    stack.cloud().take_journal();
+    stack.edit(&program("bad", afterwards("b")));
+    stack.run("up --yes").exits(1).says("It is asked again").says("vetoed by veto: it is bad");
+    assert_eq!(stack.cloud().take_journal(), ["delete source", "create source"]);
+}
+
+#[test]
+fn a_retained_object_may_not_keep_the_name_of_its_replacement() {
+    let program = |name, zone| json!({"it": deleted_first(name, json!({"zone": zone}), &[])});
+    let stack = Stack::deployed(&program("fixed", "a"));
+    stack.configure("[[retain]]");
+    stack.edit(&program("fixed", "b"));
+    stack.run("up --yes").exits(1).says("would keep the name").says("Nothing was changed");
+    assert_eq!(stack.cloud().take_journal(), [""; 0]);
+    stack.edit(&program("other", "b"));
+    stack.up();
+    assert_eq!(stack.cloud().take_journal(), ["create other"]);
+}
+
+#[test]
+fn the_provider_validates_a_set_before_anything_is_destroyed() {
+    let program = |zone: &str, is_configured: bool| {
+        let mut it = deleted_first("it", json!({"zone": zone, "size": 1, "parent": "${source.id}"}), &[]);
+        it["options"]["provider"] = "${cloud}".into();
+        let token = if is_configured { "fixed" } else { "${source.id}" };
+        let source = deleted_first("source", json!({"zone": if is_configured { "a" } else { zone }}), &[]);
+        json!({"source": source, "cloud": {"type": "pulumi:providers:test", "properties": {"token": token}}, "it": it})
+    };
+    for (is_configured, refusal) in [(true, "must not be negative"), (false, "only after the old object is deleted")] {
+        let stack = Stack::deployed(&program("a", is_configured));
+        stack.edit(&program("b", is_configured));
+        stack.configure("[[set]]\naddresses = ['it']\npath = 'size'\nvalue = 'before.size - 2'");
+        stack.run("up --yes").exits(1).says(refusal);
+        assert_eq!(stack.cloud().take_journal(), [""; 0]);
+    }
+}
