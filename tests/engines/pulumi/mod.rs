@@ -21,6 +21,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use base64::Engine as _;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value as Json, json};
 
 use crate::cloud::{self, Cloud};
@@ -36,7 +37,12 @@ impl Drop for Stack {
     fn drop(&mut self) {
         let project = std::fs::read_to_string(self.scratch.path("Pulumi.yaml")).unwrap_or_default();
         if !std::thread::panicking() && project.contains(r#""runtime":"yaml""#) {
-            self.plain("preview --stack dev").exits(0);
+            let preview = self.plain("preview --stack dev");
+            // The dynamic bridge leaves its own provider running.
+            for (id, _) in rig::processes(&self.scratch) {
+                Pid::from_raw(id as i32).inspect(|&id| _ = kill_process(id, Signal::KILL));
+            }
+            preview.exits(0);
         }
     }
 }
