@@ -4,14 +4,14 @@ use serde_json::{Value as Json, json};
 
 use super::{Stack, thing, with_options};
 
-fn provider(token: &str) -> Json {
+fn provider(token: Json) -> Json {
     json!({"type": "pulumi:providers:test", "properties": {"token": token}})
 }
 
 #[test]
 fn a_destroy_may_leave_a_provider_with_nothing_to_delete() {
     let program = json!({
-        "other": provider("t"),
+        "other": provider(json!("t")),
         "kept": with_options(thing("kept", json!({})), json!({"protect": true, "provider": "${other}"})),
         "gone": thing("gone", json!({})),
     });
@@ -25,12 +25,12 @@ fn a_destroy_may_leave_a_provider_with_nothing_to_delete() {
     stack.run("destroy --yes --exclude-protected").exits(0).says("no unprotected resources");
 }
 
-/// The provider's token is new in every run, so no preview can configure it.
+/// The provider's token is new in every run, so no preview can configure it. The preview shows only a secret there.
 fn under_a_rotating_token(run: u8, zone: &str) -> Json {
     let options = json!({"provider": "${cloud}", "deleteBeforeReplace": true});
     json!({
         "token": thing("token", json!({"zone": run})),
-        "cloud": provider("${token.id}"),
+        "cloud": provider(json!({"fn::secret": "${token.id}"})),
         "it": with_options(thing("it", json!({"zone": zone})), options.clone()),
         "child": with_options(thing("child", json!({"parent": "${it.id}"})), options),
     })

@@ -172,8 +172,8 @@ fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: b
 /// While a provider's configuration is unknown the engine asks it nothing, and its components register no children.
 fn mark_uncertain(folded: &mut [Folded]) -> Vec<PlanProblem> {
     let is_unconfigured = |change: &&Folded| {
-        change.metadata.role == Role::Provider
-            && change.step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_unknown())
+        let has_unknown = || change.step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_unknown());
+        change.metadata.role == Role::Provider && (change.step.is_unconfigured || has_unknown())
     };
     let providers: Vec<String> = folded.iter().filter(is_unconfigured).map(|change| change.step.urn.clone()).collect();
     let declared =

@@ -20,6 +20,9 @@ pub struct Step {
     #[serde(alias = "keys")]
     pub replace_reasons: Option<Vec<String>>,
     pub detailed_diff: Option<BTreeMap<String, PropertyDiff>>,
+    /// This provider has an unknown setting, though the preview shows a secret in its place.
+    #[serde(skip)]
+    pub is_unconfigured: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

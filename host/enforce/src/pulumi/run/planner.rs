@@ -267,6 +267,7 @@ impl<'a> PulumiPlanner<'a> {
             None => return Ok(None),
         };
         preview::step::mark_refreshes(&mut self.preview.steps);
+        self.mark_unconfigured_providers();
         engine.proxy.learn_secrecy(&self.preview.steps);
         if let Some(guesses) = guesses {
             let Some(GuessedSteps { as_written, steered }) = guesses.in_preview(&self.preview.steps) else {
@@ -279,6 +280,23 @@ impl<'a> PulumiPlanner<'a> {
         }
         self.as_written.get_or_insert_with(|| Slice::whole(text.get().to_owned()));
         self.planned(!status.success()).map(Some)
+    }
+
+    /// A preview withholds a secret even if it is unknown. Such a provider is known by being asked about none of its resources.
+    fn mark_unconfigured_providers(&mut self) {
+        let is_partial = self.engine.arguments.is_partial();
+        let mut was_asked = foldhash::HashMap::<String, bool>::default();
+        for step in &self.preview.steps {
+            let is_due =
+                matches!(step.op.as_str(), "create" | "update" | "replace") || (step.op == "same" && !is_partial);
+            let declared = step.new_state.as_ref().filter(|new| is_due && new.custom != Some(false));
+            if let Some(provider) = declared.and_then(State::provider_urn) {
+                *was_asked.entry(provider.to_owned()).or_default() |= self.engine_run.given(&step.urn).is_some();
+            }
+        }
+        for step in self.preview.steps.iter_mut().filter(|step| was_asked.get(&step.urn) == Some(&false)) {
+            step.is_unconfigured = step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_secret());
+        }
     }
 
     fn planned(&self, failed: bool) -> Result<Planned> {
