@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 from values import Json, unpacked
 
 READS = re.compile("(Batch)?(Get|List|Describe|Head|Lookup|Search|Query|Scan|Validate|Check|Simulate)([A-Z]|$)")
+# Vault takes these with a body, and so as a PUT.
+LOOKUPS = re.compile(r"^/v1/.*/lookup(-self|-accessor|/entity|/group)?$")
 # New in each request, or a counter of the whole server.
 ONE_OFF = re.compile("(client|clientrequest|idempotency)token|callerreference|resourceversion", re.IGNORECASE)
 
@@ -59,7 +61,7 @@ def writing_call(method: str, url: str, target: str, content_type: str, body: by
     """`target` is the header in which some of AWS's services name the operation."""
     parts = urlsplit(url)
     query = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not ONE_OFF.fullmatch(pair[0]))
-    if method in ("GET", "HEAD", "LIST", "OPTIONS") or ("dryRun", "All") in query:
+    if method in ("GET", "HEAD", "LIST", "OPTIONS") or ("dryRun", "All") in query or LOOKUPS.match(parts.path):
         return None
     opened = without_one_offs(unpacked(open_body(content_type, body)))
     named = opened.get("Action") if isinstance(opened, dict) and "urlencoded" in content_type else None

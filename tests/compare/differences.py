@@ -1,5 +1,6 @@
 """Finds where two lives differ, and which reported decision explains each difference."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -43,16 +44,16 @@ class Comparison:
         self.steps: list[tuple[Step, Step]] = []
         for left, right in zip(plain.steps[1:], steered.steps[1:]):
             self.steps.append((left, right))
-            veto = next((one for one in right.decisions if one.kind == "veto" and right.done.code == 1), None)
-            found = self.after_veto(right, veto) if veto else self.in_step(left, right)
+            found = itertools.chain(self.in_veto(right.vetoed_attempt), self.in_step(left, right))
             self.differences += [Difference(left.name, text, decision) for text, decision in found]
-            if veto:
-                break
 
-    def after_veto(self, step: Step, veto: Decision) -> Iterator[tuple[str, Decision | None]]:
-        yield "it is vetoed, so the later steps are not compared", veto
-        for call in count_calls(step, self.names.right):
-            yield f"a vetoed run made the call {call}", None
+    def in_veto(self, attempt: Step | None) -> Iterator[tuple[str, Decision | None]]:
+        if attempt:
+            yield "it was vetoed, and run again with --skip", attempt.vetoes()[0]
+            # Some providers write as they start, as Vault's makes a token.
+            of_a_plan = count_calls(self.steps[0][0], self.names.left)
+            for call in count_calls(attempt, self.names.right).keys() - of_a_plan.keys():
+                yield f"a vetoed run made the call {call}", None
 
     def in_step(self, left: Step, right: Step) -> Iterator[tuple[str, Decision | None]]:
         for decision in (one for one in right.decisions if one.kind != "veto"):
@@ -60,11 +61,12 @@ class Comparison:
             for address, instance in right.state.items() if decision.spreads else ():
                 if block_of(decision.address) in instance.dependencies:
                     self.causes.setdefault(address, decision)
-        planned = list(self.in_plans(left, right))
+        # How far a plan gets before it fails depends on timing.
+        has_failed = left.has_failed() or right.has_failed()
+        planned = [] if has_failed else list(self.in_plans(left, right))
         if left.done.code != right.done.code:
             # Only "has changes" against "has none" can follow from steering.
-            has_failed = left.has_failed() or right.has_failed()
-            cause = planned[0][1] if planned and not has_failed else None
+            cause = planned[0][1] if planned else None
             why = f"\n{errors((right if right.has_failed() else left).done.output)}" if has_failed else ""
             yield f"the exit code is {left.done.code} against {right.done.code}{why}", cause
         yield from planned

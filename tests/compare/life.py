@@ -1,5 +1,6 @@
 """Takes one copy of a stack through its life, and records each step."""
 
+import dataclasses
 import json
 import os
 import re
@@ -33,6 +34,10 @@ class Step:
     decisions: list[Decision]
     # Whether it is one that the second life runs through diffwarden.
     is_steerable: bool
+    vetoed_attempt: "Step | None" = None
+
+    def vetoes(self) -> list[Decision]:
+        return [one for one in self.decisions if one.kind == "veto" and self.done.code == 1]
 
     def has_failed(self) -> bool:
         return self.done.code not in ((0, 2) if self.name.endswith("plan") else (0,))
@@ -86,16 +91,23 @@ def live(script: Script, folder: Path, servers: Sequence[Server], binary: Path |
     module, variables = folder / "code" / script.place, environment(folder, servers)
     steps: list[Step] = []
 
-    def step(name: str, command: str, *words: str, is_steerable: bool = True) -> Step:
-        log = folder / f"{len(steps) + 1}-{name.replace(' ', '-')}.log"
+    def attempt(name: str, words: Sequence[str], is_steerable: bool, skips: Sequence[str] = ()) -> Step:
+        log = folder / f"{len(steps) + 1}-{name.replace(' ', '-')}{'-overridden' * bool(skips)}.log"
         report = log.with_suffix(".json")
-        prefix = [str(binary), "--report", f"json={report}"] if binary and is_steerable else []
-        line = [*prefix, script.engine, command, "-input=false", "-no-color", *words]
+        prefix = [str(binary), "--report", f"json={report}", *skips] if binary and is_steerable else []
+        line = [*prefix, script.engine, words[0], "-input=false", "-no-color", *words[1:]]
         done = processes.run(line, module, variables, log)
         calls = [call for server in servers for call in server.take_calls()]
-        state = read_state(module / "terraform.tfstate")
-        steps.append(Step(name, done, calls, state, read_decisions(report), is_steerable))
-        return steps[-1]
+        return Step(name, done, calls, read_state(module / "terraform.tfstate"), read_decisions(report), is_steerable)
+
+    def step(name: str, *words: str, is_steerable: bool = True) -> Step:
+        made = attempt(name, words, is_steerable)
+        # The default guards veto the loss of any data store. A user who means it skips them, and goes on.
+        if skips := sorted({f"--skip={veto.policy}" for veto in made.vetoes()}):
+            again = attempt(name, words, is_steerable, [*skips, "--reason=comparing"])
+            made = dataclasses.replace(again, vetoed_attempt=made)
+        steps.append(made)
+        return made
 
     created = step("create", "apply", "-auto-approve", *script.arguments, is_steerable=False)
     if created.has_failed():

@@ -2,10 +2,12 @@
 
 The life is: create by the plain engine, plan, edit a tag, saved plan, apply, replace something, plan by the plain
 engine, destroy. Exit codes, planned actions, writing API calls and states are compared, with random values matched
-up. A decision in diffwarden's report explains the differences of its resource.
+up. A decision in diffwarden's report explains the differences of its resource. A step that is vetoed must write
+nothing, and is then run again with --skip.
 
-It works on copies with a local backend, and gives the engine none of your credentials. The providers must take their
-servers from the environment. Provisioners do run.
+It copies the smallest folder that holds the module and its local modules, with any diffwarden.toml in there. The copies
+get a local backend, and none of your credentials. The providers must take their servers from the environment: an
+address that the code spells out may be reached, and provisioners do run.
 
 Exit codes: 0 same, 1 different, 2 could not compare, as when the plain engine fails a step.
 """
@@ -44,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--var-file", action="append", type=absolute, default=[], metavar="FILE", help="as the engine's; repeatable")
     add("--edit", nargs=2, metavar=("OLD", "NEW"), help="replace this text in the root module [default: add a tag]")
     add("--replace", metavar="ADDRESS", help="what to replace [default: something with few dependents]")
+    add("--timeout", type=float, default=900, metavar="SECONDS", help="kill a step that takes longer [default: 900]")
     add("--keep", type=absolute, metavar="FOLDER", help="work in this new folder, and leave the logs and states there")
     return parser.parse_args()
 
@@ -74,7 +77,7 @@ def compare(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> int:
     if options.keep and (options.keep.exists() or options.keep.is_relative_to(options.folder)):
         raise CannotCompare("--keep takes a new folder outside the module")
     work = options.keep or absolute(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="compare-")))
-    pool, processes = cleanup.enter_context(ThreadPoolExecutor(2)), Processes()
+    pool, processes = cleanup.enter_context(ThreadPoolExecutor(2)), Processes(options.timeout)
     names = [name for name in options.server or ["aws"] if name != "none"]
     sites = {side: [Site(processes, cleanup) for _ in names] for side in ("plain", "steered")}
     cleanup.callback(processes.close)

@@ -45,6 +45,8 @@ class Side:
 class Names:
     def __init__(self, plain: Life, steered: Life) -> None:
         self.random: set[Slot] = set()
+        # Attributes that held another's random value. That may be chance, as with two kinds of base64.
+        self.derived: set[Slot] = set()
         # Random attributes whose values are too common to be recognised elsewhere.
         self.blanks: set[Slot] = set()
         self.left, self.right = (Side(life.places, self.blanks, life.counters) for life in (plain, steered))
@@ -65,9 +67,10 @@ class Names:
             # An id explains the longer texts that hold it.
             for slot, one, other in sorted(pairs, key=lambda pair: len(str(pair[1]))):
                 is_common = one in present[1] or other in present[0]
+                is_random = slot in self.random or slot in self.derived and len(str(one)) == len(str(other))
                 if is_creation:
                     self.learn_slot(slot, one, other, is_common)
-                elif slot in self.random and not (is_common or one in self.left.seen or other in self.right.seen):
+                elif is_random and not (is_common or one in self.left.seen or other in self.right.seen):
                     self.name(slot, str(one), str(other))
         self.left.seen |= present[0]
         self.right.seen |= present[1]
@@ -75,8 +78,8 @@ class Names:
     def learn_slot(self, slot: Slot, one: Json, other: Json, is_common: bool) -> None:
         is_explained = self.left.portable(one, slot) == self.right.portable(other, slot)
         if is_explained and str(one) not in self.left.names:
-            return
-        if is_common or not isinstance(one, str) or one.isdigit() and len(one) < 6:
+            self.derived.add(slot)
+        elif is_common or not isinstance(one, str) or one.isdigit() and len(one) < 6:
             self.blanks.add(slot)
         else:
             self.random.add(slot)

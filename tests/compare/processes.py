@@ -11,8 +11,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-PATIENCE = 3600
-
 
 class CannotCompare(Exception):
     """Something other than diffwarden is in the way."""
@@ -32,7 +30,8 @@ def kill_group(child: subprocess.Popen[bytes]) -> None:
 
 
 class Processes:
-    def __init__(self) -> None:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self._children: list[subprocess.Popen[bytes]] = []
         self._lock, self._is_closed = threading.Lock(), False
 
@@ -64,7 +63,7 @@ class Processes:
         self, command: Sequence[str], folder: Path, variables: Mapping[str, str], log: Path, user: str | None = None
     ) -> Done:
         started, child = time.monotonic(), self.start(command, folder, variables, log, user)
-        timer = threading.Timer(PATIENCE, kill_group, [child])
+        timer = threading.Timer(self._timeout, kill_group, [child])
         timer.daemon = True
         timer.start()
         try:

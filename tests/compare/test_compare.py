@@ -86,10 +86,11 @@ r.urlopen(r.Request('$AWS_ENDPOINT_URL/extra', method='PUT'))" ;;
         output = self.compare(f'shift 2; exec {BINARY} "$@"', 1, "--server=none")
         self.assertIn("saved plan: DIFFERENT: random_id.tagged must be replaced against has no change", output)
 
-    def test_a_veto_ends_the_comparison(self) -> None:
+    def test_a_veto_is_listed_and_the_life_goes_on(self) -> None:
         (self.module / "diffwarden.toml").write_text("[[protect]]\ntypes = ['random_id']\n")
         output = self.compare(f'exec {BINARY} "$@"', 0, "--server=none")
-        self.assertIn("(veto on random_id.tagged): it is vetoed, so the later steps are not compared", output)
+        self.assertIn("(veto on random_id.tagged): it was vetoed, and run again with --skip", output)
+        self.assertRegex(output, r"destroy +0 / 0")
 
     def test_a_life_that_proves_nothing_does_not_pass(self) -> None:
         for new, reason in [("variable  ", "the edit changes no resource"), ("nonsense ", "the plain engine fails")]:
@@ -118,6 +119,9 @@ class RandomValues(unittest.TestCase):
     def test_two_new_ids_are_the_same(self) -> None:
         self.assertEqual(self.differences(thing("second-new")), [])
 
+    def test_another_encoding_of_a_new_id_is_the_same(self) -> None:
+        self.assertEqual(self.differences(thing("second-new", arn="arn:thing/other/new")), [])
+
     def test_an_old_id_is_not_a_new_one(self) -> None:
         self.assertIn("thing.a.attributes.id", self.differences(thing("second-old"))[1])
 
@@ -141,6 +145,7 @@ class Requests(unittest.TestCase):
             ("POST", "/service/s/operation/DescribeAlarms", "", "application/cbor", b"\xa0", None),
             ("PUT", "/bucket/GetStarted?tagging", "", "", b"<a/>", "PUT /bucket/GetStarted tagging="),
             ("PATCH", "/api/v1/x?dryRun=All", "", "", b"{}", None),
+            ("PUT", "/v1/auth/token/lookup-accessor", "", "", b"{}", None),
         ]:
             call = writing_call(method, url, target, content_type, body, 200)
             self.assertEqual(call and call.action, action)
