@@ -3,6 +3,7 @@
 import json
 
 from blocks import Block
+from promises import the_plain_engine_plans
 from world import require
 
 # The attribute at which each quirk makes a perpetual diff.
@@ -71,5 +72,6 @@ def check(random, world):
     repeat_drift(random, world, *random.choice(drawn))
     edit(random, world, blocks, *random.choice(drawn))
     settle(random, world)
+    the_plain_engine_plans(world)
     require(world.apply_plain().returncode == 0, "the plain engine refuses a state with notes")
     return "remembered"

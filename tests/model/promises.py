@@ -1,9 +1,12 @@
 """What must hold of every run. The rules are checked against the cloud, and not against diffwarden's word."""
 
+import re
 from collections import Counter
 
 from blocks import Reference
 from world import at, require
+
+OWN_PROTECTION = "Instance cannot be destroyed|marked for protection|cannot be deleted\\s+because it is protected"
 
 
 class Run:
@@ -98,3 +101,10 @@ def nothing_is_lost(run):
     require(all(id in run.new for id in run.ids.values()), "the state has an object that does not exist")
     kept = [row["address"] for row in run.rows if row["action"] in ("create", "update", "replace", "no-op")]
     require(all(address in run.ids for address in kept), "an object was deleted and not created")
+
+
+def the_plain_engine_plans(world):
+    """A team can leave on any day. Returns whether the plan has changes, or None if the code's own guard stops it."""
+    done, has_changes = world.plan_plain()
+    require(has_changes is not None or re.search(OWN_PROTECTION, done.text), "the plain engine cannot plan", done.text)
+    return has_changes

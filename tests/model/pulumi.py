@@ -81,6 +81,10 @@ class Stack(World):
     def apply_plain(self):
         return self.plain("up", "--yes", "--skip-preview")
 
+    def plan_plain(self):
+        done = self.plain("preview", "--json")
+        return done, None if done.returncode else set(json.loads(done.stdout)["changeSummary"]) != {"same"}
+
     def apply(self, is_saved):
         return self.steered("--report", "json=report.json", "pulumi", "up", "--yes")
 

@@ -4,6 +4,7 @@ With a count of 1 it prints the case's commands and keeps its folder.
 """
 
 import json
+import math
 import re
 import shutil
 import sys
@@ -23,6 +24,8 @@ from world import SECRET, Broken, at, require
 
 # The engines' own protections can object to a replacement that a rule forced.
 KNOWN_REFUSALS = "cannot be enforced|is inside an unknown or a secret|prevent_destroy|protect"
+# The share of the cases that may end in each way.
+MOST_STOPPED = {"refused": 0.08, "refused|vetoed|fails": 0.35}
 
 
 def prepare(random, world):
@@ -108,6 +111,8 @@ def check(seed, engine, folder, log):
         if outcome != "vetoed" and spare.apply_plain().returncode:
             return outcome.replace("refused", "fails with the plain engine too")
         require(outcome == "vetoed" or re.search(KNOWN_REFUSALS, run.done.text), "only the steered run fails")
+        require(outcome != "vetoed" or any(rule.kind == "protect" for rule in rules), "a veto without a rule")
+        promises.the_plain_engine_plans(world)
         return outcome
     promises.journal_is_the_approved_plan(run, is_whole=True, is_exact=engine != "pulumi")
     promises.nothing_vetoed_happens(run, rules)
@@ -124,9 +129,24 @@ def check(seed, engine, folder, log):
         )
     elif run.journal and random.random() < 0.5:
         outcome += check_retry(random, spare, run, is_saved, rules, blocks)
+        promises.the_plain_engine_plans(spare)
     if holds_still(rules):
         require(world.is_clean(), "the next plan is not clean")
+    has_changes = promises.the_plain_engine_plans(world)
+    if has_changes and outcome == "not steered":
+        require(spare.plan_plain()[1], "the plain engine finds changes that its own apply does not leave")
     return outcome
+
+
+def too_many(outcomes):
+    """A case that stops before its apply checks little, so a diffwarden that refused them all must not pass."""
+    count = outcomes.total()
+    for pattern, share in MOST_STOPPED.items():
+        stopped = sum(times for name, times in outcomes.items() if re.search(pattern, name))
+        # Two standard deviations, so that a few seeds do not fail by chance.
+        allowed = math.ceil(count * share + 2 * math.sqrt(count * share * (1 - share)))
+        if stopped > allowed:
+            yield f"{stopped} of {count} cases match {pattern!r}, and at most {allowed} may"
 
 
 def main(engine, first, count):
@@ -147,7 +167,10 @@ def main(engine, first, count):
         outcomes = Counter(pool.map(outcome, range(first, first + count)))
     for name, times in outcomes.most_common():
         print(f"{engine}: {times:5} {name}")
-    return 1 if outcomes["BROKEN"] else 0
+    excesses = list(too_many(outcomes))
+    for excess in excesses:
+        print(f"{engine}: {excess}")
+    return 1 if outcomes["BROKEN"] or excesses else 0
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 
+import idle
 from blocks import Reference
 from world import TOOLS, World
 
@@ -74,6 +75,8 @@ class Project(World):
         if random.random() < 0.3:
             self.write("main.tf", 'module "m" { source = "./m" }\n')
             self.write("m/versions.tf", PROVIDERS)
+        for name, text in idle.draw_files(random, self.scope() or ".", PROVIDERS).items():
+            self.write(name, text)
         self.write_code(blocks)
         return self.plain("init").returncode or self.plain("apply", "-auto-approve").returncode
 
@@ -116,6 +119,11 @@ class Project(World):
 
     def apply_plain(self):
         return self.plain("apply", "-auto-approve")
+
+    def plan_plain(self):
+        """Returns the run, and whether it found changes, or None if it failed."""
+        done = self.plain("plan", "-detailed-exitcode")
+        return done, {0: False, 2: True}.get(done.returncode)
 
     def apply(self, is_saved):
         report = ("--report", "json=report.json", self.engine)
