@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Naming the target turns off the builder's own CPU features, which the user's machine may lack.
     settings.target(&env::var("TARGET")?)?;
     let engine = wasmtime::Engine::new(&settings)?;
-    for name in ["builtin", "cel", "rego"] {
+    for name in ["builtin", "cel"] {
         let source = format!("../../policies/{name}.wasm");
         println!("cargo::rerun-if-changed={source}");
         let native = engine.precompile_component(&fs::read(source)?)?;

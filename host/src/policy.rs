@@ -53,10 +53,10 @@ pub enum PolicyCommand {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Run case files in the sandbox
+    /// Run case files and Rego tests
     #[command(after_help = TEST_EXIT_CODES)]
     Test {
-        /// Case files, or folders to search for *.cases.toml
+        /// Test files, or folders to search for *.cases.toml and *_test.rego
         #[arg(value_name = "PATH", default_value = ".")]
         paths: Vec<PathBuf>,
         /// Run only the cases whose names hold this text

@@ -14,6 +14,7 @@ mod pulumi_input;
 mod real_plans;
 mod reports;
 mod sandbox;
+mod secret_plans;
 mod secrets;
 mod shapes;
 mod terraform_input;

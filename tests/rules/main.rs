@@ -6,7 +6,6 @@ mod fixtures;
 mod limits;
 mod mistakes;
 mod recipes;
-mod rego;
 #[path = "../support/mod.rs"]
 mod support;
 

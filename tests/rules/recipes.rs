@@ -37,13 +37,12 @@ fn each_recipe_acts_on_its_problem() {
         ("pulumi-nodejs:dynamic:Resource", json!({"kubeconfig": "a"}), json!({"kubeconfig": "b"}), "ride-along"),
         ("aws_cloudwatch_log_group", json!({"name": "a"}), json!(null), "retain"),
         ("aws_instance", json!({"ami": "a"}), json!({"ami": "b"}), "ignore"),
-        ("thing", json!({"size": 1}), json!({"size": 2}), "veto"),
     ];
+    // The last is Rego, which `tests/rego` tries.
     let recipes: [String; 7] = examples("recipes", "toml").try_into().unwrap();
     for (recipe, (type_name, before, after, kind)) in recipes.iter().zip(problems) {
         let mut scratch = Scratch::with_config(recipe);
         scratch.write("plan.json", one_change(&format!("{type_name}.it"), before, after));
-        scratch.write("policy/main.rego", "package main\ndeny contains \"thing.it is denied\" if true");
         let decisions = scratch.set("TF_WORKSPACE", "prod").check(&["plan.json"]).resource("it")["decisions"].take();
         assert!(decisions.as_array().unwrap().iter().any(|decision| decision["kind"] == kind), "{recipe}{decisions}");
     }

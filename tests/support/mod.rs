@@ -42,7 +42,10 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+        // The other suites have to pass without OPA.
+        let has_opa = matches!(env!("CARGO_CRATE_NAME"), "engines" | "rego");
+        let opa = has_opa.then(|| ("DIFFWARDEN_OPA".to_owned(), tool("engines/bin/opa").display().to_string()));
+        Self { folder: tempfile::tempdir().unwrap(), variables: opa.into_iter().collect() }
     }
 
     pub fn with_config(config: &str) -> Self {

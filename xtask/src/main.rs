@@ -25,7 +25,7 @@ struct Artifact {
     manifest: Option<fn() -> String>,
 }
 
-const ARTIFACTS: [Artifact; 4] = [
+const ARTIFACTS: [Artifact; 3] = [
     Artifact {
         workspace: ".",
         package: "diffwarden-policies",
@@ -38,13 +38,6 @@ const ARTIFACTS: [Artifact; 4] = [
         package: "diffwarden-cel",
         folder: "policies/languages/cel",
         output: "policies/cel.wasm",
-        manifest: None,
-    },
-    Artifact {
-        workspace: "policies/languages",
-        package: "diffwarden-rego",
-        folder: "policies/languages/rego",
-        output: "policies/rego.wasm",
         manifest: None,
     },
     Artifact {

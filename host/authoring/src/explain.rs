@@ -38,7 +38,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
 
 /// The policies that a loaded component offers and the run does not have.
 fn turned_off<'a>(policy_set: &'a PolicySet, builtin: &'a Component) -> Vec<&'a str> {
-    let components = policy_set.policies.iter().map(|policy| &*policy.component).chain([builtin]);
+    let components = policy_set.policies.iter().filter_map(Policy::component).map(Arc::as_ref).chain([builtin]);
     let offered = components.flat_map(|component| &component.declarations).filter(|offered| !offered.rule);
     let is_off = |name: &&str| policy_set.policies.iter().all(|policy| policy.declaration.name != *name);
     let mut names: Vec<&str> = offered.map(|offered| offered.name.as_str()).filter(is_off).collect();

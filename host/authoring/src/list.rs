@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use diffwarden_config::{Level, Policy};
+use diffwarden_config::{Evaluator, Level, Policy};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::Result;
 use diffwarden_support::output;
@@ -29,7 +29,7 @@ struct Listed<'a> {
     name: &'a str,
     /// The name in the component, which several rules can share.
     policy: &'a str,
-    source: &'a str,
+    source: String,
     level: Level,
     grants: Vec<String>,
     /// What the policy asks for and does not hold. It fails if it uses one of these.
@@ -48,7 +48,10 @@ impl<'a> Listed<'a> {
         Self {
             name: policy.name(),
             policy: &policy.declaration.name,
-            source: &policy.component.source,
+            source: match &policy.evaluator {
+                Evaluator::Component(component) => component.source.clone(),
+                Evaluator::Rego(rule) => format!("OPA {}", rule.table.program.opa_version()),
+            },
             level: policy.level,
             grants: held
                 .iter()
@@ -63,7 +66,7 @@ impl<'a> Listed<'a> {
         if !self.missing_grants.is_empty() {
             grants += &format!("; lacks {}", joined(&self.missing_grants));
         }
-        [self.name, &format!("{:?}", self.level).to_lowercase(), self.source, &grants]
+        [self.name, &format!("{:?}", self.level).to_lowercase(), &self.source, &grants]
             .map(|cell| printable(cell).into_owned())
     }
 }

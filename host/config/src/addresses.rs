@@ -58,6 +58,7 @@ fn container_ends(address: &str) -> impl Iterator<Item = usize> {
 }
 
 /// Finds the few of many `Addresses` that may cover a change, by the text before each glob's first wildcard.
+#[derive(Clone)]
 pub struct AddressIndex {
     by_start: HashMap<String, Vec<usize>>,
     lengths: BTreeSet<usize>,

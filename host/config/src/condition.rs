@@ -18,6 +18,7 @@ use super::table::Level;
 const EXPRESSION: &str = "diffwarden-expression";
 const TEMPLATE: &str = "diffwarden-template";
 
+#[derive(Clone)]
 pub struct Condition {
     pub component: Arc<Component>,
     /// The rule's own, with only the CEL for settings.
@@ -27,7 +28,7 @@ pub struct Condition {
 }
 
 fn has_format(setup: &MergedPolicy, key: &str, format: &str) -> bool {
-    setup.component.is_builtin() && setup.declaration.settings["properties"][key]["format"] == format
+    setup.code.is_builtin() && setup.declaration.settings["properties"][key]["format"] == format
 }
 
 /// A rule that gives no reason is explained by its `if`.
@@ -44,8 +45,7 @@ impl Condition {
     pub(super) fn new(setup: &MergedPolicy, config: &PolicyConfig) -> Result<Option<Self>> {
         let (select, text) = (&setup.table.select, |key| config.settings.get(key).and_then(Value::as_str));
         // The reason of an older rule without an `if` may hold `${` as plain text.
-        let quotes =
-            has_format(setup, "reason", TEMPLATE) || (select.condition.is_some() && setup.component.is_builtin());
+        let quotes = has_format(setup, "reason", TEMPLATE) || (select.condition.is_some() && setup.code.is_builtin());
         let texts = [
             ("if", select.condition.as_deref()),
             (

@@ -25,8 +25,9 @@ pub use file::{AwsAccount, ConfigFile, FILE_NAME, FailOn, PackEntry, Role, expla
 pub use merged::{PackInUse, check_pack, packs_in_use};
 pub use options::{ConfigOptions, LoosePolicies};
 pub use org::Lock;
-pub use policy::Policy;
+pub use policy::{Evaluator, Policy};
 pub use policy_set::{Overrides, PolicySet, Skip};
+pub use rego::{RegoFiles, RegoRule, RegoTable, is_rego_test};
 pub use selector::Selector;
 pub use table::Level;
 pub use waiver::Waiver;

@@ -9,6 +9,7 @@ use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::suggest;
 use diffwarden_sandbox::Component;
 use diffwarden_support::failure::{Failure, Result};
+use toml::Spanned;
 
 use super::condition::Condition;
 use super::file::{ConfigFile, Role};
@@ -17,7 +18,7 @@ use super::org::Lock;
 use super::rule::Rule;
 use super::selector::Selector;
 use super::setup::{MergedPolicy, PackGrants, TableSource};
-use super::table::Level;
+use super::table::{Level, PolicyTable};
 use super::waiver::{Waiver, WaiverTable};
 use super::{rego, settings};
 use crate::pack::{Pack, Pin, Pinning, Store};
@@ -139,7 +140,9 @@ impl MergedConfig {
 
     /// Lines such as `acme/sizes: set`.
     fn grants_asked_by(&self, pack: &str) -> BTreeSet<String> {
-        let is_its = |setup: &&MergedPolicy| setup.approval.as_ref().is_some_and(|approval| approval.pack == pack);
+        let is_its = |setup: &&MergedPolicy| {
+            setup.rule_of.is_none() && setup.approval.as_ref().is_some_and(|approval| approval.pack == pack)
+        };
         let lines = |setup: &MergedPolicy| -> Vec<String> {
             setup.wanted_grants().iter().map(|grant| format!("{}: {grant}", setup.name)).collect()
         };
@@ -155,21 +158,18 @@ impl MergedConfig {
 
     fn offer(&mut self, setup: MergedPolicy) -> Result<()> {
         // A component may be older than a built-in rule of the same name, which keeps its own table.
-        if setup.declaration.rule && self.rule_makers.get(&setup.name).is_some_and(|other| other.component.is_builtin())
-        {
+        if setup.declaration.rule && self.rule_makers.get(&setup.name).is_some_and(|other| other.code.is_builtin()) {
             self.rule_makers.remove(&setup.name);
         }
         insert(if setup.declaration.rule { &mut self.rule_makers } else { &mut self.setups }, setup)
     }
 
     fn add_tables(&mut self, file: &ConfigFile, prefix: &str, author: &TableSource) -> Result<()> {
-        for (name, table) in file.contents.policies.iter().filter(|(name, _)| !is_out_of_reach(file, name)) {
-            let place = file.place(table.span().start);
-            let name = self.full_name(name, prefix).map_err(|failure| failure.at(&place))?;
-            if let Some(setup) = self.setups.get_mut(&name) {
-                setup.apply(table.get_ref().clone(), author, file, table.span().start)?;
-            }
-        }
+        let tables = file.contents.policies.iter().filter(|(name, _)| !is_out_of_reach(file, name));
+        // A table may name a rule of this file's own Rego, which is not there yet.
+        let (of_rego_rules, others): (Vec<_>, Vec<_>) =
+            tables.partition(|(name, _)| name.contains('/') && self.full_name(name, prefix).is_err());
+        others.into_iter().try_for_each(|(name, table)| self.apply(name, table, file, prefix, author))?;
         let mut counts = BTreeMap::new();
         for (builtin, table) in file.rules() {
             let place = file.place(table.span().start);
@@ -183,7 +183,40 @@ impl MergedConfig {
             setup.apply(rule.table, author, file, table.span().start)?;
             insert(&mut self.setups, setup)?;
         }
-        Ok(())
+        of_rego_rules.into_iter().try_for_each(|(name, table)| self.apply(name, table, file, prefix, author))
+    }
+
+    /// Lays a table under `[policies]` over what it names.
+    fn apply(
+        &mut self,
+        name: &str,
+        table: &Spanned<PolicyTable>,
+        file: &ConfigFile,
+        prefix: &str,
+        author: &TableSource,
+    ) -> Result<()> {
+        let (start, table) = (table.span().start, table.get_ref());
+        let place = file.place(start);
+        self.add_rego_rule(name, prefix, &place);
+        let name = self.full_name(name, prefix).map_err(|failure| failure.at(&place))?;
+        let is_for_all = !table.settings.is_empty() || table.grants.is_some() || table.locked.is_some();
+        if let Some(owner) = self.setups.get(&name).and_then(|setup| setup.rule_of.as_ref()).filter(|_| is_for_all) {
+            let cause = format!("{name} is one rule of {owner}, and has no settings or grants of its own");
+            return Err(Failure::new(cause, format!("Give them to {owner}.")).at(&place));
+        }
+        let mut named = self.setups.values_mut().filter(|setup| setup.is_named(&name));
+        named.try_for_each(|setup| setup.apply(table.clone(), author, file, start))
+    }
+
+    /// Gives a name like `TABLE/RULE` a setup. Whether the table has that rule is known only once OPA has read it.
+    fn add_rego_rule(&mut self, name: &str, prefix: &str, place: &str) {
+        let rule = [format!("{prefix}{name}"), name.to_owned()].into_iter().find_map(|name| {
+            let table = self.setups.get(name.rsplit_once('/')?.0).filter(|table| table.is_rego_table())?;
+            Some(MergedPolicy { place: place.to_owned(), ..table.rego_rule(name) })
+        });
+        if let Some(rule) = rule {
+            self.setups.entry(rule.name.clone()).or_insert(rule);
+        }
     }
 
     /// A file may leave its own prefix out.
@@ -192,7 +225,7 @@ impl MergedConfig {
             [format!("{prefix}{name}"), name.to_owned()].into_iter().find(|name| self.setups.contains_key(name));
         known.ok_or_else(|| {
             let remedy = match self.rule_makers.get(name) {
-                Some(maker) if maker.component.is_builtin() => format!("Write a rule as [[{name}]]."),
+                Some(maker) if maker.code.is_builtin() => format!("Write a rule as [[{name}]]."),
                 Some(_) => format!("Write a rule as [[rules]], with policy = \"{name}\"."),
                 None => suggest::remedy(name, self.setups.keys()),
             };
@@ -209,9 +242,11 @@ impl MergedConfig {
         })
     }
 
-    fn waiver(&self, table: &WaiverTable, file: &ConfigFile, prefix: &str, place: &str) -> Result<Waiver> {
+    fn waiver(&mut self, table: &WaiverTable, file: &ConfigFile, prefix: &str, place: &str) -> Result<Waiver> {
+        self.add_rego_rule(&table.policy, prefix, place);
         let name = self.full_name(&table.policy, prefix)?;
-        let org_level = self.setups.get(&name).map_or(Level::Off, MergedPolicy::org_level);
+        let named = self.setups.values().filter(|setup| setup.is_named(&name));
+        let org_level = named.map(MergedPolicy::org_level).max().unwrap_or(Level::Off);
         if file.role != Role::Org && org_level == Level::Mandatory {
             let cause = format!("the org makes {name} mandatory, so a repository cannot waive it");
             return Err(Failure::new(cause, "Ask the org's owners to put the waiver in their configuration."));
@@ -225,7 +260,7 @@ impl MergedConfig {
 fn builtin_maker(table: &str) -> Result<MergedPolicy> {
     let component = match table {
         "set" => Component::cel()?,
-        rego::POLICY => Component::rego()?,
+        rego::POLICY => return Ok(MergedPolicy::rego()),
         _ => Component::builtin()?,
     };
     let declaration = component.declarations.iter().find(|declaration| declaration.name == table);
@@ -268,8 +303,7 @@ pub(super) fn pack_policies(pack: Pack) -> Result<(BTreeMap<String, String>, BTr
     let (mut merged, name) = (MergedConfig::builtin()?, pack.name.clone());
     let approval = Some(Arc::new(PackGrants { pack: name.clone(), grants: None, place: String::new() }));
     merged.add_pack(pack, &TableSource { is_org: false, approval })?;
-    let compiled =
-        merged.setups.values().chain(merged.rule_makers.values()).filter(|setup| !setup.component.is_builtin());
+    let compiled = merged.setups.values().chain(merged.rule_makers.values()).filter(|setup| !setup.code.is_builtin());
     let policies = compiled.map(|setup| (setup.name.clone(), setup.declaration.description.clone())).collect();
     Ok((policies, merged.grants_asked_by(&name)))
 }
@@ -278,12 +312,13 @@ pub(super) fn pack_policies(pack: Pack) -> Result<(BTreeMap<String, String>, BTr
 pub fn check_pack(pack: Pack) -> Result<()> {
     let mut merged = MergedConfig::builtin()?;
     merged.add_pack(pack, &TableSource::default())?;
+    rego::add_rules(&mut merged.setups, None)?;
     merged.setups.into_values().try_for_each(|setup| {
         let mut schema = setup.declaration.settings.clone();
         if let Some(keywords) = schema.as_object_mut().filter(|_| !setup.declaration.rule) {
             keywords.remove("required");
         }
-        let is_complete = setup.declaration.rule && setup.component.is_builtin();
+        let is_complete = setup.declaration.rule && setup.code.is_builtin();
         let checked = settings::of(&setup, &schema, is_complete).and_then(|(settings, _)| {
             Selector::new(setup.table.select.clone())?;
             Ok(settings)

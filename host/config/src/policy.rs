@@ -16,7 +16,8 @@ use diffwarden_support::failure::Result;
 
 use super::addresses::{AddressIndex, Addresses};
 use super::condition::Condition;
-use super::selector::Selector;
+use super::rego::RegoRule;
+use super::selector::{Selector, WhenUnknown};
 use super::settings;
 use super::setup::MergedPolicy;
 use super::table::Level;
@@ -24,9 +25,17 @@ use super::table::Level;
 /// The built-in policies that only take noise out of a plan. The others keep capacity, data or another owner's work.
 const ONLY_TIDY: [&str; 5] = ["foreign-tags", "launch-template-version", "not-taken", "s3-inherited-key", "spellings"];
 
+/// What gives a policy's answers.
+#[derive(Clone)]
+pub enum Evaluator {
+    Component(Arc<Component>),
+    Rego(RegoRule),
+}
+
+#[derive(Clone)]
 pub struct Policy {
     pub config: Arc<PolicyConfig>,
-    pub component: Arc<Component>,
+    pub evaluator: Evaluator,
     /// Its name differs from the configured one when this is one of several rules, or comes from a pack.
     pub declaration: Declaration,
     pub selector: Selector,
@@ -35,6 +44,8 @@ pub struct Policy {
     pub configured_paths: Vec<Path>,
     pub level: Level,
     pub skip_rule: SkipRule,
+    /// Its table says `unknown = "veto"`.
+    pub vetoes_unknown: bool,
     /// It can steer, and the repository has a say in how.
     pub steers_for_repository: bool,
     types: Vec<TypePattern>,
@@ -43,6 +54,7 @@ pub struct Policy {
 }
 
 /// Addresses at which a policy's decisions do not count.
+#[derive(Clone)]
 pub struct Exemption {
     pub addresses: Addresses,
     pub status: Status,
@@ -59,9 +71,12 @@ pub struct PolicyRunSettings {
 }
 
 impl Policy {
-    pub fn new(setup: &MergedPolicy, terms: PolicyRunSettings) -> Result<Self> {
-        let MergedPolicy { component, declaration, table, .. } = setup;
-        let (mut settings, mut configured_paths) = settings::of(setup, &declaration.settings, true)?;
+    pub fn new(setup: &MergedPolicy, evaluator: Evaluator, terms: PolicyRunSettings) -> Result<Self> {
+        let MergedPolicy { declaration, table, .. } = setup;
+        let (mut settings, mut configured_paths) = match evaluator {
+            Evaluator::Component(_) => settings::of(setup, &declaration.settings, true)?,
+            Evaluator::Rego(_) => Default::default(),
+        };
         let mut selector = Selector::new(table.select.clone())?;
         if declaration.rule {
             selector.default_to(
@@ -78,7 +93,10 @@ impl Policy {
         configured_paths.extend(selector.attribute_paths.iter().cloned());
         let PolicyRunSettings { mut grants, variables, exemptions, prevails } = terms;
         // What an interpreter runs is the configuration's own text, which needs no leave to ask for the time.
-        if component.is_builtin() && !Arc::ptr_eq(component, &Component::builtin()?) {
+        if let Evaluator::Component(component) = &evaluator
+            && component.is_builtin()
+            && !Arc::ptr_eq(component, &Component::builtin()?)
+        {
             grants.push(Permission::Facts(NOW.to_owned()).into());
         }
         let can_steer = grants.iter().any(|grant| matches!(grant.permission, Permission::Steer(_)));
@@ -90,13 +108,14 @@ impl Policy {
                 variables,
                 mandatory: prevails,
             }),
-            component: component.clone(),
+            evaluator,
             declaration: declaration.clone(),
             selector,
             condition: None,
             configured_paths,
             level: table.level(),
             skip_rule: setup.skip_rule(),
+            vetoes_unknown: table.select.unknown == Some(WhenUnknown::Veto),
             steers_for_repository: can_steer && setup.is_repositorys && !prevails,
             types: declaration.types.iter().map(|name| TypePattern::new(name)).collect(),
             exemption_index: AddressIndex::new(exemptions.iter().map(|exemption| &exemption.addresses)),
@@ -108,8 +127,25 @@ impl Policy {
         &self.config.name
     }
 
+    pub fn component(&self) -> Option<&Arc<Component>> {
+        if let Evaluator::Component(component) = &self.evaluator { Some(component) } else { None }
+    }
+
+    pub fn rego(&self) -> Option<&RegoRule> {
+        if let Evaluator::Rego(rule) = &self.evaluator { Some(rule) } else { None }
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        self.component().is_some_and(|component| component.is_builtin())
+    }
+
+    /// Compiles its component. Call it before the judging threads need that.
+    pub fn prepare(&self) -> Result<()> {
+        self.component().map_or(Ok(()), |component| component.prepare())
+    }
+
     pub fn only_tidies(&self) -> bool {
-        self.component.is_builtin() && ONLY_TIDY.contains(&&*self.declaration.name) && self.level != Level::Mandatory
+        self.is_builtin() && ONLY_TIDY.contains(&&*self.declaration.name) && self.level != Level::Mandatory
     }
 
     pub fn may_decide(&self, kind: Kind) -> bool {

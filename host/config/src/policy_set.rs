@@ -14,8 +14,9 @@ use super::file::{ConfigFile, FILE_NAME};
 use super::merged::{MergedConfig, PackInUse};
 use super::options::LoosePolicies;
 use super::org::Lock;
-use super::policy::{Exemption, Policy, PolicyRunSettings};
-use super::setup::MergedPolicy;
+use super::policy::{Evaluator, Exemption, Policy, PolicyRunSettings};
+use super::rego;
+use super::setup::{Code, MergedPolicy};
 use super::table::Level;
 use super::waiver::Waiver;
 use crate::pack::Pinning;
@@ -64,8 +65,9 @@ impl PolicySet {
     pub fn new(file: &ConfigFile, overrides: &Overrides) -> Result<Self> {
         file.permit(Lock::Skip, !overrides.skips.is_empty(), "--skip")?;
         let [org_variables, variables] = variables(file, overrides)?;
-        let MergedConfig { setups, packs, mut waivers, warnings, .. } =
+        let MergedConfig { mut setups, packs, mut waivers, warnings, .. } =
             MergedConfig::new(file, &overrides.loose, &overrides.pinning)?;
+        let mut rego_rules = rego::add_rules(&mut setups, file.org_bound())?;
         overrides
             .skips
             .iter()
@@ -85,9 +87,19 @@ impl PolicySet {
         };
         for setup in setups.values().filter(|setup| setup.table.level() != Level::Off) {
             let variables = if setup.org_level() == Level::Off { &variables } else { &org_variables };
-            policy_set.add_policy(setup, file, variables)?;
+            let evaluator = match &setup.code {
+                Code::Component(component) => Some(Evaluator::Component(component.clone())),
+                // The table itself is no policy.
+                Code::Rego(_) => rego_rules.remove(&setup.name).map(Evaluator::Rego),
+            };
+            evaluator.map_or(Ok(()), |evaluator| policy_set.add_policy(setup, evaluator, file, variables))?;
         }
         Ok(policy_set)
+    }
+
+    /// A set of just these policies.
+    pub fn only(&self, is_kept: impl Fn(&Policy) -> bool) -> Self {
+        Self { policies: self.policies.iter().filter(|policy| is_kept(policy)).cloned().collect(), ..Self::default() }
     }
 
     /// Whether a decision steps aside, and does not stop the run, when it cannot be enforced.
@@ -105,7 +117,13 @@ impl PolicySet {
         }
     }
 
-    fn add_policy(&mut self, setup: &MergedPolicy, file: &ConfigFile, variables: &Variables) -> Result<()> {
+    fn add_policy(
+        &mut self,
+        setup: &MergedPolicy,
+        evaluator: Evaluator,
+        file: &ConfigFile,
+        variables: &Variables,
+    ) -> Result<()> {
         let (name, is_orgs_mandatory) = (&setup.name, setup.org_level() == Level::Mandatory);
         let terms = PolicyRunSettings {
             grants: setup.grants(file.org_bound())?.into_iter().map(Into::into).collect(),
@@ -114,7 +132,8 @@ impl PolicySet {
             // Under an org, a repository's own mandatory policies must not rival the org's.
             prevails: if file.org.is_some() { is_orgs_mandatory } else { setup.table.level() == Level::Mandatory },
         };
-        let mut policy = Policy::new(setup, terms).map_err(|failure| failure.at(format!("{}: {name}", setup.place)))?;
+        let mut policy =
+            Policy::new(setup, evaluator, terms).map_err(|failure| failure.at(format!("{}: {name}", setup.place)))?;
         policy.condition = Condition::new(setup, &policy.config)?;
         for unset in policy.selector.variable_names().filter(|name| !variables.contains_key(*name)) {
             let table = if setup.org_level() == Level::Off { "[vars]" } else { "the org's [vars]" };
@@ -141,13 +160,13 @@ impl PolicySet {
             |globs: &[String], why| Exemption { addresses: Addresses::new(globs), status: Status::Skipped, why };
         let in_file = (!setup.table.skip.is_empty())
             .then(|| skipped(&setup.table.skip, "the configuration skips this address".to_owned()));
-        let waivers = self.waivers.iter().filter(|waiver| waiver.policy == setup.name && !waiver.is_expired);
+        let waivers = self.waivers.iter().filter(|waiver| setup.is_named(&waiver.policy) && !waiver.is_expired);
         let waived = waivers.map(|waiver| Exemption {
             addresses: waiver.reach.clone(),
             status: Status::Waived,
             why: format!("waived until {}: {}", waiver.expires, waiver.reason),
         });
-        let for_run = self.skips.iter().filter(|skip| skip.policy == setup.name).map(|skip| {
+        let for_run = self.skips.iter().filter(|skip| setup.is_named(&skip.policy)).map(|skip| {
             let reason = skip.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             skipped(std::slice::from_ref(&skip.address), format!("skipped for this run{reason}"))
         });
@@ -172,7 +191,7 @@ fn variables(file: &ConfigFile, overrides: &Overrides) -> Result<[Variables; 2]>
 
 fn check_skip(skip: &Skip, setups: &BTreeMap<String, MergedPolicy>) -> Result<()> {
     let name = &skip.policy;
-    match setups.get(name).map(MergedPolicy::skip_rule) {
+    match setups.values().filter(|setup| setup.is_named(name)).map(MergedPolicy::skip_rule).max() {
         None => Err(Failure::new(format!("there is no policy `{name}`"), suggest::remedy(name, setups.keys()))),
         Some(SkipRule::None) => Err(Failure::new(
             format!("{name} is mandatory, so it cannot be skipped"),

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::rule::Rule;
-use super::setup::MergedPolicy;
+use super::setup::{Code, MergedPolicy};
 
 /// The `format` of a setting that is an attribute path.
 const PATH_FORMAT: &str = "diffwarden-path";
@@ -24,30 +24,27 @@ pub fn of(setup: &MergedPolicy, schema: &Json, is_complete: bool) -> Result<(Val
     let sibling_keys = if setup.declaration.rule { Rule::own_keys() } else { Vec::new() };
     let paths = check(schema, &serde_json::to_value(&settings).unwrap_or_default(), &sibling_keys)?;
     let reason = super::condition::default_reason(setup).map(|reason| ("reason".into(), reason.as_str().into()));
-    let texts = setup.texts.iter().map(|(key, texts)| ((*key).into(), texts.clone()));
     let filled = with_defaults(&settings, &Value::deserialize(schema).unwrap_or_default());
     let all: BTreeMap<Text, Value> =
-        filled.entries().iter().map(|(key, value)| (key.clone(), value.clone())).chain(reason).chain(texts).collect();
+        filled.entries().iter().map(|(key, value)| (key.clone(), value.clone())).chain(reason).collect();
     let all: Value = all.into_iter().collect();
     match if is_complete { validate(setup, &all) } else { Ok(()) } {
         // One that was built when defaults were only shown may refuse a default beside another setting.
-        Err(_) if !setup.component.is_builtin() => validate(setup, &settings).map(|()| (settings, paths)),
+        Err(_) if !setup.code.is_builtin() => validate(setup, &settings).map(|()| (settings, paths)),
         validated => validated.map(|()| (all, paths)),
     }
 }
 
 /// Has the policy itself check the settings that it was given.
 fn validate(setup: &MergedPolicy, settings: &Value) -> Result<()> {
+    let Code::Component(component) = &setup.code else { return Ok(()) };
     if setup.table.settings.is_empty() {
         return Ok(());
     }
-    setup.component.prepare()?;
+    component.prepare()?;
     let validated =
-        Instance::new(&setup.component).and_then(|mut instance| instance.validate(&setup.declaration.name, settings));
-    validated.map_err(|stop| match setup.texts.is_empty() {
-        true => Failure::new(format!("it refuses its settings: {}", stop.message), "Correct them."),
-        false => Failure::new(stop.message, "See docs/rego.md."),
-    })
+        Instance::new(component).and_then(|mut instance| instance.validate(&setup.declaration.name, settings));
+    validated.map_err(|stop| Failure::new(format!("it refuses its settings: {}", stop.message), "Correct them."))
 }
 
 /// Returns the attribute paths among the settings. `sibling_keys` may stand beside the settings in the file.

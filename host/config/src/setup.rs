@@ -1,18 +1,17 @@
 //! What all the files together say about one policy.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use diffwarden_core::decision::SkipRule;
-use diffwarden_core::value::Value;
 use diffwarden_sandbox::{Component, Declaration};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::file::ConfigFile;
 use super::grants::{self, GrantEntry};
+use super::org;
 use super::position::TablePosition;
+use super::rego::{self, RegoCode};
 use super::table::{Level, PolicyTable};
-use super::{org, rego};
 
 /// The grants that a configuration allows one of its packs.
 pub struct PackGrants {
@@ -32,17 +31,33 @@ pub struct TableSource {
 }
 
 #[derive(Clone)]
+pub enum Code {
+    Component(Arc<Component>),
+    Rego(RegoCode),
+}
+
+impl Code {
+    /// Whether it is ours to trust. For Rego that is OPA, and the files are only its settings.
+    pub fn is_builtin(&self) -> bool {
+        match self {
+            Self::Component(component) => component.is_builtin(),
+            Self::Rego(_) => true,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct MergedPolicy {
     pub name: String,
-    pub component: Arc<Component>,
+    pub code: Code,
+    /// For one rule of a `[[rego]]` table: the table's name.
+    pub rule_of: Option<String>,
     pub declaration: Declaration,
     pub table: PolicyTable,
     /// The last table that spoke of it.
     pub place: String,
     /// All that did.
     pub tables: Vec<TablePosition>,
-    /// Settings that hold the texts of the files which its other settings name.
-    pub texts: BTreeMap<&'static str, Value>,
     /// The table as the org and its packs left it.
     pub floor: Option<PolicyTable>,
     /// Set if a pack, and not the configuration, asks for its grants.
@@ -57,14 +72,22 @@ pub struct MergedPolicy {
 
 impl MergedPolicy {
     pub fn builtin(component: &Arc<Component>, declaration: &Declaration) -> Self {
+        Self::new(Code::Component(component.clone()), declaration.clone(), component.source.clone())
+    }
+
+    pub fn rego() -> Self {
+        Self::new(Code::Rego(RegoCode::default()), rego::declaration(), "built-in".to_owned())
+    }
+
+    fn new(code: Code, declaration: Declaration, place: String) -> Self {
         Self {
             name: declaration.name.clone(),
-            component: component.clone(),
-            declaration: declaration.clone(),
+            code,
+            rule_of: None,
+            declaration,
             table: PolicyTable::default(),
-            place: component.source.clone(),
+            place,
             tables: Vec::new(),
-            texts: BTreeMap::new(),
             floor: None,
             approval: None,
             is_repositorys: false,
@@ -86,11 +109,25 @@ impl MergedPolicy {
         }
     }
 
+    /// One rule of this Rego table. It starts with all that has been said of the table.
+    pub fn rego_rule(&self, name: String) -> Self {
+        Self { name, rule_of: Some(self.name.clone()), ..self.clone() }
+    }
+
+    pub fn is_rego_table(&self) -> bool {
+        matches!(self.code, Code::Rego(_)) && self.rule_of.is_none()
+    }
+
+    /// The name of a Rego table stands for each of its rules too.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.rule_of.as_deref() == Some(name)
+    }
+
     pub fn apply(&mut self, later: PolicyTable, author: &TableSource, file: &ConfigFile, start: usize) -> Result<()> {
         let place = if file.path.is_some() { file.place(start) } else { "--policy".to_owned() };
         let place_of_failure = |failure: Failure| failure.at(format!("{place}: {}", self.name));
-        if self.component.is_builtin() && self.declaration.name == rego::POLICY {
-            self.texts.extend(file.rego_texts(&later.settings).map_err(place_of_failure)?);
+        if let (Code::Rego(code), None) = (&mut self.code, &self.rule_of) {
+            code.read(file, &later.settings, author).map_err(place_of_failure)?;
         }
         self.tables.push(TablePosition::new(file, start));
         let gives_grants = later.grants.is_some();
@@ -125,7 +162,7 @@ impl MergedPolicy {
 
     /// A loose component has only the grants that it is given; the others ask for those that they declare.
     pub fn wanted_grants(&self) -> Vec<GrantEntry> {
-        let may_ask = self.component.is_builtin() || self.approval.is_some();
+        let may_ask = self.code.is_builtin() || self.approval.is_some();
         let declared = || self.declaration.grants.iter().filter(|_| may_ask).cloned().map(Into::into).collect();
         self.table.grants.clone().unwrap_or_else(declared)
     }

@@ -79,8 +79,8 @@ pub struct Decision {
     pub skip_rule: SkipRule,
 }
 
-/// What it takes to go without a policy for one run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What it takes to go without a policy for one run. The strictest comes last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SkipRule {
     #[default]
     Free,
@@ -104,6 +104,11 @@ impl Decision {
             deferred: false,
             skip_rule: SkipRule::Free,
         }
+    }
+
+    /// Whether a name is that of its policy, or of the `[[rego]]` table that holds its rule.
+    pub fn is_from(&self, name: &str) -> bool {
+        self.policy.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     pub fn identity(&self) -> Identity {

@@ -53,9 +53,12 @@ pub fn load(path: &Path) -> Vec<Input> {
     } else {
         parse(&path.display().to_string(), files::read(path, LARGEST_INPUT))
     };
-    // Terraform's JSON does not name its workspace.
-    for plan in inputs.iter_mut().flat_map(|input| &mut input.plan).filter(|plan| plan.metadata.workspace.is_none()) {
-        plan.metadata.workspace = std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty());
+    for Plan { metadata, .. } in inputs.iter_mut().flat_map(|input| &mut input.plan) {
+        metadata.file = Some(path.to_owned());
+        // Terraform's JSON does not name its workspace.
+        if metadata.workspace.is_none() {
+            metadata.workspace = std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty());
+        }
     }
     inputs
 }

@@ -4,7 +4,7 @@ use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder, Role};
 use diffwarden_core::steer::{Steered, View};
 use diffwarden_core::value::{Secret, Value};
 
-use crate::terraform;
+use crate::{pulumi, terraform};
 
 const MASK: &str = "(sensitive value)";
 
@@ -22,8 +22,11 @@ impl<'a> SteeredJson<'a> {
     pub fn write(self) -> Result<(String, Value), String> {
         let document = match terraform::steered::document(self)? {
             Some(document) => document,
-            None if self.plan.metadata.engine == "pulumi" => self.list("steps", |id| self.step(id)),
-            None => self.list("resource_changes", |id| self.resource_change(id)),
+            None if self.plan.metadata.engine == "pulumi" => pulumi::steered::document(self),
+            None => {
+                let changes = self.plan.ids().map(|id| self.resource_change(id));
+                Value::from_iter([("resource_changes", changes.collect::<Value>())])
+            }
         };
         let mut secrets = Vec::new();
         document.any(&mut |part| {
@@ -52,10 +55,6 @@ impl<'a> SteeredJson<'a> {
         }
     }
 
-    fn list(self, key: &str, entry: impl Fn(ChangeId) -> Value) -> Value {
-        Value::from_iter([(key, self.plan.ids().map(entry).collect::<Value>())])
-    }
-
     /// The keys of Terraform's `change` that steering can alter.
     pub(crate) fn change(self, id: ChangeId) -> [(&'static str, Value); 4] {
         let (view, order) = (self.view(id), self.plan[id].metadata.replace_order);
@@ -65,11 +64,12 @@ impl<'a> SteeredJson<'a> {
             Action::Replace => vec![removal, "create"],
             action => vec![action.name()],
         };
+        let after = if self.reveals { view.after.revealed() } else { view.after.clone() };
         [
             ("actions", actions.into_iter().map(Value::from).collect()),
             ("after", view.after.clone()),
             ("after_sensitive", mask(&view.after, |value| matches!(value, Value::Secret(_)))),
-            ("after_unknown", mask(&view.after, |value| *value == Value::Unknown)),
+            ("after_unknown", mask(&after, |value| *value == Value::Unknown)),
         ]
     }
 
@@ -85,23 +85,6 @@ impl<'a> SteeredJson<'a> {
             ("name", change.address.rsplit('.').next().unwrap_or_default().into()),
             ("change", self.change(id).into_iter().chain(old).collect()),
         ])
-    }
-
-    /// One step for each resource, although the engine makes up to three of a replacement.
-    fn step(self, id: ChangeId) -> Value {
-        let (change, view) = (&self.plan[id], self.view(id));
-        let state = |key: &'static str, values: &Value| {
-            let identity = [("urn", change.address.as_str().into()), ("type", change.type_name.as_str().into())];
-            (*values != Value::Null).then(|| identity.into_iter().chain([(key, values.clone())]).collect::<Value>())
-        };
-        let operation = match view.action {
-            Action::NoOp => "same",
-            Action::Forget => "discard",
-            action => action.name(),
-        };
-        let states = [("oldState", state("outputs", &view.before)), ("newState", state("inputs", &view.after))];
-        let states = states.into_iter().filter_map(|(key, state)| Some((key, state?)));
-        states.chain([("op", operation.into()), ("urn", change.address.as_str().into())]).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diffwarden_config::{Level, Policy};
-use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
+use diffwarden_core::decision::{self, Decision, Inactive, Kind, SkipRule, Status};
 use diffwarden_core::grant::{Grant, Permission};
 use diffwarden_core::plan::{Action, Answer, ChangeId, Group, ReplaceOrder};
 use diffwarden_core::policy_call::{CallResult, Facts, NoFacts, PolicyCall, PolicyConfig};
@@ -217,7 +217,7 @@ impl<'a> Batch<'a> {
 
     fn failed(&mut self, policy: &Policy, stop: &CallError) -> NotJudged {
         self.exhausted |= stop.exhausted;
-        NotJudged::Failed(failure(policy, stop))
+        NotJudged::Failed(failure(policy.name(), policy.skip_rule, stop))
     }
 }
 
@@ -229,10 +229,9 @@ pub fn advisory_failure(policy: &Policy, stop: &CallError) -> Decision {
     Decision::new(policy.config.name.clone(), Kind::Warn, None, format!("the policy failed: {}", stop.message))
 }
 
-pub fn failure(policy: &Policy, stop: &CallError) -> Failure {
-    let name = policy.name();
+pub fn failure(name: &str, skip_rule: SkipRule, stop: &CallError) -> Failure {
     let key = if name.contains('/') { format!("\"{name}\"") } else { name.to_owned() };
-    let remedy = match skip_flag(name, None, policy.skip_rule) {
+    let remedy = match skip_flag(name, None, skip_rule) {
         _ if stop.message.starts_with("it has no grant") => {
             format!("If you trust it, add that to `grants` under [policies.{key}].")
         }

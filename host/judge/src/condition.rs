@@ -61,9 +61,7 @@ pub fn ask_policy(
     second_chance: SecondChance,
     call: impl Fn(&Arc<PolicyConfig>) -> PolicyCall,
 ) -> Called {
-    let ask_itself = |instances: &mut Instances| {
-        instances.evaluate(&policy.component, &policy.declaration.name, call(&policy.config))
-    };
+    let ask_itself = |instances: &mut Instances| instances.ask(policy, call(&policy.config));
     let Some(condition) = &policy.condition else { return ask_itself(instances) };
     let (mut both, answer) = match ask(instances, condition, call(&condition.config)) {
         (call_result, Ok(Some(answer))) if !call_result.pending => (call_result, answer),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use diffwarden_config::Condition;
 use diffwarden_core::decision::Decision;
 use diffwarden_core::grant::Grant;
-use diffwarden_core::plan::{ChangeId, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::policy_call::{PolicyCall, PolicyConfig};
 use diffwarden_core::type_name::TypePattern;
 use diffwarden_core::value::{Value, with_secrecy_of};
 pub use diffwarden_formats::saved_plan::Guard;
+use foldhash::{HashMap, HashSet};
 
 use super::condition::{self, MayApply, NOT_YET};
 use super::instances::Instances;
@@ -43,6 +44,38 @@ pub fn guards(judge: &Judge, judgement: &Judgement) -> Vec<Guard> {
     guards
 }
 
+fn deletes_first(plan: &Plan, id: ChangeId) -> bool {
+    plan[id].action == Action::Replace && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst)
+}
+
+/// Each entry that the create of a delete-first replacement waits for, with that replacement.
+pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
+    let mut awaited_by = HashMap::default();
+    let mut waiting: Vec<_> = plan.ids().filter(|&id| deletes_first(plan, id)).map(|id| (id, id)).collect();
+    while let Some((id, replaced)) = waiting.pop() {
+        for dependency in plan.dependencies(id).into_iter().filter(|&dependency| dependency != replaced) {
+            awaited_by.entry(dependency).or_insert_with(|| {
+                waiting.push((dependency, replaced));
+                replaced
+            });
+        }
+    }
+    awaited_by
+}
+
+/// The changes at whose call a veto would leave an object deleted and not created again.
+pub(crate) fn without_a_second_chance(plan: &Plan) -> HashSet<ChangeId> {
+    plan.ids().filter(|&id| deletes_first(plan, id)).chain(awaited_after_a_delete(plan).into_keys()).collect()
+}
+
+/// A provider's call marks no secret.
+pub(crate) fn with_planned_secrecy(plan: &Plan, id: ChangeId, after: &Value) -> Value {
+    let body = plan[id].body();
+    [&body.before, &body.after, &body.later_secrets]
+        .into_iter()
+        .fold(after.clone(), |after, other| with_secrecy_of(&after, other))
+}
+
 /// Asks about a change with the new object that its provider is about to get. The error says why it must not.
 pub fn ask_again(
     guard: &Guard,
@@ -51,11 +84,8 @@ pub fn ask_again(
     after: &Value,
     facts: &Arc<FactCache>,
 ) -> Result<(), String> {
-    let (body, types) = (plan[id].body(), Some(vec![TypePattern::new(plan[id].type_name.as_str())]));
-    // A provider's call marks no secret.
-    let after = [&body.before, &body.after, &body.later_secrets]
-        .into_iter()
-        .fold(after.clone(), |after, other| with_secrecy_of(&after, other));
+    let types = Some(vec![TypePattern::new(plan[id].type_name.as_str())]);
+    let after = with_planned_secrecy(plan, id, after);
     let config = PolicyConfig {
         name: guard.policy.as_str().into(),
         grants: guard

@@ -58,7 +58,7 @@ impl Judge {
         let asks_for_facts = |grant: &Grant| matches!(grant.permission, Permission::Facts(_));
         let takes_part = |policy: &&Policy| {
             (policy.may_decide(Kind::Ignore) || policy.may_decide(Kind::RideAlong))
-                && policy.component.is_builtin()
+                && policy.is_builtin()
                 && policy.level != Level::Advisory
                 && !policy.may_depend_on_address()
                 && !policy.config.grants.iter().any(asks_for_facts)

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use diffwarden_config::Policy;
 use diffwarden_core::policy_call::{CallResult, PolicyCall};
 use diffwarden_sandbox::{CallError, Component, Instance};
 use foldhash::HashMap;
@@ -14,6 +15,14 @@ pub type Called = (CallResult, Result<(), CallError>);
 pub struct Instances(HashMap<(usize, Option<Arc<str>>), Instance>);
 
 impl Instances {
+    pub fn ask(&mut self, policy: &Policy, policy_call: PolicyCall) -> Called {
+        let Some(component) = policy.component() else {
+            let message = "it is Rego, which does not run in the sandbox".to_owned();
+            return (CallResult::default(), Err(CallError { message, exhausted: false }));
+        };
+        self.evaluate(component, &policy.declaration.name, policy_call)
+    }
+
     /// `policy` is its name in the component.
     pub fn evaluate(&mut self, component: &Arc<Component>, policy: &str, policy_call: PolicyCall) -> Called {
         // No policy sees the memory of another, except among the built-in ones, which keep nothing of a change.

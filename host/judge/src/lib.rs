@@ -15,6 +15,7 @@ mod instances;
 pub mod options;
 mod path_check;
 mod policy_index;
+mod rego;
 pub mod report;
 pub mod transcript;
 mod watchers;
@@ -34,6 +35,7 @@ use rayon::prelude::*;
 
 pub use carried::{CarriedValue, CarriedValues};
 pub use guess::plan_of_call;
+pub use rego::LateRego;
 
 use self::batch::{Batch, BatchResult};
 use self::policy_index::PolicyIndex;
@@ -53,6 +55,7 @@ pub struct Judge {
     pub carried: CarriedValues,
     /// An apply follows, which can ask a guard again once an unknown is known.
     pub asks_again: bool,
+    late_values: rego::LateValues,
 }
 
 /// The `retain`s that an apply will carry out. No engine's plan shows them.
@@ -110,6 +113,11 @@ struct JudgeContext<'a> {
 }
 
 impl Judge {
+    fn new(policy_set: PolicySet, facts: Arc<FactCache>) -> Self {
+        let (traced, carried, late_values) = Default::default();
+        Self { policy_set, facts, traced, carried, asks_again: false, late_values }
+    }
+
     pub fn judge(&self, plan: Arc<Plan>) -> Judgement {
         let mut judgement = self.judge_some(plan, Scope::default());
         judgement.warnings.extend(path_check::unmatched_paths(&self.policy_set, &judgement.plan));
@@ -177,8 +185,10 @@ impl Judge {
                 let subjects = context.policy_index.subjects.clone();
                 let errors_of_the_plan = judgement.errors.len();
                 context.sweep_until_still(subjects, &mut judgement);
-                if scope.only.is_none() && judgement.errors.len() == errors_of_the_plan {
-                    whole_plan::judge(&context, &of_plan, &mut judgement);
+                match scope.only {
+                    _ if judgement.errors.len() > errors_of_the_plan => {}
+                    None => whole_plan::judge(&context, &of_plan, &mut judgement),
+                    Some(id) => rego::judge_step(&context, &of_plan, id, &mut judgement),
                 }
                 judgement.transcripts = context.transcripts.finish();
             }

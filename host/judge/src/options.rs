@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use diffwarden_config::{Addresses, ConfigFile, ConfigOptions, Lock, Overrides, PolicySet, Skip};
+use diffwarden_config::{ConfigFile, ConfigOptions, Lock, Overrides, PolicySet, Skip};
 use diffwarden_core::fact_source::FactSource;
 use diffwarden_support::failure::{Failure, Result};
 
@@ -49,12 +49,10 @@ impl RunOptions {
             pinning: self.config.pinning(),
             repository_names: self.repository_names.clone(),
         };
+        let facts = Arc::new(FactCache::new(self.fact_sources.map(|make| make(file)).unwrap_or_default(), mode));
         Ok(Judge {
-            policy_set: PolicySet::new(file, &overrides)?,
-            facts: Arc::new(FactCache::new(self.fact_sources.map(|make| make(file)).unwrap_or_default(), mode)),
-            traced: Addresses::default(),
-            asks_again: false,
             carried: self.carried.iter().cloned().collect(),
+            ..Judge::new(PolicySet::new(file, &overrides)?, facts)
         })
     }
 

@@ -48,10 +48,7 @@ impl<'a> PolicyIndex<'a> {
                 needed.insert(number);
             }
         }
-        needed
-            .into_iter()
-            .flat_map(|number| &policy_index.lists[number])
-            .try_for_each(|policy| policy.component.prepare())?;
+        needed.into_iter().flat_map(|number| &policy_index.lists[number]).try_for_each(|policy| policy.prepare())?;
         Ok(policy_index)
     }
 

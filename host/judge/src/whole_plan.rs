@@ -1,5 +1,6 @@
 //! Asks the policies about the whole plan, once its steering holds still.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use diffwarden_config::{Level, Policy};
@@ -14,7 +15,7 @@ use rayon::prelude::*;
 use super::batch::{ADVISORY, advisory_failure, endless, failure};
 use super::instances::Instances;
 use super::path_check::of_its_types_and_addresses;
-use super::{JudgeContext, Judgement, MOST_FETCHES, condition};
+use super::{JudgeContext, Judgement, MOST_FETCHES, condition, rego};
 
 type Findings = Vec<(ChangeId, Decision)>;
 
@@ -31,13 +32,15 @@ struct Question<'a> {
 
 pub fn judge(context: &JudgeContext<'_>, policies: &[&Policy], judgement: &mut Judgement) {
     let (plan, whole, unsteered) = (context.plan, context.plan.whole(), Arc::default());
-    if let Some(failure) = policies.iter().find_map(|policy| policy.component.prepare().err()) {
+    if let Some(failure) = policies.iter().find_map(|policy| policy.prepare().err()) {
         return judgement.errors.push(failure);
     }
     let is_traced = !policies.is_empty() && context.judge.traced.cover(plan, whole);
     if is_traced {
         context.transcripts.begin_round(whole, 1, plan.view(whole));
     }
+    rego::judge(context, policies, judgement);
+    let policies: Vec<&Policy> = policies.iter().copied().filter(|policy| policy.rego().is_none()).collect();
     let ask = |policy: &&Policy| {
         let question = Question { context, policy, steered: &context.steered, is_for_show: false, is_traced };
         let ids = of_its_types_and_addresses(policy, plan);
@@ -63,7 +66,7 @@ pub fn judge(context: &JudgeContext<'_>, policies: &[&Policy], judgement: &mut J
             Ok(found) => found,
             Err(stop) if policy.level == Level::Advisory => vec![(whole, advisory_failure(policy, &stop))],
             Err(stop) => {
-                judgement.errors.push(failure(policy, &stop));
+                judgement.errors.push(failure(policy.name(), policy.skip_rule, &stop));
                 continue;
             }
         };
@@ -77,6 +80,25 @@ pub fn judge(context: &JudgeContext<'_>, policies: &[&Policy], judgement: &mut J
         let set_aside = set_aside(policy, judgement, &found, for_show, &exempt);
         record(policy, found.into_iter().chain(set_aside).collect(), judgement);
     }
+}
+
+/// Those of these resources that a policy selects, and that are not exempt from it.
+pub fn selected_among(
+    context: &JudgeContext<'_>,
+    policy: &Policy,
+    steered: &Arc<Steered>,
+    ids: BTreeSet<ChangeId>,
+) -> Result<BTreeSet<ChangeId>, CallError> {
+    let (plan, question) = (context.plan, Question { context, policy, steered, is_for_show: false, is_traced: false });
+    let is_its = |&id: &ChangeId| policy.wants_type(&plan[id].type_name) && policy.selector.accepts_address(plan, id);
+    let ids: Vec<ChangeId> = ids.into_iter().filter(is_its).collect();
+    for _ in 0..=MOST_FETCHES {
+        match question.selected(&ids)? {
+            Some(selected) => return Ok(selected.into_iter().collect()),
+            None => context.judge.facts.fetch_pending(),
+        }
+    }
+    Err(endless())
 }
 
 /// What the policy says only when the exempt resources count. A word on the whole plan is put beside one of those.
@@ -124,10 +146,10 @@ impl Question<'_> {
     }
 
     /// A resource of which the selector cannot tell is selected. None if a fact is pending.
-    fn selected(self) -> Result<Option<Vec<ChangeId>>, CallError> {
+    fn selected(self, candidates: &[ChangeId]) -> Result<Option<Vec<ChangeId>>, CallError> {
         let (policy, plan) = (self.policy, self.context.plan);
         let (mut instances, mut selected, mut is_pending) = (Instances::default(), Vec::new(), false);
-        for id in of_its_types_and_addresses(policy, plan) {
+        for &id in candidates {
             let steered = self.steered.get(id);
             let is_chosen = policy.wants_action(steered.map_or(plan[id].action, |view| view.action))
                 && (self.is_for_show || policy.exemption(plan, id).is_none())
@@ -148,16 +170,16 @@ impl Question<'_> {
 
     fn ask(self) -> Result<Findings, CallError> {
         let (policy, whole) = (self.policy, self.context.plan.whole());
+        let candidates = of_its_types_and_addresses(policy, self.context.plan);
         for _ in 0..=MOST_FETCHES {
-            if let Some(selected) = self.selected()? {
+            if let Some(selected) = self.selected(&candidates)? {
                 let (plan, steered) = (self.context.plan.clone(), self.steered.clone());
                 let json = Box::new(move |keys: &[String], reveals| {
                     SteeredJson { plan: &plan, steered: &steered, keys, reveals }.write()
                 });
                 let policy_call =
                     self.call(whole, &policy.config).about_whole(WholePlan { selected, json }).traced(self.is_traced);
-                let (call_result, result) =
-                    Instances::default().evaluate(&policy.component, &policy.declaration.name, policy_call);
+                let (call_result, result) = Instances::default().ask(policy, policy_call);
                 if !call_result.pending {
                     if self.is_traced {
                         self.context.transcripts.add_call(whole, policy, &call_result, result.as_ref().err());

@@ -41,13 +41,9 @@ impl Component {
         embedded!("builtin")
     }
 
-    /// The interpreters are components of their own, so that a run which needs neither loads neither.
+    /// The interpreter is a component of its own, so that a run without CEL does not load it.
     pub fn cel() -> Result<Arc<Self>> {
         embedded!("cel")
-    }
-
-    pub fn rego() -> Result<Arc<Self>> {
-        embedded!("rego")
     }
 
     pub fn load(path: &Path) -> Result<Self> {

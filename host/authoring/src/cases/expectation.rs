@@ -170,7 +170,7 @@ impl ExpectedDecision {
             decision.value.as_ref().is_some_and(|value| value.to_string() == expected.with_markers_read().to_string())
         };
         self.kind == decision.kind
-            && self.policy.as_ref().is_none_or(|policy| **policy == *decision.policy)
+            && self.policy.as_ref().is_none_or(|policy| decision.is_from(policy))
             && self.path.as_ref().is_none_or(is_same_place)
             && self.value.as_ref().is_none_or(is_same_value)
             && self.reason.as_ref().is_none_or(|part| decision.reason.contains(part))

@@ -4,11 +4,13 @@ pub mod cut;
 mod expectation;
 mod file;
 mod redaction;
+mod rego;
 mod runner;
 mod summary;
 
 use std::path::{Path, PathBuf};
 
+use diffwarden_config::is_rego_test;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::output;
@@ -31,21 +33,27 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
         note(&format!("Warning: {} is newer than {component}. Run `diffwarden policy build`.", source.display()));
     }
     let (mut runner, mut results) = (Runner::new(options), Vec::new());
-    for path in case_files(&arguments.paths)? {
-        let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+    let is_wanted = |name: &str| name.contains(arguments.filter.as_deref().unwrap_or(""));
+    let found = arguments.paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?;
+    for path in found.iter().flatten().filter(|path| !is_rego_test(path)) {
+        let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
         let mut report = |case: &str, line: usize, outcome: Outcome| {
             let tested = Tested { file: name.clone(), line, name: case.to_owned(), outcome };
             output::styled(|out| tested.write(out)).map(|()| results.push(tested))
         };
-        match CaseFile::read(&path) {
+        match CaseFile::read(path) {
             Err(failure) => report("the file", 1, Outcome::Broken(failure))?,
             Ok(file) => {
-                for case in
-                    file.cases.iter().filter(|case| case.name.contains(arguments.filter.as_deref().unwrap_or("")))
-                {
+                for case in file.cases.iter().filter(|case| is_wanted(&case.name)) {
                     report(&case.name, case.line, runner.run(&file, case).unwrap_or_else(Outcome::Broken))?;
                 }
             }
+        }
+    }
+    for (path, files) in arguments.paths.iter().zip(&found) {
+        let tests: Vec<&Path> = files.iter().map(PathBuf::as_path).filter(|file| is_rego_test(file)).collect();
+        for tested in rego::run(options, path, &tests, is_wanted) {
+            output::styled(|out| tested.write(out)).map(|()| results.push(tested))?;
         }
     }
     if results.is_empty() {
@@ -58,16 +66,12 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
     Ok(results.iter().map(|tested| tested.outcome.exit_code()).max().unwrap_or(0))
 }
 
-fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut all = Vec::new();
-    for path in paths {
-        let mut found = if path.is_dir() { project::files_under(path)? } else { vec![path.clone()] };
-        found.retain(|file| file == path || file.to_string_lossy().ends_with(SUFFIX));
-        if found.is_empty() {
-            let remedy = "Write one as docs/authoring.md shows, or make one with `diffwarden policy cut`.";
-            return Err(Failure::new(format!("it holds no file named *{SUFFIX}"), remedy).at(path.display()));
-        }
-        all.extend(found);
+fn test_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = if path.is_dir() { project::files_under(path)? } else { vec![path.to_owned()] };
+    found.retain(|file| file == path || file.to_string_lossy().ends_with(SUFFIX) || is_rego_test(file));
+    if found.is_empty() {
+        let remedy = "Write one as docs/authoring.md shows, or make one with `diffwarden policy cut`.";
+        return Err(Failure::new(format!("it holds no file named *{SUFFIX} or *_test.rego"), remedy).at(path.display()));
     }
-    Ok(all)
+    Ok(found)
 }

@@ -80,7 +80,7 @@ fn judge(options: &RunOptions, folder: &Path, overlay: &Table) -> Result<Judge> 
 }
 
 /// The manifest that `-c` names, or that is nearer to the cases than any configuration.
-fn pack_around(options: &RunOptions, folder: &Path) -> Option<PathBuf> {
+pub(super) fn pack_around(options: &RunOptions, folder: &Path) -> Option<PathBuf> {
     let nearest = || {
         let absolute = folder.canonicalize().ok()?;
         absolute

@@ -54,6 +54,7 @@ impl Tested {
         let (name, file) = (printable(&self.name), printable(&self.file));
         let (word, legend) = match self.outcome {
             Outcome::Passed => return writeln!(out, "{GREEN}ok{GREEN:#}     {name}"),
+            Outcome::Failed(_) if self.file.ends_with(".rego") => ("failed", ""),
             Outcome::Failed(_) => ("failed", ", - expected, + actual"),
             Outcome::Broken(_) => ("broken", ""),
         };

@@ -32,6 +32,8 @@ pub struct PlanMetadata {
     pub engine: String,
     /// The workspace or the stack, where it is known.
     pub workspace: Option<String>,
+    /// The file that the plan was read from.
+    pub file: Option<std::path::PathBuf>,
     pub naming: Naming,
     /// The old values were read from the real objects when the plan was made.
     pub refreshed: bool,
@@ -99,6 +101,11 @@ impl Plan {
         Self { base: Some((self.clone(), id)), ..Self::new(self.metadata.clone(), vec![change], origin(id)) }
     }
 
+    /// The plan that `with_change` made this one from.
+    pub fn base(&self) -> Option<&Arc<Self>> {
+        self.base.as_ref().map(|(base, _)| base)
+    }
+
     pub fn ids(&self) -> std::ops::Range<ChangeId> {
         0..self.whole()
     }
@@ -115,6 +122,11 @@ impl Plan {
     /// What the reader of the plan kept, if it is this one.
     pub fn origin<T: Origin>(&self) -> Option<&T> {
         (&*self.origin as &dyn std::any::Any).downcast_ref()
+    }
+
+    /// The same for one change, which may come from another reading than the rest.
+    pub fn origin_at<T: Origin>(&self, id: ChangeId) -> Option<&T> {
+        (self.origin_of(id)? as &dyn std::any::Any).downcast_ref()
     }
 
     fn origin_of(&self, id: ChangeId) -> Option<&dyn Origin> {

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use read::{Difference, Side};
-pub use scrub::forms;
+pub use scrub::{Scrubber, forms, without};
 pub use settings::with_defaults;
 pub use trace::{Reply, Trace, UsedFact};
 pub use whole_plan::WholePlan;
@@ -202,12 +202,7 @@ impl PolicyCall {
 
     /// A policy's text, cut to size and without the secrets that the policy has seen.
     pub fn printable(&self, text: &str) -> String {
-        let mut text = self.scrubber.scrub(text);
-        if text.len() > LONGEST_TEXT {
-            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
-            text.push('…');
-        }
-        text
+        shortened(self.scrubber.scrub(text))
     }
 
     fn require(&self, permission: &Permission, id: ChangeId) -> Result<()> {
@@ -221,6 +216,15 @@ impl PolicyCall {
         let subject = if id == self.plan.whole() { "the whole plan" } else { type_name.as_str() };
         Err(format!("it has no grant `{permission}` for {subject}"))
     }
+}
+
+/// A policy's text, cut to the size that a report takes.
+pub fn shortened(mut text: String) -> String {
+    if text.len() > LONGEST_TEXT {
+        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        text.push('…');
+    }
+    text
 }
 
 fn parse(path: &str) -> Result<Path> {

@@ -2,44 +2,80 @@
 //!
 //! This guards against accidents. A policy that may see secrets can always encode one past it.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
 use crate::value::{Secret, Value};
 
+/// Finds any of many texts in one pass, however many there are.
 #[derive(Default)]
-pub(super) struct Scrubber {
-    /// Longest first, so that no part of a secret survives inside another.
-    texts: Vec<String>,
+pub struct Scrubber {
+    texts: BTreeSet<String>,
+    /// Made when it is first needed. None if the texts are too many for it.
+    automaton: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Scrubber {
     /// Notes every scalar inside the secrets of a value.
-    pub(super) fn learn(&mut self, value: &Value) {
+    pub fn learn(&mut self, value: &Value) {
         value.any(&mut |part| {
             if let Value::Secret(Secret::Known(inner)) = part {
                 inner.any(&mut |leaf| {
-                    self.texts.extend(spelling(leaf).filter(|text| !text.is_empty()).into_iter().flat_map(forms));
+                    spelling(leaf).into_iter().flat_map(forms).for_each(|text| self.add(text));
                     false
                 });
             }
             false
         });
-        self.texts.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-        self.texts.dedup();
     }
 
-    pub(super) fn scrub(&self, text: &str) -> String {
-        // The stand-in is a single control character until the end, so that no secret can match inside it.
-        let marked = self.texts.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "\u{1}"));
-        if self.texts.is_empty() { marked } else { marked.replace('\u{1}', "(secret)") }
+    pub fn add(&mut self, text: String) {
+        if !text.is_empty() && self.texts.insert(text) {
+            self.automaton.take();
+        }
+    }
+
+    /// Every place where a text has one of the secrets. They may overlap.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        if self.texts.is_empty() {
+            return Vec::new();
+        }
+        // This kind is the quickest to make, and most are used only a few times.
+        let make = || AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&self.texts).ok();
+        match self.automaton.get_or_init(make).as_ref().and_then(|all| all.try_find_overlapping_iter(text).ok()) {
+            Some(found) => found.map(|one| one.range()).collect(),
+            None => std::iter::once(0..text.len()).collect(),
+        }
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        without(text, self.find(text))
     }
 
     /// Marks as secret each scalar that holds a learnt secret.
     pub(super) fn conceal(&self, value: &Value) -> Value {
-        let holds = |text: &str| self.texts.iter().any(|secret| text.contains(secret));
+        let holds = |text: &str| !self.find(text).is_empty();
         if spelling(value).is_some_and(holds) || value.entries().iter().any(|(key, _)| holds(key)) {
             return value.clone().into_secret();
         }
         value.map_children(|child| self.conceal(child))
     }
+}
+
+/// A text with `(secret)` at these places. Places that overlap become one, so that no part of either is left.
+pub fn without(text: &str, mut places: Vec<Range<usize>>) -> String {
+    places.sort_unstable_by_key(|place| place.start);
+    let (mut scrubbed, mut done) = (String::new(), 0);
+    for place in places {
+        if place.start >= done {
+            scrubbed.extend([&text[done..place.start], "(secret)"]);
+        }
+        done = done.max(place.end);
+    }
+    scrubbed + &text[done..]
 }
 
 /// A text as it is, and as it is spelt inside JSON.
@@ -54,4 +90,13 @@ fn spelling(value: &Value) -> Option<&str> {
         Value::Number(number) => Some(number.as_str()),
         _ => None,
     }
+}
+
+#[test]
+fn no_part_of_a_secret_is_left() {
+    let mut scrubber = Scrubber::default();
+    scrubber.learn(&crate::testing::value(r#"{"$secret": ["abcd", "cdef", "bc", "secret"]}"#));
+    assert_eq!(scrubber.scrub("abcdef, bcbc é"), "(secret), (secret)(secret) é");
+    scrubber.add("é".to_owned());
+    assert_eq!(scrubber.scrub("é"), "(secret)");
 }

@@ -4,6 +4,7 @@ pub mod body;
 mod changes;
 mod origin;
 pub mod properties;
+pub(crate) mod steered;
 pub mod step;
 
 use diffwarden_core::plan::{Plan, PlanProblem};

@@ -22,7 +22,7 @@ impl PulumiOrigin {
         Self { first, new_inputs: vec![OnceLock::new(); steps.len()], steps }
     }
 
-    fn step(&self, id: ChangeId) -> &Step {
+    pub(super) fn step(&self, id: ChangeId) -> &Step {
         &self.steps[id - self.first]
     }
 }

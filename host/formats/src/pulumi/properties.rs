@@ -10,9 +10,13 @@ pub const CLEAR_NOTE_KEY: &str = "__diffwarden_clear";
 /// Where a bridged provider keeps its recipe for Terraform's state.
 pub const RAW_STATE_KEY: &str = "__pulumi_raw_state_delta";
 
+pub(super) const UNKNOWN_TEXT: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+/// What a preview shows for a secret, unless it is made with `--show-secrets`.
+pub(super) const WITHHELD: &str = "[secret]";
+
 /// One for each type: text, boolean, number, list, asset, archive and object.
 const UNKNOWNS: [&str; 7] = [
-    "04da6b54-80e4-46f7-96ec-b56ff0331ba9",
+    UNKNOWN_TEXT,
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
     "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
     "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
@@ -63,7 +67,7 @@ pub fn existing(inputs: &Value, outputs: &Value) -> Value {
 fn property(value: &Value) -> Value {
     match value {
         Value::Text(text) if is_unknown(text) => Value::Unknown,
-        Value::Text(text) if text == "[secret]" => Value::Secret(Secret::Hidden),
+        Value::Text(text) if text == WITHHELD => Value::Secret(Secret::Hidden),
         Value::Map(_) if value.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(SECRET_SIGNATURE) => {
             let plaintext = || Value::from_strict_json(value.get("plaintext")?.as_str()?).ok();
             value

@@ -59,6 +59,16 @@ pub struct State {
     pub provider: Option<String>,
     pub dependencies: Option<Vec<String>>,
     pub property_dependencies: Option<BTreeMap<String, Option<Vec<String>>>>,
+    // The rest are only passed on to policies that read the preview's JSON.
+    pub aliases: Value,
+    pub created: Value,
+    pub custom_timeouts: Value,
+    pub deleted_with: Value,
+    pub external: Value,
+    pub ignore_changes: Value,
+    #[serde(rename = "importID")]
+    pub import_id: Value,
+    pub modified: Value,
 }
 
 impl Step {

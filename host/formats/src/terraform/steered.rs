@@ -221,8 +221,9 @@ impl Writer<'_> {
             "importing" | "before_identity" | "after_identity" => {
                 Some(value.map_children(|part| part.clone().into_secret()))
             }
+            "replace_paths" | "after_unknown" if self.json.reveals => None,
             "replace_paths" => Some(value.map_children(|path| up_to_a_secret(path, [&old, &new]))),
-            "after_unknown" => Some(outside_secrets(value, &with_secrecy_of(&new, &old))),
+            "after_unknown" => Some(outside_secrets(&outside_secrets(value, &old), &with_secrecy_of(&new, &old))),
             _ => None,
         });
         let mut listed = listed.clone();

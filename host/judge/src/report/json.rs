@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use diffwarden_config::{Level, Skip};
+use diffwarden_config::{Evaluator, Level, Skip};
 use diffwarden_core::decision::{Decision, Inactive};
 use diffwarden_core::plan::{Action, ChangeMetadata};
 use diffwarden_support::failure::Failure;
@@ -37,6 +37,9 @@ struct Policy<'a> {
     name: &'a str,
     level: Level,
     digest: String,
+    /// The version that ran a Rego rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opa: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -89,8 +92,13 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     });
     let mut digests = BTreeMap::new();
     let policies = report.setup.policies.iter().map(|policy| {
-        let digest = digests.entry(Arc::as_ptr(&policy.component)).or_insert_with(|| policy.component.digest());
-        Policy { name: &policy.name, level: policy.level, digest: format!("sha256:{digest}") }
+        let (digest, opa) = match &policy.evaluator {
+            Evaluator::Component(component) => {
+                (digests.entry(Arc::as_ptr(component)).or_insert_with(|| component.digest()).as_str(), None)
+            }
+            Evaluator::Rego(rule) => (rule.table.program.digest.as_str(), Some(rule.table.program.opa_version())),
+        };
+        Policy { name: &policy.name, level: policy.level, digest: format!("sha256:{digest}"), opa }
     });
     let packs = report.setup.packs.iter().map(|pack| Pack {
         name: &pack.name,

@@ -1,10 +1,7 @@
 //! What a run was judged with, and the exceptions that were made.
 
-use std::sync::Arc;
-
-use diffwarden_config::{AddressIndex, Level, PackInUse, PolicySet, Skip, Waiver};
+use diffwarden_config::{AddressIndex, Evaluator, Level, PackInUse, PolicySet, Skip, Waiver};
 use diffwarden_core::decision::{Inactive, Status};
-use diffwarden_sandbox::Component;
 use foldhash::HashSet;
 use serde::Serialize;
 
@@ -23,7 +20,7 @@ pub struct PolicyInUse {
     pub name: String,
     pub description: String,
     pub level: Level,
-    pub component: Arc<Component>,
+    pub evaluator: Evaluator,
 }
 
 #[derive(Serialize)]
@@ -47,7 +44,7 @@ impl RunSetup {
             name: policy.name().to_owned(),
             description: policy.declaration.description.clone(),
             level: policy.level,
-            component: policy.component.clone(),
+            evaluator: policy.evaluator.clone(),
         });
         let used = used_waivers(&policy_set.waivers, report);
         let status = |number, waiver: &Waiver| match waiver.is_expired {
@@ -100,8 +97,7 @@ fn used_waivers(waivers: &[Waiver], report: &Report) -> HashSet<usize> {
         let plan = &row.judgement.plan;
         used.extend(index.candidates(plan, row.id).into_iter().filter(|&number| {
             let Waiver { policy, reach, .. } = &waivers[number];
-            let is_its =
-                |inactive: &Inactive| inactive.status == Status::Waived && *inactive.decision.policy == **policy;
+            let is_its = |inactive: &Inactive| inactive.status == Status::Waived && inactive.decision.is_from(policy);
             row.inactive().iter().any(is_its) && reach.cover(plan, row.id)
         }));
     }

@@ -1,36 +1,54 @@
-//! Reads the files that a `[[rego]]` table names, from the disk or from its pack. A policy has no files of its own.
+//! Reads the files that a `[[rego]]` table names, from the disk or from its pack. OPA gets only copies of these.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use diffwarden_core::value::Value;
+use diffwarden_rego::{Source, Sources};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use toml::Table;
 
-use super::file::{ConfigFile, LARGEST_FILE};
-use super::options::LoosePolicies;
+use super::RegoCode;
+use crate::file::{ConfigFile, LARGEST_FILE};
+use crate::options::LoosePolicies;
 use crate::pack::component_entry;
+use crate::setup::TableSource;
 
-pub const POLICY: &str = "rego";
 const LARGEST_TOTAL: u64 = 64 * files::MIB;
 
-/// A setting that lists paths, the one under which the policy gets their texts, and the endings of the files.
-const LISTS: [(&str, &str, &[&str]); 2] =
-    [("files", "modules", &["rego"]), ("data", "documents", &["json", "yaml", "yml"])];
+/// The settings that list paths, with the endings of their files.
+const MODULES: (&str, &[&str]) = ("files", &["rego"]);
+const DOCUMENTS: (&str, &[&str]) = ("data", &["json", "yaml", "yml"]);
+
+/// What one table names on the disk.
+pub struct RegoFiles {
+    /// Its `files`, from the working folder.
+    pub paths: Vec<PathBuf>,
+    /// Each is named by its path.
+    pub sources: Sources,
+}
+
+fn paths<'a>(settings: &'a Table, key: &str) -> impl Iterator<Item = &'a str> {
+    settings.get(key).and_then(toml::Value::as_array).into_iter().flatten().filter_map(toml::Value::as_str)
+}
 
 fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|ending| endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted)))
 }
 
-/// Tests use functions that only a test runner has.
+pub fn is_rego_test(path: &Path) -> bool {
+    path.to_string_lossy().ends_with("_test.rego")
+}
+
+/// Tests are for `policy test`, and their mock plans would only slow a run down.
 fn is_taken_from_a_folder(path: &Path, endings: &[&str]) -> bool {
-    has_ending(path, endings) && !path.to_string_lossy().ends_with("_test.rego")
+    has_ending(path, endings) && !is_rego_test(path)
 }
 
 impl LoosePolicies {
     /// The components, and the settings of the rule that the rest make.
-    pub(super) fn split(&self) -> Result<(Vec<PathBuf>, Option<Table>)> {
+    pub(crate) fn split(&self) -> Result<(Vec<PathBuf>, Option<Table>)> {
         let (rego, components): (Vec<PathBuf>, _) =
             self.paths.iter().cloned().partition(|path| path.is_dir() || has_ending(path, &["rego"]));
         let names = |paths: &[PathBuf]| {
@@ -52,37 +70,56 @@ impl LoosePolicies {
     }
 }
 
+impl RegoCode {
+    /// Reads the files that a later table names, in the place of the earlier ones.
+    pub(crate) fn read(&mut self, file: &ConfigFile, settings: &Table, author: &TableSource) -> Result<()> {
+        if settings.contains_key(MODULES.0) {
+            Arc::make_mut(&mut self.sources).modules = file.sources(settings, MODULES)?;
+            self.author = author.clone();
+        }
+        if settings.contains_key(DOCUMENTS.0) {
+            Arc::make_mut(&mut self.sources).documents = file.sources(settings, DOCUMENTS)?;
+        }
+        Ok(())
+    }
+}
+
 impl ConfigFile {
-    /// The settings that give the policy the files which these settings name.
-    pub(super) fn rego_texts(&self, settings: &Table) -> Result<Vec<(&'static str, Value)>> {
-        let file = |(path, text): (PathBuf, String)| {
+    /// The files of its own tables, and those of the command line.
+    pub fn rego_tables(&self, loose: &LoosePolicies) -> Result<Vec<RegoFiles>> {
+        let of_table = |file: &Self, settings: &Table| {
+            let sources =
+                Sources { modules: file.sources(settings, MODULES)?, documents: file.sources(settings, DOCUMENTS)? };
+            Ok(RegoFiles {
+                paths: paths(settings, MODULES.0).map(|path| file.resolve(Path::new(path))).collect(),
+                sources,
+            })
+        };
+        let own = self.contents.rego.iter().map(|table| {
+            of_table(self, table.get_ref()).map_err(|failure: Failure| failure.at(self.place(table.span().start)))
+        });
+        own.chain(loose.split()?.1.map(|settings| of_table(&Self::default(), &settings))).collect()
+    }
+
+    fn sources(&self, settings: &Table, (key, endings): (&str, &[&str])) -> Result<Vec<Source>> {
+        let source = |(path, text): (PathBuf, String)| {
             let name = if self.packed.is_some() { path } else { self.resolve(&path) };
             let relative = std::env::current_dir().ok().and_then(|here| name.strip_prefix(here).ok());
-            Value::from_iter([
-                ("name", relative.unwrap_or(&name).display().to_string().as_str().into()),
-                ("text", text.as_str().into()),
-            ])
+            Source { name: relative.unwrap_or(&name).display().to_string(), text }
         };
-        let lists = LISTS.into_iter().filter(|(key, ..)| settings.contains_key(*key));
-        lists
-            .map(|(key, given_as, endings)| {
-                Ok((given_as, self.texts(settings, key, endings)?.into_iter().map(file).collect()))
-            })
-            .collect()
+        Ok(self.texts(settings, key, endings)?.into_iter().map(source).collect())
     }
 
     /// Every file that its tables name, by the path from its folder.
-    pub(super) fn rego_files(&self) -> Result<BTreeMap<PathBuf, String>> {
+    pub(crate) fn rego_files(&self) -> Result<BTreeMap<PathBuf, String>> {
         let tables = self.contents.rego.iter().map(toml::Spanned::get_ref);
-        let lists = tables.flat_map(|table| LISTS.map(|(key, _, endings)| self.texts(table, key, endings)));
+        let lists = tables.flat_map(|table| [MODULES, DOCUMENTS].map(|(key, endings)| self.texts(table, key, endings)));
         Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     fn texts(&self, settings: &Table, key: &str, endings: &[&str]) -> Result<BTreeMap<PathBuf, String>> {
         let (mut texts, mut total) = (BTreeMap::new(), 0);
-        for given in
-            settings.get(key).and_then(toml::Value::as_array).into_iter().flatten().filter_map(toml::Value::as_str)
-        {
+        for given in paths(settings, key) {
             let found = self.files_at(Path::new(given), endings)?;
             if found.is_empty() {
                 return Err(

@@ -1,0 +1,85 @@
+//! Takes a plan's secrets out of what Rego says, in time that is linear in the secrets and the messages.
+
+use std::ops::Range;
+
+use diffwarden_core::policy_call::{Scrubber, forms, without};
+use diffwarden_core::value::{Secret, Value};
+use diffwarden_rego::Program;
+
+pub struct Secrets {
+    secret: Scrubber,
+    /// The pieces of the policy's own text that happen to hold a secret, such as a sentence with "password" in it.
+    public: Scrubber,
+}
+
+/// Whether there is a value to give away. The engine withholds some secrets from us too.
+pub fn holds_any(secrets: &Value) -> bool {
+    secrets.any(&mut |part| matches!(part, Value::Secret(Secret::Known(inner)) if !inner.is_empty()))
+}
+
+/// The ways in which OPA prints a text: plainly, quoted, and as JSON, where Go also escapes HTML.
+fn spellings(text: &str) -> [String; 3] {
+    let [plain, quoted] = forms(text);
+    let json = quoted.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+    [plain, quoted, json]
+}
+
+/// The texts, numbers and keys in a secret. Policies often unpack JSON in a text, so its values count too.
+fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&str)) {
+    secret.any(&mut |part| {
+        match part {
+            Value::Number(number) => visit(number.as_str()),
+            Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
+            Value::Text(text) => {
+                visit(text);
+                let unpacked = text.trim_start().starts_with(['{', '[']).then(|| Value::from_strict_json(text).ok());
+                unpacked.flatten().iter().for_each(|inner| each_part(inner, false, visit));
+            }
+            _ => {}
+        }
+        false
+    });
+}
+
+impl Secrets {
+    /// For texts of up to `longest` bytes. A longer secret, such as a certificate, cannot be in one.
+    pub fn new(secrets: &Value, program: &Program, longest: usize) -> Self {
+        let (mut secret, mut public) = (Scrubber::default(), Scrubber::default());
+        if longest > 0 && !secrets.is_empty() {
+            let mut add = |text: &str| {
+                (text.len() <= longest)
+                    .then(|| spellings(text))
+                    .into_iter()
+                    .flatten()
+                    .for_each(|form| secret.add(form));
+            };
+            each_part(secrets, true, &mut add);
+            let holding = program.own_texts().filter(|piece| !secret.find(piece).is_empty());
+            holding.for_each(|piece| public.add(piece.to_owned()));
+        }
+        Self { secret, public }
+    }
+
+    /// A secret stays where it is only a part of one of the `addresses`, or of the policy's own words. Those are
+    /// public, and a gap in them would tell what the secret is.
+    pub fn scrub(&self, text: &str, addresses: &[Range<usize>]) -> String {
+        let mut places = self.secret.find(text);
+        if places.is_empty() {
+            return text.to_owned();
+        }
+        // For each byte, the longest public piece that starts there or is still going on.
+        let mut covering = vec![0..0; text.len() + 1];
+        for piece in self.public.find(text).into_iter().chain(addresses.iter().cloned()) {
+            if piece.end > covering[piece.start].end {
+                covering[piece.start] = piece.clone();
+            }
+        }
+        for at in 1..covering.len() {
+            if covering[at - 1].end >= covering[at].end {
+                covering[at] = covering[at - 1].clone();
+            }
+        }
+        places.retain(|place| covering[place.start].end < place.end || covering[place.start] == *place);
+        without(text, places)
+    }
+}

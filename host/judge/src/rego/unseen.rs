@@ -1,0 +1,111 @@
+//! The values that Rego cannot see. To Rego a missing value is "undefined", so a rule passes it without a word.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use diffwarden_config::{Level, Policy};
+use diffwarden_core::decision::Kind;
+use diffwarden_core::path::{Path, Step};
+use diffwarden_core::plan::{Action, Answer, ChangeId, Plan, Role};
+use diffwarden_core::steer::Steered;
+use diffwarden_core::value::{Secret, Value};
+use diffwarden_support::failure::Result;
+
+use super::{Finding, Table, decision_of};
+use crate::deferred::without_a_second_chance;
+use crate::whole_plan::selected_among;
+use crate::{JudgeContext, Judgement};
+
+const MOST_NAMED: usize = 5;
+
+/// Warns of what the mandatory rules could not see. Returns the vetoes of the rules with `unknown = "veto"`.
+pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec<Finding>> {
+    let JudgeContext { judge, plan, steered, .. } = table.context;
+    let cares = |policy: &&&Policy| {
+        policy.level == Level::Mandatory || (policy.vetoes_unknown && policy.level != Level::Advisory)
+    };
+    let rules: Vec<&Policy> = table.rules.values().filter(cares).copied().collect();
+    if rules.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (unseen, too_late) = (paths(plan, steered), without_a_second_chance(plan));
+    let is_seen_later = |id: ChangeId| {
+        let is_proxied = || plan.metadata.providers.as_ref().is_some_and(|providers| providers.0(plan, id).is_some());
+        let is_withheld = || plan.view(id).after.any(&mut |part| *part == Value::Secret(Secret::Hidden));
+        judge.asks_again && !too_late.contains(&id) && !is_withheld() && is_proxied()
+    };
+    let seen_later: BTreeSet<ChangeId> = unseen.keys().copied().filter(|&id| is_seen_later(id)).collect();
+    // One word on each resource is enough, however many rules the table has.
+    let (mut vetoes, mut later, mut never) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+    for policy in rules {
+        let selected = selected_among(table.context, policy, steered, unseen.keys().copied().collect());
+        for id in selected.map_err(|stop| table.failed(stop.message))? {
+            if policy.level == Level::Mandatory && seen_later.contains(&id) {
+                later.insert(id);
+            } else if policy.vetoes_unknown {
+                let reason = format!("cannot tell: the plan does not show {}", unseen[&id]);
+                vetoes.entry(id).or_insert_with(|| decision_of(policy, Kind::Veto, reason));
+            } else {
+                never.insert(id);
+            }
+        }
+    }
+    let named =
+        |ids: BTreeSet<ChangeId>| some_of(ids.iter().map(|id| format!("{} ({})", plan[*id].address, unseen[id])));
+    let name = &table.shared.name;
+    if !later.is_empty() {
+        judgement.warnings.push(format!(
+            "the mandatory Rego of {name} cannot tell yet about {}. An apply with this configuration asks it \
+             again before each change is made.",
+            named(later),
+        ));
+    }
+    if !never.is_empty() {
+        judgement.warnings.push(format!(
+            "the mandatory Rego of {name} did not judge values that the plan does not show: {}. To refuse such a \
+             plan, give it `unknown = \"veto\"`.",
+            named(never),
+        ));
+    }
+    Ok(vetoes.into_iter().map(|(id, decision)| Finding { id, decision, aside: None }).collect())
+}
+
+/// The changes that will send a value which the plan does not show, each with some of those paths.
+pub(super) fn paths(plan: &Plan, steered: &Steered) -> BTreeMap<ChangeId, String> {
+    let of_change = |id: ChangeId| {
+        let action = steered.get(id).map_or(plan[id].action, |view| view.action);
+        if plan[id].metadata.role != Role::Managed
+            || !matches!(action, Action::Create | Action::Update | Action::Replace)
+        {
+            return None;
+        }
+        let mut paths = Vec::new();
+        collect(plan, id, &steered.get(id).unwrap_or_else(|| plan.view(id)).after, &mut Path::default(), &mut paths);
+        (!paths.is_empty()).then(|| (id, some_of(paths.iter().map(Path::to_string))))
+    };
+    plan.ids().filter_map(of_change).collect()
+}
+
+/// The secrets that the engine withholds, and the unknowns from the user's code. Those that a provider fills in, such
+/// as an id, are not the user's choice.
+fn collect(plan: &Plan, id: ChangeId, value: &Value, path: &mut Path, found: &mut Vec<Path>) {
+    let mut descend = |step: Step, child: &Value| {
+        path.0.push(step);
+        collect(plan, id, child, path, found);
+        path.0.pop();
+    };
+    match value {
+        _ if !value.holds_unknown() && !value.holds_secret() => {}
+        Value::Map(map) => map.iter().for_each(|(key, child)| descend(Step::Key(key.clone()), child)),
+        Value::List(items) => items.iter().enumerate().for_each(|(at, child)| descend(Step::Index(at), child)),
+        _ => {
+            let is_unseen = value.any(&mut |part| matches!(part, Value::Unknown | Value::Secret(Secret::Hidden)));
+            found.extend((is_unseen && plan.configured(id, path) != Answer::No).then(|| path.clone()));
+        }
+    }
+}
+
+fn some_of(texts: impl ExactSizeIterator<Item = String>) -> String {
+    let more = texts.len().saturating_sub(MOST_NAMED);
+    let named = texts.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}

@@ -1,0 +1,115 @@
+//! Rego sees secrets and shows none, and a value that it cannot see does not pass in silence.
+
+use serde_json::{Value as Json, json};
+
+use crate::fixtures::{under_org, uses, write_pack};
+use crate::secret_plans::{pulumi_steps, terraform, urn};
+use crate::support::Scratch;
+use crate::support::secrets::{REPORTS, assert_no_mark};
+use crate::{creating, findings, with_policy};
+
+const TABLE: &str = "[[rego]]\nfiles = ['policy']\n";
+const NO_OPEN: &str = r#"package main
+deny contains sprintf("%s has the password or range %s", [r.address, r.change.after.cidr]) if {
+    some r in input.resource_changes
+    r.change.after.cidr == "0.0.0.0/0"
+}
+"#;
+
+fn secretly_open() -> Json {
+    creating(&[("rule.main", json!({"cidr": {"$secret": "0.0.0.0/0"}}))])
+}
+
+#[test]
+fn a_secret_is_judged_and_scrubbed() {
+    let scratch = with_policy(TABLE, NO_OPEN);
+    let mut plan = secretly_open();
+    // A gap in an address or in the policy's own words would give these away.
+    plan["changes"][0]["after"]["weak"] = json!({"$secret": ["password", "main"]});
+    let run = scratch.check_plan(&plan, &[]).exits(1);
+    assert_eq!(findings(&run), ["rule.main veto: rule.main has the password or range (secret)"]);
+}
+
+#[test]
+fn a_secret_in_any_position_reaches_no_output() {
+    let leaves = r#"package main
+warn contains text if {
+    walk(input, pair)
+    type_name(pair[1]) in {"string", "number"}
+    some text in [sprintf("%v", [pair]), json.marshal(pair), sprintf("%v", [pair[1]])]
+    print(text)
+}
+warn contains json.unmarshal(value).Statement[0].Sid if walk(input, [_, value])
+"#;
+    for plan in [terraform(), json!({"steps": pulumi_steps()})] {
+        let scratch = with_policy(TABLE, leaves);
+        scratch.write("plan", plan.to_string());
+        let run = |line: &str| assert_no_mark(&scratch, scratch.run(&line.split(' ').collect::<Vec<_>>()));
+        let flags = "--offline --skip eks-capacity";
+        run(&format!("check plan {flags} --report {REPORTS}")).says(r#""password"], "(secret)"]"#);
+        run(&format!("explain (plan) plan {flags}")).exits(0).says("log ");
+    }
+}
+
+#[test]
+fn a_packs_rego_needs_the_grant_once_a_plan_holds_a_secret() {
+    let with = |config: &str, plan: &Json| {
+        let scratch = Scratch::with_config(&format!("[packs.acme]\nsource = 'acme'\n{config}"));
+        write_pack(&scratch, "acme", "1", TABLE);
+        scratch.write("acme/policy/a.rego", NO_OPEN);
+        scratch.check_plan(plan, &[])
+    };
+    with("", &creating(&[("rule.main", json!({"cidr": "0.0.0.0/0"}))])).exits(1);
+    for config in ["", "grants = [{ grant = 'secrets', types = ['rule'] }]", "[policies.'acme/rego']\ngrants = []"] {
+        with(config, &secretly_open()).exits(2).says("acme/rego has no grant `secrets`").says("under [packs.acme]");
+    }
+    for config in ["grants = ['secrets']", "[policies.'acme/rego']\ngrants = ['secrets']"] {
+        with(config, &secretly_open()).exits(1).never_says("0.0.0.0/0");
+    }
+}
+
+#[test]
+fn a_pack_gets_no_secrets_by_putting_its_files_into_the_orgs_table() {
+    let scratch = under_org(TABLE, &uses("acme", "acme"));
+    scratch.write("org/policy/a.rego", NO_OPEN);
+    write_pack(
+        &scratch,
+        "acme",
+        "1",
+        &format!("[policies.'org/rego']\nsettings.files = ['policy']\n{TABLE}level = 'off'"),
+    );
+    scratch.write("acme/policy/a.rego", NO_OPEN);
+    scratch.check_plan(&secretly_open(), &[]).exits(2).says("org/rego has no grant `secrets`");
+}
+
+#[test]
+fn the_orgs_bound_on_grants_holds_for_a_repositorys_rego() {
+    for (bound, code) in [("[]", 2), ("['secrets']", 1)] {
+        let scratch = under_org(&format!("[org]\ngrants = {bound}"), TABLE);
+        scratch.write("policy/a.rego", NO_OPEN);
+        scratch.check_plan(&secretly_open(), &[]).exits(code).says(if code == 2 {
+            "the org does not allow"
+        } else {
+            "(secret)"
+        });
+    }
+}
+
+#[test]
+fn a_mandatory_rule_says_what_it_could_not_see() {
+    let step =
+        |cidr: &str| json!({"steps": [{"op": "create", "urn": urn("a"), "newState": {"inputs": {"cidr": cidr}}}]});
+    let with = |more: &str, plan: &Json| with_policy(&format!("{TABLE}{more}"), NO_OPEN).check_plan(plan, &[]);
+    for plan in [step("04da6b54-80e4-46f7-96ec-b56ff0331ba9"), step("[secret]")] {
+        with("level = 'mandatory'", &plan).exits(0).says("the mandatory Rego of rego did not judge").says("::a (cidr)");
+        with("unknown = 'veto'", &plan).exits(1).says("cannot tell: the plan does not show cidr");
+        with("level = 'mandatory'\ntypes = ['other']", &plan).exits(0).never_says("did not judge");
+    }
+    with("level = 'mandatory'", &step("10.0.0.0/8")).exits(0).never_says("did not judge");
+}
+
+#[test]
+fn a_part_of_a_preview_that_rego_does_not_get_is_an_error() {
+    let scratch = with_policy(TABLE, "package main\ndeny contains \"no\" if input.config[\"aws:region\"]");
+    scratch.check_plan(&json!({"config": {"aws:region": "a"}, "steps": []}), &[]).exits(2).says("it reads `config`");
+}
