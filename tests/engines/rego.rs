@@ -1,88 +1,138 @@
-//! The same files give the same messages here and in the real conftest.
+//! Rego in real runs. `tests/rego` has the rest.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use crate::support::{Run, Scratch, repository, tool};
+use crate::pulumi::Stack;
+use crate::support::Scratch;
+use crate::terraform::{Project, block};
 
-const OLD_SYNTAX: &str = r#"package main
-import data.lib.plan
-
-deny[msg] { r := plan.deleted[_]; msg := sprintf("%s goes: %v", [r.address, r.change.actions]) }
-deny_sizes[msg] { r := input.resource_changes[_]; r.change.after.size > data.most; msg := sprintf("%d %s", [r.change.after.size, r.name]) }
-deny_excepted["never"] { true }
-denying["never"] { true }
-exception[rules] { rules := ["excepted"] }
-violation[{"msg": msg, "details": {}}] { any([re_match("^aws_iam", input.resource_changes[i].type)]); msg := input.resource_changes[i].name }
-warn_verbs[msg] { msg := sprintf("%s %d %q %5.2f %v %v %v %t %03d %s", [1, "a", "b", 1.5, {"a": [1, null]}, {2, 1}, true, true, 7]) }
-"#;
-const LIBRARY: &str =
-    "package lib.plan\ndeleted[r] { r := input.resource_changes[_]; r.change.actions[_] == \"delete\" }";
-const NEW_SYNTAX: &str = r#"package other
-import rego.v1
-
-warn contains sprintf("%s has %d", [type, count(names)]) if {
-    some type in {r.type | some r in input.resource_changes}
-    names := [r.name | some r in input.resource_changes; r.type == type]
-    every name in names { name != "web" }
-}
-deny contains concat(".", path) if { walk(input.planned_values, [steps, "::/0"]); path := [sprintf("%v", [step]) | some step in steps] }
-warn contains sprintf("%v", [[net.cidr_contains("10.0.0.0/8", inner), net.cidr_is_valid(inner), inner]]) if {
-    some inner in ["10.1.2.3", "10.1.2.3/16", "0.0.0.0/0", "::/0", "none"]
-}
-deny contains "never" if to_number("no number") > 0
+/// It says every place of its input, and each action. Pulumi's steps have no fixed order.
+const SHAPE: &str = r#"package main
+warn contains sprintf("%v", [path]) if walk(object.remove(input, ["steps"]), [path, _])
+warn contains sprintf("%s %v", [step.urn, path]) if { some step in input.steps; walk(step, [path, _]) }
+warn contains sprintf("%s %s", [step.op, step.urn]) if some step in input.steps
+warn contains sprintf("%v %s", [one.change.actions, one.address]) if some one in input.resource_changes
 "#;
 
-fn all<'a>(value: &'a Json, key: &'a str) -> impl Iterator<Item = &'a Json> {
-    value.as_array().unwrap().iter().flat_map(move |item| item[key].as_array().into_iter().flatten())
+fn thing(name: &str, mut properties: Json) -> Json {
+    properties["name"] = name.into();
+    json!({"type": "test:index:Thing", "properties": properties})
+}
+
+/// Holds the report of an engine command against that of `check` on the plain engine's plan.
+#[track_caller]
+fn assert_same_shape(scratch: &Scratch, plan: &str, command: &[&str]) {
+    let messages = |command: &[&str]| -> BTreeSet<String> {
+        scratch.run(&[&["-p", "shape.rego", "--offline", "--report", "json=report"], command].concat()).exits(0);
+        let report: Json = serde_json::from_str(&scratch.read("report")).unwrap();
+        let decisions =
+            report["resources"].as_array().unwrap().iter().flat_map(|one| one["decisions"].as_array().unwrap());
+        decisions.map(|decision| decision["reason"].as_str().unwrap().to_owned()).collect()
+    };
+    scratch.write("shape.rego", SHAPE);
+    scratch.write("plain.json", plan);
+    let (of_check, of_engine) = (messages(&["check", "plain.json"]), messages(command));
+    assert!(of_check.len() > 50);
+    assert_eq!((&of_check - &of_engine, &of_engine - &of_check), Default::default());
 }
 
 #[test]
-fn the_messages_are_those_of_conftest() {
-    let (scratch, plan) = (Scratch::new(), repository("examples/recipes/plan.json"));
-    scratch.write("policy/old.rego", OLD_SYNTAX);
-    scratch.write("policy/lib/plan.rego", LIBRARY);
-    scratch.write("policy/new.rego", NEW_SYNTAX);
-    scratch.write("data/limits.yaml", "most: 25");
-    for namespaces in [&[][..], &["--namespace", "other"], &["--all-namespaces"]] {
-        let arguments = [&[plan.as_str(), "-p", "policy", "--data", "data"], namespaces].concat();
-        let mut conftest = scratch.command(tool("engines/bin/conftest"));
-        let results = Run::of(conftest.args(["test", "--rego-version", "v0", "-o", "json"]).args(&arguments), b"")
-            .exits(1)
-            .json();
-        let of_kind = |key, kind| all(&results, key).map(move |result| (kind, result["msg"].as_str().unwrap()));
-        let theirs: BTreeSet<_> = of_kind("failures", "veto").chain(of_kind("warnings", "warn")).collect();
-
-        let report = scratch.check(&arguments).exits(1).json();
-        let decisions = all(&report["resources"], "decisions").filter(|decision| decision["policy"] == "rego");
-        let ours = decisions.map(|decision| (decision["kind"].as_str().unwrap(), decision["reason"].as_str().unwrap()));
-        assert_eq!(ours.collect::<BTreeSet<_>>(), theirs);
+fn terraform_gives_rego_the_input_of_check() {
+    for engine in ["terraform", "tofu"] {
+        let code = |lines: [&str; 2]| {
+            block("five_strict", "same", "")
+                + &block("five_strict", "updated", lines[0])
+                + &block("six_strict", "replaced", lines[1])
+        };
+        let project = Project::deployed(engine, &code(["size = 1", "zone = \"a\""]));
+        project.edit(&code(["size = 2", "zone = \"b\""]));
+        project.plain("plan -out=plain").exits(0);
+        assert_same_shape(&project.scratch, &project.plain("show -json plain").exits(0).stdout, &[engine, "plan"]);
     }
 }
 
-/// Each line of the file is a package, with ` // ` between its rules.
 #[test]
-fn forms_that_the_library_reads_otherwise_give_what_opa_gives() {
-    let (scratch, plan) = (Scratch::new(), repository("examples/recipes/plan.json"));
-    let forms: Vec<&str> = include_str!("rego_forms.txt").lines().collect();
-    let mut config = String::new();
-    for (at, form) in forms.iter().enumerate() {
-        let file = format!("policy/p{at}.rego");
-        scratch.write(&file, format!("package forms.p{at}\nimport future.keywords\n{}\n", form.replace(" // ", "\n")));
-        config += &format!("[[rego]]\nname = 'p{at}'\nfiles = ['{file}']\nall_namespaces = true\n");
-    }
-    scratch.write("diffwarden.toml", config);
-    let arguments = ["eval", "--v0-compatible", "-f", "raw", "-i", &plan, "-d", "policy", "data.forms"];
-    let packages = Run::of(scratch.command(tool("engines/bin/opa")).args(arguments), b"").exits(0).json();
-    let report = scratch.check(&[&plan]).exits(0).json();
-    for (name, form) in forms.iter().enumerate().map(|(at, form)| (format!("p{at}"), form)) {
-        let theirs = packages[&name]["warn"].as_array().unwrap().iter().map(|one| one.as_str().or(one["msg"].as_str()));
-        let ours = all(&report["resources"], "decisions").filter(|decision| decision["policy"] == name);
-        assert_eq!(
-            ours.map(|decision| decision["reason"].as_str()).collect::<BTreeSet<_>>(),
-            theirs.collect(),
-            "{form}"
-        );
+fn pulumi_gives_rego_the_input_of_check() {
+    let program = |size: u32, zone: &str| json!({"same": thing("same", json!({})), "updated": thing("updated", json!({"size": size})), "replaced": thing("replaced", json!({"zone": zone}))});
+    let stack = Stack::deployed(&program(1, "a"));
+    stack.edit(&program(2, "b"));
+    assert_same_shape(&stack.scratch, &stack.plain("preview --json").exits(0).stdout, &["pulumi", "preview"]);
+}
+
+const MANDATORY: &str = "[[rego]]\nfiles = ['notes.rego']\nlevel = 'mandatory'\n";
+const NOTES: &str = r#"package main
+notes := array.concat(
+    [one.change.after.note | some one in input.resource_changes; is_string(one.change.after.note)],
+    [one.newState.inputs.note | some one in input.steps],
+)
+deny contains sprintf("it is %s", [note]) if { some note in notes; startswith(note, "bad") }
+deny contains "two are the only one" if count([note | some note in notes; startswith(note, "only")]) > 1
+"#;
+
+/// Its note is known only once `source` exists.
+fn late(name: &str, note: &str, lines: &str) -> String {
+    block("five_strict", name, &format!("note = six_strict.source.id == \"\" ? \"\" : {note}; {lines}"))
+}
+
+fn guarded(engine: &'static str, code: &str) -> Project {
+    let project = Project::deployed(engine, &block("five_strict", "it", ""));
+    project.edit(&(block("six_strict", "source", "") + code));
+    project.scratch.write("notes.rego", NOTES);
+    project.configure(MANDATORY);
+    project
+}
+
+#[test]
+fn a_mandatory_rule_sees_through_sensitive() {
+    let project = guarded("terraform", &block("five_strict", "it", "note = sensitive(\"bad news\")"));
+    project.run("apply -auto-approve").exits(1).says("rego/main.deny: it is (secret)").never_says("bad news");
+    project.edit(&(block("six_strict", "source", "") + &late("it", "sensitive(\"bad news\")", "")));
+    project.run("apply -auto-approve").exits(1).says("rego/main.deny: it is (secret)").never_says("bad news");
+    assert_eq!(project.cloud().take_journal(), ["create source"]);
+}
+
+#[test]
+fn terraform_asks_a_mandatory_rule_again_before_the_call() {
+    let project = guarded(
+        "terraform",
+        &(late("it", "\"fine\"", "") + &late("last", "\"bad news\"", "depends_on = [five_strict.it]")),
+    );
+    project.run("plan -out=saved").exits(0).says("cannot tell yet about").never_says("did not judge");
+    project.run("apply saved").exits(1).says("vetoed by rego/main.deny: it is bad news");
+    assert_eq!(project.cloud().take_journal(), ["create source", "update it"]);
+
+    let project = guarded("tofu", &(late("it", "\"only\"", "") + &late("last", "\"only\"", "")));
+    project.run("apply -auto-approve").exits(1).says("two are the only one");
+    assert_eq!(project.cloud().take_journal().len(), 2);
+}
+
+#[test]
+fn what_cannot_be_asked_in_time_gets_a_warning_or_a_veto() {
+    let built_in = "resource \"terraform_data\" \"own\" { input = six_strict.source.id }\n";
+    let project = guarded("terraform", &(late("it", "\"bad\"", "zone = \"b\"") + built_in));
+    project.configure(&format!("{MANDATORY}unknown = 'veto'"));
+    project.assert_refused("apply -auto-approve", "cannot tell: the plan does not show note");
+    project.configure(MANDATORY);
+    project.apply().says("did not judge values").says("five_strict.it (note)").says("terraform_data.own (input)");
+}
+
+#[test]
+fn pulumi_asks_a_mandatory_rule_again_before_the_call() {
+    for (notes, reason, made) in [
+        (["fine", "bad"], "it is bad id-", 2),
+        (["only", "only"], "two are the only one", 2),
+        (["fine", "fine"], "", 3),
+    ] {
+        let stack = Stack::deployed(&json!({"it": thing("it", json!({}))}));
+        let [it, mut last] = [("it", notes[0]), ("last", notes[1])]
+            .map(|(name, note)| thing(name, json!({"note": format!("{note} ${{source.id}}")})));
+        last["options"] = json!({"dependsOn": ["${it}"]});
+        stack.edit(&json!({"source": thing("source", json!({})), "it": it, "last": last}));
+        stack.scratch.write("notes.rego", NOTES);
+        stack.configure(MANDATORY);
+        stack.run("up --yes").exits(i32::from(!reason.is_empty())).says("cannot tell yet about").says(reason);
+        assert_eq!(stack.cloud().take_journal(), ["create source", "update it", "create last"][..made]);
     }
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use diffwarden_core::fact_source::ConfiguredProvider;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::Judge;
 use diffwarden_judge::deferred::{Guard, ask_again};
 use diffwarden_judge::facts::FactCache;
+use diffwarden_judge::{Judge, LateRego};
 use foldhash::HashMap;
 
 use super::candidates::Candidates;
 
 pub struct DeferredGuards {
     guards: BTreeMap<ChangeId, Vec<Guard>>,
+    rego: LateRego,
     /// The changes of each type that has a guard.
     by_type: HashMap<String, Candidates>,
     plan: Arc<Plan>,
@@ -24,7 +25,9 @@ pub struct DeferredGuards {
 impl DeferredGuards {
     pub fn new(all: Vec<Guard>, plan: &Arc<Plan>, judge: &Judge) -> Arc<Self> {
         let (mut guards, mut by_type) = (BTreeMap::<_, Vec<_>>::new(), HashMap::default());
-        for (id, guard) in all.into_iter().filter_map(|guard| Some((plan.at(&guard.address)?, guard))) {
+        let rego = LateRego::new(judge, plan);
+        let of_cel = all.into_iter().filter_map(|guard| Some((plan.at(&guard.address)?, Some(guard))));
+        for (id, guard) in of_cel.chain(rego.changes.iter().map(|&id| (id, None))) {
             let type_name = plan[id].type_name.as_str();
             by_type.entry(type_name.to_owned()).or_insert_with(|| {
                 Candidates::new(
@@ -32,9 +35,9 @@ impl DeferredGuards {
                     comparable,
                 )
             });
-            guards.entry(id).or_default().push(guard);
+            guards.entry(id).or_default().extend(guard);
         }
-        Arc::new(Self { guards, by_type, plan: plan.clone(), facts: judge.facts.clone() })
+        Arc::new(Self { guards, rego, by_type, plan: plan.clone(), facts: judge.facts.clone() })
     }
 
     pub fn cover(&self, type_name: &str) -> bool {
@@ -66,7 +69,9 @@ impl DeferredGuards {
         guards.try_for_each(|(id, guard)| {
             provider.iter().for_each(|provider| self.facts.read_through(&guard.address, provider.clone()));
             ask_again(guard, &self.plan, id, after, &self.facts)
-        })
+        })?;
+        let mut of_rego = changes.iter().filter(|id| self.rego.changes.contains(id));
+        of_rego.try_for_each(|&id| self.rego.ask(id, after, changes.len() == 1))
     }
 }
 

@@ -4,30 +4,16 @@
 use std::collections::BTreeSet;
 
 use diffwarden_core::diff::Delta;
-use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::deferred::Guard;
+use diffwarden_judge::deferred::{Guard, awaited_after_a_delete};
 use diffwarden_support::failure::{Failure, Result};
-use foldhash::HashMap;
 
 use crate::steering::ObjectKey;
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
-    let deletes_first = |&id: &ChangeId| {
-        plan[id].action == Action::Replace && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst)
-    };
-    // Each entry that the create of such a replacement waits for, with that replacement.
-    let mut awaited_by = HashMap::<ChangeId, ChangeId>::default();
-    let mut waiting: Vec<_> = plan.ids().filter(deletes_first).map(|id| (id, id)).collect();
-    while let Some((id, replaced)) = waiting.pop() {
-        for dependency in plan.dependencies(id).into_iter().filter(|&dependency| dependency != replaced) {
-            awaited_by.entry(dependency).or_insert_with(|| {
-                waiting.push((dependency, replaced));
-                replaced
-            });
-        }
-    }
+    let awaited_by = awaited_after_a_delete(plan);
     let stranded = |guard: &Guard| Some(&plan[*awaited_by.get(&plan.at(&guard.address)?)?].address);
     guards.iter().find_map(|guard| Some((guard, stranded(guard)?))).map_or(Ok(()), |(guard, dependent)| {
         let cause =
