@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import measure, run_once
+from measuring import Cost, measure, run_once
 
 HERE = Path(__file__).resolve().parent
 REGO = str(HERE / "baseline.rego")
@@ -17,6 +17,8 @@ CEL = str(HERE / "baseline.toml")
 # conftest needs 2.4 GB for 10,000 resources, and ten times that does not fit.
 LARGEST_FOR_CONFTEST = 10_000
 LARGEST_FOR_COLD = 100
+# At the largest size that conftest gets, Rego through diffwarden may take this share of its time.
+MOST_OF_CONFTEST = 0.5
 
 
 def check_same_findings(folder: Path) -> None:
@@ -32,6 +34,13 @@ def check_same_findings(folder: Path) -> None:
         messages = {decision["reason"] for resource in resources for decision in resource["decisions"]}
         if messages != set(found["deny"] + found["warn"]):
             sys.exit(f"{report.name} has other messages than OPA")
+
+
+def check_rego_speed(ours: Cost, conftest: Cost) -> None:
+    """By CPU time, which other work on the machine disturbs far less than the clock."""
+    share = ours.cpu_seconds / conftest.cpu_seconds
+    if share > MOST_OF_CONFTEST:
+        sys.exit(f"Rego takes {share:.0%} of conftest's CPU time, and may take {MOST_OF_CONFTEST:.0%}")
 
 
 def compare(diffwarden: str, size: int, folder: Path) -> None:
@@ -57,14 +66,17 @@ def compare(diffwarden: str, size: int, folder: Path) -> None:
         costs["conftest"] = measure(["conftest", "test", "-p", REGO, "plan.json"], folder)
     for name, cost in costs.items():
         print(
-            f"| {size:,} | {name} | {cost.seconds:.3f} s | {cost.megabytes:,.0f} MB "
+            f"| {size:,} | {name} | {cost.seconds:.3f} s | {cost.cpu_seconds:.3f} s | {cost.megabytes:,.0f} MB "
             f"| {opa.seconds / cost.seconds:.1f} | {cost.megabytes / opa.megabytes:.2f} |",
             flush=True,
         )
+    if size == LARGEST_FOR_CONFTEST:
+        check_rego_speed(costs["diffwarden, Rego"], costs["conftest"])
 
 
 def main(diffwarden: str, *sizes: str) -> None:
-    print("| Resources | Tool | Time | Memory | Speed, OPA = 1 | Memory, OPA = 1 |\n|---|---|---|---|---|---|")
+    print("| Resources | Tool | Time | CPU time | Memory | Speed, OPA = 1 | Memory, OPA = 1 |")
+    print("|---|---|---|---|---|---|---|")
     for size in sizes or ("100", "10000", "100000"):
         with tempfile.TemporaryDirectory() as folder:
             compare(os.path.abspath(diffwarden), int(size), Path(folder))

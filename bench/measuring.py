@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from threading import Event, Thread
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from typing import NamedTuple
 class Cost:
     seconds: float
     megabytes: float
+    # Those of its children count too.
+    cpu_seconds: float
 
 
 def run_once(command: list[str], folder: Path, is_cold: bool = False) -> Cost:
@@ -30,7 +32,8 @@ def run_once(command: list[str], folder: Path, is_cold: bool = False) -> Cost:
         seconds = time.perf_counter() - started
     if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         sys.exit(f"{command[0]} failed:\n{errors.read_text()}")
-    return Cost(seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024))
+    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def measure(command: list[str], folder: Path, is_cold: bool = False, budget: float = 15) -> Cost:
@@ -38,7 +41,7 @@ def measure(command: list[str], folder: Path, is_cold: bool = False, budget: flo
     runs = [run_once(command, folder, is_cold)]
     while len(runs) < 41 and sum(run.seconds for run in runs) < budget:
         runs.append(run_once(command, folder, is_cold))
-    return Cost(statistics.median(run.seconds for run in runs), statistics.median(run.megabytes for run in runs))
+    return Cost(*map(statistics.median, zip(*map(astuple, runs), strict=True)))
 
 
 class TreeCost(NamedTuple):
