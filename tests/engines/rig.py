@@ -131,6 +131,7 @@ ROUTES = {
     "open-endpoint": open_endpoint,
     "share-endpoint": lambda cluster, other: endpoints.update({other: endpoints[cluster]}),
     "close-endpoint": lambda cluster: forwarders[cluster].shutdown(socket.SHUT_RDWR),
+    "address-of-a-read-only-state": lambda: f"http://127.0.0.1:{server.port}/read-only-state",
     "count": lambda pattern: sum(1 for request in requests if re.search(pattern, request)),
     "fail": lambda text, status, code, times: faults.update({text: [(status, code)] * times}),
 }
@@ -152,6 +153,8 @@ def application(request):
     body = request.get_data()
     if request.path.startswith("/rig/"):
         return Response(json.dumps(ROUTES[request.path.removeprefix("/rig/")](*json.loads(body)), default=str))
+    if request.path == "/read-only-state":
+        return Response(status=404 if request.method == "GET" else 403)
     line = f"{request.method} {request.path} {body.decode(errors='replace')} {request.headers.get('Authorization')}"
     requests.append(line)
     for text, replies in faults.items():

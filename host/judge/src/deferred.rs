@@ -10,6 +10,7 @@ use diffwarden_core::policy_call::{PolicyCall, PolicyConfig};
 use diffwarden_core::type_name::TypePattern;
 use diffwarden_core::value::{Value, with_secrecy_of};
 pub use diffwarden_formats::saved_plan::Guard;
+use diffwarden_formats::terraform::address::without_keys;
 use foldhash::{HashMap, HashSet};
 
 use super::condition::{self, MayApply, NOT_YET};
@@ -44,14 +45,21 @@ pub fn guards(judge: &Judge, judgement: &Judgement) -> Vec<Guard> {
     guards
 }
 
-fn deletes_first(plan: &Plan, id: ChangeId) -> bool {
-    plan[id].action == Action::Replace && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst)
+/// The changes that create an object after the one that it succeeds is gone: a replacement, or an instance with a new key.
+pub fn created_after_a_delete(plan: &Plan) -> Vec<ChangeId> {
+    let block = |id: ChangeId| without_keys(&plan[id].address);
+    let shrinking: HashSet<_> = plan.ids().filter(|&id| plan[id].action == Action::Delete).map(block).collect();
+    let comes_late = |&id: &ChangeId| match plan[id].action {
+        Action::Replace => plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst),
+        action => action == Action::Create && shrinking.contains(&block(id)),
+    };
+    plan.ids().filter(comes_late).collect()
 }
 
-/// Each entry that the create of a delete-first replacement waits for, with that replacement.
+/// Each entry that such a create waits for, with that create.
 pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
     let mut awaited_by = HashMap::default();
-    let mut waiting: Vec<_> = plan.ids().filter(|&id| deletes_first(plan, id)).map(|id| (id, id)).collect();
+    let mut waiting: Vec<_> = created_after_a_delete(plan).into_iter().map(|id| (id, id)).collect();
     while let Some((id, replaced)) = waiting.pop() {
         for dependency in plan.dependencies(id).into_iter().filter(|&dependency| dependency != replaced) {
             awaited_by.entry(dependency).or_insert_with(|| {
@@ -65,7 +73,8 @@ pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
 
 /// The changes at whose call a veto would leave an object deleted and not created again.
 pub(crate) fn without_a_second_chance(plan: &Plan) -> HashSet<ChangeId> {
-    plan.ids().filter(|&id| deletes_first(plan, id)).chain(awaited_after_a_delete(plan).into_keys()).collect()
+    let replaced = created_after_a_delete(plan).into_iter().filter(|&id| plan[id].action == Action::Replace);
+    replaced.chain(awaited_after_a_delete(plan).into_keys()).collect()
 }
 
 /// A provider's call marks no secret.

@@ -39,6 +39,7 @@ fn an_input_that_can_be_read_once_survives_the_passes(engine: &'static str) {
         ("fd", r#""$0" "$1" apply -auto-approve -var-file=<(echo 'x = "fd"')"#),
         ("stdin", r#"echo 'x = "stdin"' | "$0" "$1" apply -auto-approve -var-file /dev/stdin"#),
         ("fifo", r#"mkfifo v.json; echo '{"x": "fifo"}' >v.json & "$0" "$1" apply -auto-approve -var-file=v.json"#),
+        ("link", r#"ln -s real l && "$0" "$1" plan -var x=link -out=l && "$0" "$1" apply real"#),
         ("saved", r#""$0" "$1" plan -var x=saved -out=f && "$0" "$1" apply <(cat f)"#),
     ] {
         bash(&project, script).exits(0);
@@ -51,7 +52,9 @@ fn a_wrapper_cannot_do_away_with_the_approval(engine: &'static str) {
     project.wrap("echo \"[command]$*\"\n$REAL \"$@\"\necho \"::debug::code $?\"");
     let answer = |line, typed: &str| Run::of(&mut project.command(line), typed.as_bytes());
     project.run("plan -detailed-exitcode").exits(2);
-    answer("apply", "no\n").exits(1).says("Apply cancelled");
+    for typed in ["no\n", " yes\n", "yes"] {
+        answer("apply", typed).exits(1).says("Apply cancelled");
+    }
     assert_eq!(project.cloud().take_journal(), [""; 0]);
     project.cloud().fail_once("create", "a");
     answer("apply", "yes\n").exits(1).says("told to fail");

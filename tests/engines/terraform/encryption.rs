@@ -98,3 +98,20 @@ fn settings_from_the_environment_work_and_a_veto_leaves_no_plan() {
     project.run("-chdir=live apply kept").exits(0);
     assert_eq!(project.cloud().values("marked", "/size"), [9]);
 }
+
+#[test]
+fn a_passphrase_can_be_typed() {
+    let provider = "key_provider \"pbkdf2\" \"k\" {\npassphrase = var.key\niterations = 200000\n}";
+    let encryption = format!(
+        "{provider}\nmethod \"aes_gcm\" \"m\" {{ keys = key_provider.pbkdf2.k }}\nstate {{ method = method.aes_gcm.m }}"
+    );
+    let project = Project::on_test_provider("tofu", &block("six_strict", "a", ""));
+    let variables = "variable \"key\" { sensitive = true }\nvariable \"size\" {}\n";
+    project.edit(&format!(
+        "{variables}terraform {{\nencryption {{\n{encryption}\n}}\n}}\n{}",
+        block("six_strict", "a", "size = var.size")
+    ));
+    crate::support::Run::of(&mut project.command("apply -auto-approve"), b"made-up-made-up-made-up\n3\n").exits(0);
+    assert_eq!(project.cloud().values("a", "/size"), [3]);
+    project.last_plan.set("plan -var key=made-up-made-up-made-up -var size=3");
+}

@@ -21,6 +21,11 @@ fn a_wrapper_picks_the_account(engine: &'static str) {
     assert_eq!(project.scratch.read("staging/journal").lines().count(), 3);
     assert_eq!(project.cloud().take_journal(), [""; 0]);
     assert!(!project.scratch.path("cloud/was-read").exists());
+
+    project.wrap("umask 077\nexec $REAL \"$@\"");
+    project.apply();
+    let written = std::fs::metadata(project.scratch.path("cloud/was-read")).unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&written) & 0o077, 0);
 }
 
 fn a_wrapper_that_picks_another_state_is_refused(engine: &'static str) {
@@ -29,6 +34,10 @@ fn a_wrapper_that_picks_another_state_is_refused(engine: &'static str) {
     project.wrap("TF_WORKSPACE=default exec $REAL \"$@\"");
     project.assert_refused(APPLY, "a wrapper changes TF_WORKSPACE");
     assert!(!project.scratch.path("cloud/was-read").exists());
+    for subcommand in ["plan", "apply"] {
+        project.wrap(&format!("[ \"$1\" != {subcommand} ] || export ACCOUNT=other\nexec $REAL \"$@\""));
+        project.assert_refused(APPLY, "different values of ACCOUNT");
+    }
 }
 
 #[test]

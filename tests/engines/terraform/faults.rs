@@ -4,11 +4,15 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
-use super::{Project, block};
+use super::{APPLY, Project, block};
 use crate::rig::{assert_nothing_left, processes, signal, wait_until};
 use crate::support::Run;
 
-on_both_engines!(a_run_that_is_cut_short_leaves_a_valid_state_and_nothing_else, a_tampered_provider_is_refused);
+on_both_engines!(
+    a_run_that_is_cut_short_leaves_a_valid_state_and_nothing_else,
+    a_tampered_provider_is_refused,
+    a_state_that_can_be_stored_nowhere_is_printed
+);
 
 fn a_run_that_is_cut_short_leaves_a_valid_state_and_nothing_else(engine: &'static str) {
     let code = block("five_legacy", "first", "secret = \"hunter2\"")
@@ -60,4 +64,15 @@ fn a_tampered_provider_is_refused(engine: &'static str) {
     std::fs::set_permissions(&binary, PermissionsExt::from_mode(0o755)).unwrap();
     project.run("apply -auto-approve").exits(1).says("does not match any checksum");
     assert!(!project.scratch.path("was-run").exists());
+}
+
+fn a_state_that_can_be_stored_nowhere_is_printed(engine: &'static str) {
+    let address = crate::rig::call("address-of-a-read-only-state", serde_json::json!([]));
+    let backend = format!("terraform {{\n  backend \"http\" {{ address = {address} }}\n}}\n");
+    let project = Project::on_test_provider(engine, &(block("six_strict", "a", "") + &backend));
+    std::fs::create_dir(project.scratch.path("errored.tfstate")).unwrap();
+    let run = project.run(APPLY).exits(1);
+    let dump = &run.stdout[run.stdout.find("\n{").unwrap()..];
+    let state: serde_json::Value = serde_json::Deserializer::from_str(dump).into_iter().next().unwrap().unwrap();
+    assert_eq!(state["resources"][0]["instances"][0]["attributes"]["id"], project.cloud().values("a", "/id")[0]);
 }

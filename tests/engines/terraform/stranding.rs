@@ -9,6 +9,8 @@ on_both_engines!(
     a_retained_object_does_not_block_its_replacement,
     an_ignore_holds_when_one_side_is_a_secret,
     nothing_is_replaced_over_a_twins_unknown,
+    a_late_veto_costs_neither_a_look_alike_nor_an_instance_with_a_new_key,
+    a_set_is_refused_where_it_could_fail_only_after_a_delete,
 );
 
 fn a_set_is_validated_by_the_provider(engine: &'static str) {
@@ -46,6 +48,10 @@ fn a_retained_object_does_not_block_its_replacement(engine: &'static str) {
     let moved = block("five_legacy", "db", "zone = \"b\"");
     project.edit(&moved);
     project.assert_refused(APPLY, "would keep the name that its replacement needs");
+    project.configure("[[replace-on]]\npaths = ['size']");
+    project.edit(&block("five_legacy", "db", "size = 2; lifecycle { create_before_destroy = true }"));
+    project.assert_refused(APPLY, "needs the name that the old one has");
+    project.configure("[[retain]]");
     project.edit(&moved.replace("name = \"db\"", "name = \"db-2\""));
     project.apply();
     assert_eq!(project.cloud().take_journal(), ["create db-2"]);
@@ -90,4 +96,44 @@ fn twins_on_the_legacy_sdk_each_get_their_key_of_a_map() {
         assert_eq!(live["data"], serde_json::json!({"a": "1", "who": format!("kubernetes_config_map_v1.c[{index}]")}));
     }
     assert_eq!(project.instances("c").len(), 2);
+}
+
+fn a_late_veto_costs_neither_a_look_alike_nor_an_instance_with_a_new_key(engine: &'static str) {
+    let late = |zone: &str| format!("resource \"terraform_data\" \"v\" {{ input = \"{zone}\" }}\n");
+    let guarded = block("five_strict", "guarded", "zone = terraform_data.v.output");
+    let alike =
+        |zone: &str| format!("resource \"five_strict\" \"alike\" {{\nname = \"guarded\"\nzone = \"{zone}\"\n}}\n");
+    let keyed = |key: &str| {
+        block("six_strict", "keyed", &format!("for_each = toset([\"{key}\"]); depends_on = [five_strict.guarded]"))
+    };
+    let project = Project::deployed(engine, &(alike("a") + &keyed("a").replace("five_strict.guarded", "")));
+    project.configure("[[veto]]\naddresses = ['five_strict.guarded']\nif = \"after.zone == 'b'\"");
+    project.edit(&(late("b") + &guarded + &alike("b") + &keyed("a")));
+    project.assert_refused(APPLY, "five_strict.alike, which its veto could stop too, is deleted before it can");
+    project.edit(&(late("b") + &guarded + &alike("a") + &keyed("b")));
+    project.assert_refused(APPLY, "which depends on it, is deleted before it can");
+}
+
+fn a_set_is_refused_where_it_could_fail_only_after_a_delete(engine: &'static str) {
+    let code = |zone: &str, lines: &str| {
+        "resource \"terraform_data\" \"v\" { input = 3 }\n".to_owned()
+            + &block("six_strict", "a", &format!("zone = \"{zone}\"; {lines}"))
+            + &block("five_strict", "b", "zone = six_strict.a.zone")
+    };
+    let project =
+        Project::deployed(engine, &code("a", "size = 1; scaling {; desired = 8; max = 9; }").replace("= 3", "= 9"));
+    project.configure("[[carry-over]]\ntypes = ['six_strict']\npaths = ['scaling.desired']");
+    project.edit(&code("b", "scaling {; desired = 2; max = terraform_data.v.output; }"));
+    project.assert_refused(APPLY, "a number beside it is not known yet");
+    let condition = "condition = \"${self.id}${self.scaling[0].desired}\" == \"${self.id}2\"; error_message = \"no\"";
+    project.edit(&code(
+        "b",
+        &format!("scaling {{; desired = 2; max = 9; }}; lifecycle {{; postcondition {{; {condition}; }}; }}"),
+    ));
+    project.assert_refused(APPLY, "is checked only after an object has been deleted");
+    let condition = "condition = six_strict.a.size + terraform_data.v.output == 5; error_message = \"no\"";
+    let with_precondition = format!("zone = \"b\"; lifecycle {{; precondition {{; {condition}; }}; }}");
+    project.configure("[[ignore]]\npaths = ['size']");
+    project.edit(&code("a", "size = 2").replace("zone = six_strict.a.zone", &with_precondition.replace(';', "\n")));
+    project.assert_refused(APPLY, "is checked only after an object has been deleted");
 }

@@ -167,14 +167,18 @@ impl Supervisor {
         Ok(Some(copy))
     }
 
-    /// A line of standard input. None at its end, or on an interrupt.
+    /// A whole line of standard input. None at its end, or on an interrupt.
     pub fn read_line(&self) -> Option<String> {
         let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(stdin().lines().next()));
+        std::thread::spawn(move || {
+            let mut line = String::new();
+            stdin().read_line(&mut line).ok();
+            sender.send(line.strip_suffix('\n').map(|line| line.trim_end_matches('\r').to_owned()))
+        });
         while self.check_interrupted().is_ok() {
             match receiver.recv_timeout(LONGEST_PAUSE) {
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
-                received => return received.ok()??.ok(),
+                received => return received.ok()?,
             }
         }
         None

@@ -50,7 +50,7 @@ pub fn advice(judge: &Judge, mut plan: Plan, failed: &[ChangeId]) -> Vec<Failure
             .outcome
             .decisions
             .iter()
-            .filter(|decision| decision.kind == Kind::Warn)
+            .filter(|decision| decision.kind == Kind::Warn && !decision.deferred)
             .map(move |warning| (*id, warning))
     });
     let advise = |(id, warning): (ChangeId, &Decision)| {

@@ -45,5 +45,5 @@ pub fn ask(supervisor: &Supervisor, question: &str, hint: &str) -> Result<String
     output::styled(|out| write!(out, "\n{BOLD}{question}{BOLD:#}\n  {only}{hint}\n\n  {BOLD}Enter a value:{BOLD:#} "))?;
     let answer = supervisor.read_line();
     output::plain(|out| writeln!(out))?;
-    Ok(answer.unwrap_or_default().trim().to_owned())
+    Ok(answer.unwrap_or_default().trim_end().to_owned())
 }

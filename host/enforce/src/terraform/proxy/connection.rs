@@ -29,6 +29,8 @@ pub struct Shared {
     pub engine: Mutex<Option<(i32, Arc<Environment>)>>,
     /// The one that the providers last took over.
     pub adopted: Mutex<Option<Arc<Environment>>>,
+    /// Those of this run's last `plan`, and of the last `show`.
+    pub earlier: Mutex<[Option<Arc<Environment>>; 2]>,
 }
 
 enum Peer {
@@ -61,11 +63,24 @@ impl Shared {
                 if let Some(changed) = environment.departure_from(&self.ours) {
                     return Err(refuse(format!("a wrapper changes {changed}")));
                 }
+                if let Some(name) = self.follow_steps(&environment) {
+                    return Err(refuse(format!("a wrapper gives plan and apply different values of {name}")));
+                }
                 self.nesting.set_engine_running(true);
                 *engine = Some((id, environment.clone()));
                 Ok(Peer::Engine(environment))
             }
         }
+    }
+
+    /// Our `apply` is a `plan` and an `apply FILE`. Returns a variable with which they may be in different accounts.
+    fn follow_steps(&self, environment: &Arc<Environment>) -> Option<String> {
+        let mut earlier = lock(&self.earlier);
+        if matches!(*lock(&self.phase), Phase::Applying(_)) && *lock(&self.step) == Step::Run {
+            return Environment::set_by_subcommand(earlier[0].as_ref()?, earlier[1].as_ref()?, environment);
+        }
+        earlier[usize::from(*lock(&self.step) != Step::Run)] = Some(environment.clone());
+        None
     }
 
     /// Restarts the provider if this engine would have started it otherwise. Once known, a schema needs no process.

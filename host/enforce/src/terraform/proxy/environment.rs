@@ -16,12 +16,14 @@ const CHOOSE_THE_STATE: [&str; 2] = ["TF_DATA_DIR", "TF_WORKSPACE"];
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
     pub working_folder: PathBuf,
+    /// None where the system does not show it.
+    pub umask: Option<u32>,
 }
 
 impl Environment {
     pub fn ours(working_folder: &Path) -> Self {
         let working_folder = working_folder.canonicalize().unwrap_or_else(|_| working_folder.to_owned());
-        Self { variables: env::vars_os().collect(), working_folder }
+        Self { variables: env::vars_os().collect(), working_folder, umask: umask_of("self") }
     }
 
     /// Fails for a process whose children we could not start alike.
@@ -32,7 +34,7 @@ impl Environment {
             let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
             Some((OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(&value[1..]).to_owned()))
         });
-        Ok(Self { variables: variables.collect(), working_folder })
+        Ok(Self { variables: variables.collect(), working_folder, umask: umask_of(&id.to_string()) })
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -46,10 +48,22 @@ impl Environment {
 
     /// Whether a provider that was started in the one will do for the other.
     pub fn is_like(&self, other: &Self) -> bool {
-        let matters = |(name, _): &(&OsString, &OsString)| {
+        self.umask == other.umask && self.names_that_differ(other).next().is_none()
+    }
+
+    fn names_that_differ<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a OsString> {
+        let matters = |name: &&OsString| {
             *name != "_" && !OF_THE_STEP.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
         };
-        self.variables.iter().filter(matters).eq(other.variables.iter().filter(matters))
+        let names = self.variables.keys().chain(other.variables.keys()).filter(matters);
+        names.filter(|name| self.variables.get(*name) != other.variables.get(*name))
+    }
+
+    /// A variable that a wrapper sets for only one of `plan` and `apply`. A short-lived credential differs for `show` too.
+    pub fn set_by_subcommand(plan: &Self, show: &Self, apply: &Self) -> Option<String> {
+        let is_steady =
+            |name: &&OsString| [plan, apply].iter().any(|step| step.variables.get(*name) == show.variables.get(*name));
+        plan.names_that_differ(apply).find(is_steady).map(|name| name.display().to_string())
     }
 
     /// What makes the engine work on another state or other providers than we take it to.
@@ -57,6 +71,11 @@ impl Environment {
         let folder = (self.working_folder != ours.working_folder).then_some("the working folder");
         folder.or_else(|| CHOOSE_THE_STATE.into_iter().find(|name| self.variable(name) != ours.variable(name)))
     }
+}
+
+fn umask_of(process: &str) -> Option<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
 }
 
 #[cfg(target_os = "linux")]

@@ -76,7 +76,7 @@ impl DeferredGuards {
 }
 
 /// Only scalars that both have tell two objects apart: providers blur empty values, and sets have no fixed order.
-fn could_become(planned: &Value, real: &Value) -> bool {
+pub fn could_become(planned: &Value, real: &Value) -> bool {
     match (planned.revealed(), real) {
         (Value::Map(planned), Value::Map(real)) => planned
             .zip(real)

@@ -44,7 +44,7 @@ use serde_json::json;
 use tokio::net::UnixListener;
 
 pub use applying::ApplyPhase;
-pub use guards::DeferredGuards;
+pub use guards::{DeferredGuards, could_become};
 pub use plan_calls::PlanCalls;
 pub use planning::{PlanPhase, TOKEN};
 pub use unsteady::UnsteadyValues;
@@ -105,6 +105,7 @@ impl<'a> Proxy<'a> {
             ours,
             engine: Mutex::default(),
             adopted: Mutex::default(),
+            earlier: Mutex::default(),
         });
         let mut reattachment = overrides.reattached;
         let mut proxy = Self { supervisor, providers, shared, reattachment: String::new() };

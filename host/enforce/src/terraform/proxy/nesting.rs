@@ -42,10 +42,16 @@ impl Nesting {
     pub fn write_scripts(&self, ours: &str) -> io::Result<()> {
         let quote = |text: &str| shlex::try_quote(text).map(String::from).map_err(io::Error::other);
         let (own_folder, marker) = (quote(&self.folder.to_string_lossy())?, quote(&self.marker().to_string_lossy())?);
-        let restore = match &self.reattached_by_user {
+        let mut restore = match &self.reattached_by_user {
             None => format!("unset {REATTACH_VARIABLE}"),
             Some(entries) => format!("{REATTACH_VARIABLE}={}", quote(entries)?),
         };
+        // Our own `apply` runs without these.
+        for (name, value) in ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].map(|name| (name, env::var(name))) {
+            if let Ok(value) = value {
+                restore += &format!(" && {{ [ -n \"${{{name}+set}}\" ] || export {name}={}; }}", quote(&value)?);
+            }
+        }
         fs::create_dir_all(&self.folder)?;
         let is_installed = |name: &&str| folders_of_path().iter().any(|folder| folder.join(name).is_file());
         for name in ["terraform", "tofu"].into_iter().filter(is_installed) {

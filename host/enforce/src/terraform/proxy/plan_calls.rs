@@ -134,7 +134,7 @@ impl PlanCalls {
         self.configuration(key, false).or_else(|| self.configuration(key, true))
     }
 
-    pub(super) fn configuration(&self, key: &ObjectKey, as_new_object: bool) -> Option<Value> {
+    pub fn configuration(&self, key: &ObjectKey, as_new_object: bool) -> Option<Value> {
         self.call(key, as_new_object)?.0.configuration().ok()
     }
 

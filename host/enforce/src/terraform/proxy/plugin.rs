@@ -53,6 +53,7 @@ impl Plugin {
             .env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
             .env("PLUGIN_UNIX_SOCKET_DIR", &launch_settings.socket_folder);
+        environment.umask.inspect(|&umask| set_umask(&mut command, umask));
         logs::switch_off_unless_wanted(&mut command);
         let mut child = command.spawn().map_err(|error| failed(error.to_string()))?;
         let (Some(id), Some(stdout), Some(stderr)) = (child.id(), child.stdout.take(), child.stderr.take()) else {
@@ -87,4 +88,15 @@ impl Plugin {
             child.kill().await.ok();
         }
     }
+}
+
+#[allow(unsafe_code)]
+fn set_umask(command: &mut Command, umask: u32) {
+    let umask = rustix::fs::Mode::from_bits_truncate(umask as rustix::fs::RawMode);
+    let set = move || {
+        rustix::process::umask(umask);
+        Ok(())
+    };
+    // SAFETY: it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(set) };
 }

@@ -15,9 +15,9 @@ use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 
+use super::decision_checks::{HAS_PROVISIONER, NOT_PROXIED};
 use super::engine::EngineCommands;
 use super::events::Event;
-use super::planner::{HAS_PROVISIONER, NOT_PROXIED};
 use super::provisioners;
 use super::retained::Retained;
 use crate::process::exit_code;

@@ -106,6 +106,13 @@ impl Arguments {
         Ok(())
     }
 
+    /// The file of `-out`. The engine writes through a link, and so the link is followed.
+    pub fn out_file(&self) -> Option<PathBuf> {
+        const MOST_LINKS: usize = 40;
+        let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+        std::iter::successors(Some(self.folder.join(self.value("out")?)), target).take(MOST_LINKS).last()
+    }
+
     pub fn value(&self, name: &str) -> Option<&str> {
         self.flags.iter().rev().find(|flag| flag.name == name)?.value.as_deref()
     }

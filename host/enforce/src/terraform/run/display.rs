@@ -20,6 +20,8 @@ const BOLD: Style = Style::new().bold();
 pub struct Display {
     pub is_json: bool,
     pub compacts_warnings: bool,
+    /// OpenTofu's `-concise`, which leaves the progress out.
+    pub is_concise: bool,
     /// Under `-no-color` the engine draws no rule beside a diagnostic.
     pub is_plain: bool,
     /// The file of `-json-into`. The engine takes either that flag or `-json`, which we need.
@@ -53,8 +55,12 @@ impl Display {
             "diagnostic" => {
                 output::styled(|out| write!(out, "{}", diagnostic(event, !self.compacts_warnings, self.is_plain))).ok()
             }
+            // The engine could store its state nowhere, so this is the only copy.
+            "log" if event.0.get("state").is_some() => {
+                output::plain(|out| writeln!(out, "{:#}", event.0["state"])).ok()
+            }
             "version" | "refresh_complete" | "apply_errored" | "provision_complete" | "provision_errored" => None,
-            _ if event.is_result() => None,
+            _ if event.is_result() || (self.is_concise && event.0.get("hook").is_some()) => None,
             _ => output::styled(|out| writeln!(out, "{BOLD}{message}{BOLD:#}")).ok(),
         };
     }

@@ -18,8 +18,8 @@ use diffwarden_support::output;
 use diffwarden_support::printable::shell_word;
 
 use super::arguments::Arguments;
+use super::decision_checks::NOT_PROXIED;
 use super::display::Display;
-use super::planner::NOT_PROXIED;
 use super::retained::Retained;
 use super::shown::ShownPlan;
 use super::stranding;

@@ -4,6 +4,7 @@ mod apply;
 mod arguments;
 mod code_files;
 mod constraints;
+mod decision_checks;
 mod display;
 mod encryption;
 mod engine;
@@ -79,7 +80,7 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
         if arguments.only_reads() && shown.is_none() {
             return Err(program.pass_through(words));
         }
-        let written = arguments.value("out").map(|file| arguments.folder.join(file));
+        let written = arguments.out_file();
         // Reporting this failure would do the harm.
         if let Err(failure) = options.check_no_overwrite(arguments.plan_file.iter().chain(&written)) {
             display.fail(&[failure]);
@@ -90,6 +91,7 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
             anstream::ColorChoice::Never.write_global();
         }
         display.is_json = arguments.is_on("json") && !arguments.only_reads();
+        display.is_concise = arguments.is_on("concise");
         display.compacts_warnings = arguments.is_on("compact-warnings");
         display.json_file = open_json_file(&arguments)?;
         let supervisor = Supervisor::new(&program, format!("{name} force-unlock ID"))?;
@@ -180,7 +182,7 @@ fn plan_only(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<
     if let Some(file) = arguments.value("out").filter(|file| !file.is_empty()) {
         let is_encrypted = encryption::is_encrypted(&made.saved.engine_plan);
         let bytes = if is_encrypted { encryption::seal(engine, &made.saved)? } else { made.saved.to_bytes()? };
-        files::write(&arguments.folder.join(file), &bytes)?;
+        arguments.out_file().iter().try_for_each(|file| files::write(file, &bytes))?;
         if !engine.display.is_json {
             // The key may come from a variable. The value of a `-var` is not repeated, since it may be that key.
             let files = if is_encrypted { arguments.only(&["var-file"]) } else { Vec::new() };
@@ -216,7 +218,11 @@ fn plan_and_apply(
             ));
         }
         let is_destroy = arguments.is_on("destroy");
-        let deed = if is_destroy { "really want to destroy all resources" } else { "want to perform these actions" };
+        let deed = match arguments.is_on("refresh-only") {
+            true => "want to update the state to reflect these detected changes",
+            false if is_destroy => "really want to destroy all resources",
+            false => "want to perform these actions",
+        };
         let workspace = Some(engine.workspace()).filter(|name| name != "default");
         let place = workspace.map(|name| format!(" in workspace {name:?}")).unwrap_or_default();
         if presentation::ask(engine.supervisor, &format!("Do you {deed}{place}?"), "")? != "yes" {

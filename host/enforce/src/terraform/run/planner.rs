@@ -3,25 +3,23 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::{Action, Answer, ChangeId, Plan};
+use diffwarden_core::decision::Kind;
+use diffwarden_core::path::Path;
+use diffwarden_core::plan::{Answer, ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan as stored;
 use diffwarden_judge::Judge;
 use diffwarden_support::failure::{Failure, Result};
 
+use super::decision_checks::{DecisionChecks, HAS_PROVISIONER};
 use super::engine::EngineCommands;
 use super::events::Event;
 use super::shown::ShownPlan;
 use super::version::Version;
 use super::{constraints, prompt, provisioners, stranding};
-use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, is_shown, sides, unenforceable};
-use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, Object, SteeringPlan, amend};
+use crate::steering::{ObjectKey, Planned, Planner, RunDecisions, Verified, unenforceable};
+use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
 use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN, UnsteadyValues};
-
-pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
-pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";
 
 pub struct TerraformPlanner<'a, 'b> {
     engine: &'b mut EngineCommands<'a>,
@@ -143,7 +141,7 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         }
         let is_first = self.count == 0;
         let mut failed = self.run_engine(steering_plan, run_decisions, is_first)?;
-        if is_first && failed && prompt::ask_for_variables(self.engine, &self.events)? {
+        while is_first && failed && prompt::ask_for_variables(self.engine, &self.events)? {
             failed = self.run_engine(SteeringPlan::default(), run_decisions, true)?;
         }
         self.judge = None;
@@ -165,66 +163,6 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         };
         self.guessed = shown;
         Ok(Some((as_written, false)))
-    }
-
-    fn verify_decision(
-        &self,
-        decision: &Decision,
-        all: &[Decision],
-        object: &Object,
-        plan: &Plan,
-        id: ChangeId,
-    ) -> std::result::Result<(), Refusal> {
-        let refuse = |why| Err(Refusal::new(object.key.clone(), decision, why));
-        let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
-        let is_proxied =
-            || self.last.iter().any(|last| self.engine.proxy.serves(last.0.provider_of(&object.key.address)));
-        let stays_marked = || {
-            let shown = self.last.as_ref().zip(decision.path.as_ref());
-            shown.is_some_and(|(last, path)| last.0.marks_as_sensitive(&object.key.address, path))
-        };
-        match decision.kind {
-            Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
-            Kind::Replace => refuse("the engine does not replace it in this kind of plan"),
-            Kind::Veto | Kind::Warn => Ok(()),
-            Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => refuse(NOT_PROXIED),
-            Kind::Set if decision.value.iter().any(Value::holds_secret) && !stays_marked() => {
-                refuse("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
-            }
-            Kind::Ignore | Kind::RideAlong
-                if plan[id].action == Action::Update
-                    && sides(decision, plan, id)[0].is_some_and(Value::holds_secret)
-                    && !stays_marked() =>
-            {
-                refuse("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
-            }
-            Kind::Retain if self.last.iter().any(|last| last.0.has_destroy_action(&object.key.address)) => {
-                refuse("it has an action before or after its delete, which the engine would run")
-            }
-            Kind::Retain
-                if plan[id].action == Action::Replace
-                    && (self.plan_calls.replacement_in_the_same_place(&object.key))
-                        .is_some_and(|new| stranding::takes_the_old_name(&plan[id].body().before, &new)) =>
-            {
-                refuse("the retained object would keep the name that its replacement needs")
-            }
-            Kind::Retain => object
-                .fingerprint
-                .iter()
-                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop))
-                .or_else(refuse),
-            Kind::Set
-                if object.object_edits.binds_late
-                    && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
-            {
-                refuse("it has a twin with the same configuration, and the path is inside a set")
-            }
-            Kind::Set | Kind::Ignore | Kind::RideAlong if is_shown(decision, all, plan, id) => Ok(()),
-            Kind::Set if plan[id].action == Action::NoOp => {
-                refuse("the plan does not show it; `ignore_changes` may cover the path")
-            }
-            Kind::Set | Kind::Ignore | Kind::RideAlong => refuse("the provider plans something else there"),
-        }
     }
 
     fn verify_retains(&self, run_decisions: &RunDecisions) -> Result<()> {
@@ -322,13 +260,14 @@ impl Planner for TerraformPlanner<'_, '_> {
         if let Some(first) = &self.as_written {
             stranding::check_dependents_of_twins(&twins(&self.steering_plan), plan, &first.1)?;
         }
+        let Some(last) = &self.last else { return Ok(Verified::PlanAgain) };
+        let checks = DecisionChecks::new(plan, &last.0, &self.plan_calls, &self.steering_plan, &self.engine.proxy);
         let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
         for (object, decided) in
             self.steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))
         {
             for decision in &decided.decisions {
-                refusals
-                    .extend(self.verify_decision(decision, &decided.decisions, object, plan, index[&object.key]).err());
+                refusals.extend(checks.verify(decision, &decided.decisions, object, index[&object.key]).err());
             }
         }
         self.verify_retains(run_decisions)?;

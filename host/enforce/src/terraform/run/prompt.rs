@@ -29,9 +29,18 @@ struct Declaration {
 
 /// Asks for each variable that a failed pass has missed. Returns whether any was given.
 pub fn ask_for_variables(engine: &mut EngineCommands<'_>, events: &[Event]) -> Result<bool> {
-    let unset = events.iter().filter(|event| event.text("/diagnostic/summary") == "No value for required variable");
-    let names: BTreeSet<&str> = unset.filter_map(|event| event.text("/diagnostic/detail").split('"').nth(1)).collect();
-    if names.is_empty() || !engine.arguments.may_ask() {
+    fn unset(event: &Event) -> Option<&str> {
+        match event.text("/diagnostic/summary") {
+            "No value for required variable" => event.text("/diagnostic/detail").split('"').nth(1),
+            // OpenTofu needs some before it plans, such as a passphrase.
+            summary => summary.strip_prefix("Failed to request input from user for variable var."),
+        }
+    }
+    let names: BTreeSet<&str> = events.iter().filter_map(unset).collect();
+    let is_asked_again = names
+        .iter()
+        .any(|name| engine.typed_variables.iter().any(|flag| flag.contains(&format!("{FILE_PREFIX}{name}."))));
+    if names.is_empty() || is_asked_again || !engine.arguments.may_ask() {
         return Ok(false);
     }
     for name in names {
@@ -57,7 +66,7 @@ pub fn ask_for_variables(engine: &mut EngineCommands<'_>, events: &[Event]) -> R
             true => ("tfvars", format!("{name} = {typed}\n")),
             false => ("tfvars.json", serde_json::json!({name: typed.trim_end()}).to_string()),
         };
-        let file = engine.supervisor.path(format!("{FILE_PREFIX}{}.{ending}", engine.typed_variables.len()));
+        let file = engine.supervisor.path(format!("{FILE_PREFIX}{name}.{ending}"));
         files::write(&file, text.as_bytes())?;
         engine.typed_variables.push(format!("-var-file={}", file.display()));
     }

@@ -29,6 +29,22 @@ struct Details {
     resource_drift: Vec<IgnoredAny>,
     output_changes: BTreeMap<String, Actions>,
     action_invocations: Vec<ActionInvocation>,
+    checks: Vec<Check>,
+}
+
+/// The conditions of a block, and the same for each of its instances.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Check {
+    address: CheckAddress,
+    status: String,
+    instances: Vec<Check>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CheckAddress {
+    to_display: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -110,6 +126,12 @@ impl ShownPlan {
                 || !details.action_invocations.is_empty()
                 || (is_refresh_only && !details.resource_drift.is_empty())
         })
+    }
+
+    /// The addresses with a precondition or a postcondition that can be checked only at apply.
+    pub fn with_open_conditions(&self) -> impl Iterator<Item = &str> {
+        let instances = self.details.checks.iter().flat_map(|check| &check.instances);
+        instances.filter(|instance| instance.status == "unknown").map(|instance| instance.address.to_display.as_str())
     }
 
     /// Whether the engine runs a provider's action before or after it deletes this object.

@@ -4,22 +4,76 @@
 use std::collections::BTreeSet;
 
 use diffwarden_core::diff::Delta;
+use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::deferred::{Guard, awaited_after_a_delete};
+use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
 use diffwarden_support::failure::{Failure, Result};
 
 use crate::steering::ObjectKey;
+use crate::terraform::proxy::could_become;
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
     let awaited_by = awaited_after_a_delete(plan);
-    let stranded = |guard: &Guard| Some(&plan[*awaited_by.get(&plan.at(&guard.address)?)?].address);
-    guards.iter().find_map(|guard| Some((guard, stranded(guard)?))).map_or(Ok(()), |(guard, dependent)| {
-        let cause =
-            format!("{} cannot tell yet, and {dependent}, which depends on it, is deleted before it can", guard.policy);
-        let remedy = "Nothing was changed. Apply what the unknown value comes from first, with -target.";
-        Err(Failure::new(cause, remedy).at(&guard.address))
+    let replaced = created_after_a_delete(plan).into_iter().filter(|&id| plan[id].action == Action::Replace);
+    let at_risk: Vec<(ChangeId, ChangeId)> = replaced.map(|id| (id, id)).chain(awaited_by.clone()).collect();
+    for (guard, id) in guards.iter().filter_map(|guard| Some((guard, plan.at(&guard.address)?))) {
+        // A call has no address, so the guard is also asked about any that could be this change's.
+        let looks_alike = |other: ChangeId| {
+            let [own, other] = [&plan[id], &plan[other]];
+            own.type_name.as_str() == other.type_name.as_str()
+                && other.action != Action::NoOp
+                && (own.action == Action::Update) == (other.action == Action::Update)
+                && could_become(&own.body().after, &other.body().after.revealed())
+        };
+        let look_alike = || at_risk.iter().filter(|(other, _)| *other != id && looks_alike(*other)).min();
+        let victim = match awaited_by.get(&id) {
+            Some(&dependent) => Some((dependent, "depends on it")),
+            None => look_alike().map(|&(_, victim)| (victim, "its veto could stop too")),
+        };
+        if let Some((victim, how)) = victim {
+            let cause = format!(
+                "{} cannot tell yet, and {}, which {how}, is deleted before it can",
+                guard.policy, plan[victim].address
+            );
+            let remedy = "Nothing was changed. Apply what the unknown value comes from first, with -target.";
+            return Err(Failure::new(cause, remedy).at(&guard.address));
+        }
+    }
+    Ok(())
+}
+
+/// The changes that the conditions at `open` may read, where a failure would come between a delete and its create.
+pub fn checked_after_a_delete(open: Vec<ChangeId>, plan: &Plan) -> BTreeSet<ChangeId> {
+    let (mut found, mut waiting) = (BTreeSet::new(), Vec::new());
+    if open.is_empty() {
+        return found;
+    }
+    let (awaited, recreated) = (awaited_after_a_delete(plan), BTreeSet::from_iter(created_after_a_delete(plan)));
+    for id in open {
+        // A replacement's own postcondition comes after its create.
+        if awaited.contains_key(&id) {
+            waiting.push(id);
+        } else if recreated.contains(&id) {
+            waiting.extend(plan.dependencies(id));
+        }
+    }
+    while let Some(id) = waiting.pop() {
+        if found.insert(id) {
+            waiting.extend(plan.dependencies(id));
+        }
+    }
+    found
+}
+
+/// Whether a number is set beside one that the code gives only at apply. Providers check a count against its bounds.
+pub fn is_beside_an_unknown_number(path: &Path, old: &Value, configuration: &Value) -> bool {
+    let (parent, old) = (Path(path.0[..path.0.len().saturating_sub(1)].to_vec()), old.revealed());
+    let Some((old, new)) = lookup(&old, &parent).zip(lookup(configuration, &parent)) else { return false };
+    let is_the_one_set = |name: &str| matches!(path.0.last(), Some(Step::Key(key) | Step::Name(key)) if key == name);
+    new.entries().iter().any(|(name, new)| {
+        *new == Value::Unknown && matches!(old.get(name), Some(Value::Number(_))) && !is_the_one_set(name)
     })
 }
 

@@ -1,0 +1,116 @@
+//! Whether the engine's last plan carries a decision out for certain, and at no cost of an object or a secret.
+
+use std::collections::BTreeSet;
+
+use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::path::Step;
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::value::Value;
+
+use super::shown::ShownPlan;
+use super::stranding;
+use crate::steering::{Refusal, is_shown, sides};
+use crate::terraform::proxy::steering_plan::{Object, SteeringPlan};
+use crate::terraform::proxy::{PlanCalls, Proxy};
+
+pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
+pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";
+
+pub struct DecisionChecks<'a> {
+    plan: &'a Plan,
+    shown: &'a ShownPlan,
+    plan_calls: &'a PlanCalls,
+    steering_plan: &'a SteeringPlan,
+    proxy: &'a Proxy<'a>,
+    /// The changes whose values may fail a condition between another object's delete and its create.
+    checked_too_late: BTreeSet<ChangeId>,
+}
+
+impl<'a> DecisionChecks<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        shown: &'a ShownPlan,
+        plan_calls: &'a PlanCalls,
+        steering_plan: &'a SteeringPlan,
+        proxy: &'a Proxy<'a>,
+    ) -> Self {
+        let is_steered = !steering_plan.objects.is_empty();
+        let open = shown.with_open_conditions().filter(|_| is_steered).filter_map(|address| plan.at(address));
+        let checked_too_late = stranding::checked_after_a_delete(open.collect(), plan);
+        Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
+    }
+
+    /// `all` are the object's decisions.
+    pub fn verify(&self, decision: &Decision, all: &[Decision], object: &Object, id: ChangeId) -> Result<(), Refusal> {
+        let plan = self.plan;
+        let refuse = |why| Err(Refusal::new(object.key.clone(), decision, why));
+        let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
+        let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
+        let (old, is_replaced) = (&plan[id].body().before, plan[id].action == Action::Replace);
+        let deletes_first = is_replaced && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst);
+        let takes_the_old_name = || {
+            let new = is_replaced.then(|| self.plan_calls.replacement_in_the_same_place(&object.key)).flatten();
+            new.is_some_and(|new| stranding::takes_the_old_name(old, &new))
+        };
+        let is_beside_an_unknown_number = || {
+            let new = self.plan_calls.configuration(&object.key, true);
+            decision
+                .path
+                .as_ref()
+                .zip(new)
+                .is_some_and(|(path, new)| stranding::is_beside_an_unknown_number(path, old, &new))
+        };
+        let stays_marked = || decision.path.iter().any(|path| self.shown.marks_as_sensitive(&object.key.address, path));
+        match decision.kind {
+            Kind::Replace if !deletes_first && takes_the_old_name() => {
+                refuse("the new object is created first, and needs the name that the old one has")
+            }
+            Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
+            Kind::Replace => refuse("the engine does not replace it in this kind of plan"),
+            Kind::Veto | Kind::Warn => Ok(()),
+            Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => refuse(NOT_PROXIED),
+            Kind::Set if decision.value.iter().any(Value::holds_secret) && !stays_marked() => {
+                refuse("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
+            }
+            Kind::Ignore | Kind::RideAlong
+                if plan[id].action == Action::Update
+                    && sides(decision, plan, id)[0].is_some_and(Value::holds_secret)
+                    && !stays_marked() =>
+            {
+                refuse("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
+            }
+            Kind::Set
+                if deletes_first
+                    && matches!(decision.value, Some(Value::Number(_)))
+                    && is_beside_an_unknown_number() =>
+            {
+                refuse("a number beside it is not known yet, so the provider can check the two only after the delete")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => refuse(
+                "a precondition or postcondition may turn on it, and is checked only after an object has been deleted",
+            ),
+            Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
+                refuse("it has an action before or after its delete, which the engine would run")
+            }
+            Kind::Retain if takes_the_old_name() => {
+                refuse("the retained object would keep the name that its replacement needs")
+            }
+            Kind::Retain => object
+                .fingerprint
+                .iter()
+                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop))
+                .or_else(refuse),
+            Kind::Set
+                if object.object_edits.binds_late
+                    && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
+            {
+                refuse("it has a twin with the same configuration, and the path is inside a set")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong if is_shown(decision, all, plan, id) => Ok(()),
+            Kind::Set if plan[id].action == Action::NoOp => {
+                refuse("the plan does not show it; `ignore_changes` may cover the path")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong => refuse("the provider plans something else there"),
+        }
+    }
+}
