@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diffwarden_core::decision::{self, Kind, Status};
-use diffwarden_core::plan::Action;
+use diffwarden_core::plan::{Action, Role};
 use diffwarden_core::steer::{Outcome, View};
 use diffwarden_judge::{JudgedChange, Judgement};
 
@@ -14,7 +14,9 @@ pub fn conclude(first: Option<Judgement>, last: Judgement, run_decisions: &RunDe
     let (written, steered) = (first.plan.clone(), last.plan.clone());
     let in_written = ObjectKey::index(&written);
     // A plan that failed half-way lacks some changes, and the report must not.
-    if last.changes.keys().any(|&id| !in_written.contains_key(&ObjectKey::of(&steered[id]))) {
+    let changing =
+        steered.ids().filter(|&id| steered[id].metadata.role == Role::Managed && steered[id].action != Action::NoOp);
+    if last.changes.keys().copied().chain(changing).any(|id| !in_written.contains_key(&ObjectKey::of(&steered[id]))) {
         return with_decisions(last, run_decisions);
     }
     let in_steered = ObjectKey::index(&steered);
@@ -22,10 +24,16 @@ pub fn conclude(first: Option<Judgement>, last: Judgement, run_decisions: &RunDe
     for id in written.ids_and_whole() {
         let counterpart = in_steered.get(&ObjectKey::of(&written[id]));
         let (earlier, later) = (first.changes.remove(&id), counterpart.and_then(|id| last.changes.remove(id)));
-        if earlier.is_none() && later.is_none() {
+        // Steering can cause or cancel a change about which no policy has said anything.
+        let (action, is_retained) =
+            counterpart.map_or((Action::NoOp, false), |&id| (steered[id].action, steered[id].metadata.retained));
+        if earlier.is_none()
+            && later.is_none()
+            && (action == written[id].action || written[id].metadata.role != Role::Managed)
+        {
             continue;
         }
-        let mut judged = later.unwrap_or_else(|| untouched(written.view(id).ending_as(Action::NoOp, false)));
+        let mut judged = later.unwrap_or_else(|| untouched(written.view(id).ending_as(action, is_retained)));
         let outcome = &mut judged.outcome;
         outcome.view = Arc::new(written.view(id).ending_as(outcome.view.action, outcome.view.retained));
         outcome.vetoed_as_written = earlier.as_ref().is_some_and(|earlier| earlier.outcome.vetoed_as_written);

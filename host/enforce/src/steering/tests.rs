@@ -146,3 +146,14 @@ fn a_run_that_never_holds_still_is_stopped() {
     let failure = FakePlanner { never_verifies: true, ..moved_zone() }.run("").err().unwrap();
     assert_eq!(failure.cause, "the plan was still changing after 8 passes");
 }
+
+#[test]
+fn a_change_that_only_steering_causes_is_reported() {
+    let mut planner = FakePlanner::of(&[
+        (json!({"size": 1}), |_, _| json!({"size": 1, "note": "new"})),
+        (json!({"zone": 1}), |a, _| json!({"zone": a.get("size")})),
+    ]);
+    let run = planner.run("[[set]]\naddresses = ['a']\npath = 'size'\nvalue = 2").unwrap();
+    let rows = diffwarden_judge::report::rows(&run.judgement).map(|row| row.action());
+    assert_eq!(rows.collect::<Vec<_>>(), [Action::Update, Action::Replace]);
+}

@@ -181,6 +181,7 @@ impl<'a> Row<'a> {
         let (action, metadata) = (self.change().action, &self.change().metadata);
         let is_marked = metadata.imported || metadata.moved_from.is_some() || metadata.uncertain.is_some();
         action != Action::NoOp
+            || self.action() != Action::NoOp
             || is_marked
             || self.is_vetoed_as_written()
             || !self.decisions().is_empty()
