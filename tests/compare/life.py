@@ -63,6 +63,7 @@ class Script:
     arguments: list[str]
     edits: dict[str, str]
     replace: str | None
+    parallelism: int
 
 
 def read_decisions(report: Path) -> list[Decision]:
@@ -95,7 +96,8 @@ def live(script: Script, folder: Path, servers: Sequence[Server], binary: Path |
         log = folder / f"{len(steps) + 1}-{name.replace(' ', '-')}{'-overridden' * bool(skips)}.log"
         report = log.with_suffix(".json")
         prefix = [str(binary), "--report", f"json={report}", *skips] if binary and is_steerable else []
-        line = [*prefix, script.engine, words[0], "-input=false", "-no-color", *words[1:]]
+        flags = ["-input=false", "-no-color", f"-parallelism={script.parallelism}"]
+        line = [*prefix, script.engine, words[0], *flags, *words[1:]]
         done = processes.run(line, module, variables, log)
         calls = [call for server in servers for call in server.take_calls()]
         return Step(name, done, calls, read_state(module / "terraform.tfstate"), read_decisions(report), is_steerable)

@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--var-file", action="append", type=absolute, default=[], metavar="FILE", help="as the engine's; repeatable")
     add("--edit", nargs=2, metavar=("OLD", "NEW"), help="replace this text in the root module [default: add a tag]")
     add("--replace", metavar="ADDRESS", help="what to replace [default: something with few dependents]")
+    add("--parallelism", type=int, default=10, metavar="N", help="as the engine's; 1 for a provider that races itself")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="kill a step that takes longer [default: 900]")
     add("--keep", type=absolute, metavar="FOLDER", help="work in this new folder, and leave the logs and states there")
     return parser.parse_args()
@@ -68,7 +69,7 @@ def prepare(options: argparse.Namespace, work: Path, processes: Processes) -> Sc
     done = processes.run([options.engine, "init", "-input=false", "-no-color"], module, variables, work / "init.log")
     if done.code:
         raise CannotCompare(f"init failed:\n{errors(done.output)}")
-    return Script(options.engine, place, arguments, edits, options.replace)
+    return Script(options.engine, place, arguments, edits, options.replace, options.parallelism)
 
 
 def compare(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> int:

@@ -4,6 +4,7 @@ The plain engine creates both stacks, so whatever differs then is random. Those 
 unequal values may later get one name, and only if both are new.
 """
 
+import base64
 import re
 from collections.abc import Iterator
 
@@ -66,7 +67,7 @@ class Names:
             ]
             # An id explains the longer texts that hold it.
             for slot, one, other in sorted(pairs, key=lambda pair: len(str(pair[1]))):
-                is_common = one in present[1] or other in present[0]
+                is_common = "" in (one, other) or one in present[1] or other in present[0]
                 is_random = slot in self.random or slot in self.derived and len(str(one)) == len(str(other))
                 if is_creation:
                     self.learn_slot(slot, one, other, is_common)
@@ -88,8 +89,10 @@ class Names:
     def name(self, slot: Slot, one: str, other: str) -> None:
         if self.left.portable(one, slot) != self.right.portable(other, slot):
             name = f"‹{slot[-1]}#{len(self.left.names)}›".replace("\\", "")
-            self.left.names.setdefault(one, name)
-            self.right.names.setdefault(other, name)
+            for side, value in [(self.left, one), (self.right, other)]:
+                side.names.setdefault(value, name)
+                # Calls carry keys and secrets in this form.
+                side.names.setdefault(base64.b64encode(value.encode()).decode(), f"{name} in base64")
 
     def unequal(self, slot: Slot, left: Json, right: Json, enters_lists: bool) -> Iterator[Pair]:
         if left == right:
@@ -103,7 +106,7 @@ class Names:
             if len(left) == len(right) and (enters_lists or len(left) == 1):
                 for one, other in self.matched(slot, left, right):
                     yield from self.unequal(slot, one, other, enters_lists)
-        elif type(left) is type(right) and "" not in (left, right):
+        elif type(left) is type(right):
             yield slot, left, right
 
     def matched(self, slot: Slot, left: list[Json], right: list[Json]) -> Iterator[tuple[Json, Json]]:
