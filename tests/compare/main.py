@@ -15,7 +15,6 @@ Exit codes: 0 same, 1 different, 2 could not compare, as when the plain engine f
 import argparse
 import contextlib
 import os
-import pickle
 import signal
 import sys
 import tempfile
@@ -87,9 +86,7 @@ def compare(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> int:
     def run(side: str, binary: Path | None) -> Life:
         stack.copy_initialised(work / "code", work / side / "code")
         servers = [SERVERS[name](site) for name, site in zip(names, sites[side])]
-        life = live(script, work / side, servers, binary, processes)
-        (work / side / "life.pickle").write_bytes(pickle.dumps(life))
-        return life
+        return live(script, work / side, servers, binary, processes)
 
     # Side by side, both meet the same load, and their waits for the servers overlap.
     plain, steered = pool.map(run, sites, [None, Path(options.binary)])
