@@ -9,7 +9,7 @@ use diffwarden_core::value::Value;
 
 use super::shown::ShownPlan;
 use super::stranding;
-use crate::steering::{Refusal, is_shown, sides};
+use crate::steering::{is_shown, sides};
 use crate::terraform::proxy::steering_plan::{Object, SteeringPlan};
 use crate::terraform::proxy::{PlanCalls, Proxy};
 
@@ -40,10 +40,15 @@ impl<'a> DecisionChecks<'a> {
         Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
     }
 
-    /// `all` are the object's decisions.
-    pub fn verify(&self, decision: &Decision, all: &[Decision], object: &Object, id: ChangeId) -> Result<(), Refusal> {
+    /// `all` are the object's decisions. The error says why the plan does not carry this one out.
+    pub fn verify(
+        &self,
+        decision: &Decision,
+        all: &[Decision],
+        object: &Object,
+        id: ChangeId,
+    ) -> Result<(), &'static str> {
         let plan = self.plan;
-        let refuse = |why| Err(Refusal::new(object.key.clone(), decision, why));
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
         let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
         let (old, is_replaced) = (&plan[id].body().before, plan[id].action == Action::Replace);
@@ -63,54 +68,53 @@ impl<'a> DecisionChecks<'a> {
         let stays_marked = || decision.path.iter().any(|path| self.shown.marks_as_sensitive(&object.key.address, path));
         match decision.kind {
             Kind::Replace if !deletes_first && takes_the_old_name() => {
-                refuse("the new object is created first, and needs the name that the old one has")
+                Err("the new object is created first, and needs the name that the old one has")
             }
             Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
-            Kind::Replace => refuse("the engine does not replace it in this kind of plan"),
+            Kind::Replace => Err("the engine does not replace it in this kind of plan"),
             Kind::Veto | Kind::Warn => Ok(()),
-            Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => refuse(NOT_PROXIED),
+            Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => Err(NOT_PROXIED),
             Kind::Set if decision.value.iter().any(Value::holds_secret) && !stays_marked() => {
-                refuse("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
+                Err("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
             }
             Kind::Ignore | Kind::RideAlong
                 if plan[id].action == Action::Update
                     && sides(decision, plan, id)[0].is_some_and(Value::holds_secret)
                     && !stays_marked() =>
             {
-                refuse("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
+                Err("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
             }
             Kind::Set
                 if deletes_first
                     && matches!(decision.value, Some(Value::Number(_)))
                     && is_beside_an_unknown_number() =>
             {
-                refuse("a number beside it is not known yet, so the provider can check the two only after the delete")
+                Err("a number beside it is not known yet, so the provider can check the two only after the delete")
             }
-            Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => refuse(
+            Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => Err(
                 "a precondition or postcondition may turn on it, and is checked only after an object has been deleted",
             ),
             Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
-                refuse("it has an action before or after its delete, which the engine would run")
+                Err("it has an action before or after its delete, which the engine would run")
             }
             Kind::Retain if takes_the_old_name() => {
-                refuse("the retained object would keep the name that its replacement needs")
+                Err("the retained object would keep the name that its replacement needs")
             }
             Kind::Retain => object
                 .fingerprint
                 .iter()
-                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop))
-                .or_else(refuse),
+                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop)),
             Kind::Set
                 if object.object_edits.binds_late
                     && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
             {
-                refuse("it has a twin with the same configuration, and the path is inside a set")
+                Err("it has a twin with the same configuration, and the path is inside a set")
             }
             Kind::Set | Kind::Ignore | Kind::RideAlong if is_shown(decision, all, plan, id) => Ok(()),
             Kind::Set if plan[id].action == Action::NoOp => {
-                refuse("the plan does not show it; `ignore_changes` may cover the path")
+                Err("the plan does not show it; `ignore_changes` may cover the path")
             }
-            Kind::Set | Kind::Ignore | Kind::RideAlong => refuse("the provider plans something else there"),
+            Kind::Set | Kind::Ignore | Kind::RideAlong => Err("the provider plans something else there"),
         }
     }
 }

@@ -17,7 +17,7 @@ use super::events::Event;
 use super::shown::ShownPlan;
 use super::version::Version;
 use super::{constraints, prompt, provisioners, stranding};
-use crate::steering::{ObjectKey, Planned, Planner, RunDecisions, Verified, unenforceable};
+use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, unenforceable};
 use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
 use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN, UnsteadyValues};
 
@@ -267,7 +267,8 @@ impl Planner for TerraformPlanner<'_, '_> {
             self.steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))
         {
             for decision in &decided.decisions {
-                refusals.extend(checks.verify(decision, &decided.decisions, object, index[&object.key]).err());
+                let why = checks.verify(decision, &decided.decisions, object, index[&object.key]).err();
+                refusals.extend(why.map(|why| Refusal::new(object.key.clone(), decision, why)));
             }
         }
         self.verify_retains(run_decisions)?;
