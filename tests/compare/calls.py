@@ -1,11 +1,13 @@
 """Tells the HTTP requests that write from those that read, and opens their bodies."""
 
+import io
 import json
 import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.etree import ElementTree
 
+import cbor
 from values import Json, unpacked
 
 READS = re.compile("(Batch)?(Get|List|Describe|Head|Lookup|Search|Query|Scan|Validate|Check|Simulate)([A-Z]|$)")
@@ -44,9 +46,11 @@ def open_body(content_type: str, body: bytes) -> Json:
     if "x-www-form-urlencoded" in content_type:
         return from_form(text)
     try:
+        if "cbor" in content_type:
+            return cbor.read(io.BytesIO(body))
         opened: Json = from_xml(ElementTree.fromstring(body)) if text.startswith("<") else json.loads(body)
     except (ValueError, ElementTree.ParseError):
-        # Of CBOR, protobuf and files, the words are compared.
+        # Of protobuf and files, the words are compared.
         return [*re.findall(r"[!-~]{2,}", text)]
     return opened
 

@@ -42,6 +42,9 @@ class Step:
     def has_failed(self) -> bool:
         return self.done.code not in ((0, 2) if self.name.endswith("plan") else (0,))
 
+    def diff_lines(self) -> list[str]:
+        return re.findall(r"^ *[-+~/]+ .*", self.done.output, re.MULTILINE)
+
     def planned(self) -> dict[str, str]:
         return dict(PLANNED.findall(self.done.output))
 

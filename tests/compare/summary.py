@@ -19,8 +19,8 @@ def gaps(comparison: Comparison) -> list[str]:
     for plain, _ in comparison.steps:
         if plain.has_failed():
             found.append(f"{plain.name}: the plain engine fails:\n{errors(plain.done.output)}")
-        elif plain.name == "saved plan" and plain.planned() == comparison.steps[0][0].planned():
-            found.append(f"{plain.name}: the edit changes no resource; name another with --edit OLD NEW")
+        elif plain.name == "saved plan" and plain.diff_lines() == comparison.steps[0][0].diff_lines():
+            found.append(f"{plain.name}: the edit changes nothing; name another with --edit OLD NEW")
     return found
 
 

@@ -93,7 +93,7 @@ r.urlopen(r.Request('$AWS_ENDPOINT_URL/extra', method='PUT'))" ;;
         self.assertRegex(output, r"destroy +0 / 0")
 
     def test_a_life_that_proves_nothing_does_not_pass(self) -> None:
-        for new, reason in [("variable  ", "the edit changes no resource"), ("nonsense ", "the plain engine fails")]:
+        for new, reason in [("variable  ", "the edit changes nothing"), ("nonsense ", "the plain engine fails")]:
             output = self.compare('shift 2; exec "$@"', 2, "--server=none", "--edit", "variable ", new)
             self.assertIn(f"saved plan: {reason}", output)
 
@@ -149,6 +149,11 @@ class Requests(unittest.TestCase):
         ]:
             call = writing_call(method, url, target, content_type, body, 200)
             self.assertEqual(call and call.action, action)
+
+    def test_cbor_is_opened(self) -> None:
+        body = bytes.fromhex("a3 6161 19012c 6162 9f f5 20 ff 6163 fb3ff8000000000000")
+        call = writing_call("POST", "/operation/PutMetricAlarm", "", "application/cbor", body, 200)
+        self.assertEqual(call and call.body, {"a": 300, "b": [True, -1], "c": 1.5})
 
 
 if __name__ == "__main__":
