@@ -86,6 +86,9 @@ pub struct Contents {
     /// It was made under `notes = false`, and may be applied without that configuration.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drops_notes: bool,
+    /// The Rego tables that are still to be asked. The plan does not hold them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub late_rego: Vec<String>,
 }
 
 #[derive(Deserialize, Serialize)]

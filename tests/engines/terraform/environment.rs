@@ -37,7 +37,15 @@ fn a_wrapper_that_picks_another_state_is_refused(engine: &'static str) {
     for subcommand in ["plan", "apply"] {
         project.wrap(&format!("[ \"$1\" != {subcommand} ] || export ACCOUNT=other\nexec $REAL \"$@\""));
         project.assert_refused(APPLY, "different values of ACCOUNT");
+        project.wrap(&format!("export TF_CLI_ARGS_{subcommand}=-target=five_strict.other\nexec $REAL \"$@\""));
+        project.assert_refused(APPLY, "different flags");
     }
+    project.wrap("[ \"$1\" != plan ] || set -- \"$@\" -refresh=false\nexec $REAL \"$@\"");
+    project.assert_refused(APPLY, "different flags");
+    project.wrap("[ \"$1\" != destroy ] || exit 3\nexec $REAL \"$@\"");
+    project.assert_refused("destroy -auto-approve", "may treat `destroy` in a way of its own");
+    project.wrap("TF_WORKSPACE=other TF_CLI_ARGS_apply=-parallelism=2 exec $REAL \"$@\"");
+    project.apply();
 }
 
 #[test]

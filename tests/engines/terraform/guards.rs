@@ -9,6 +9,7 @@ on_both_engines!(
     guards_see_the_values_of_twins,
     a_guard_is_not_shaken_off,
     a_create_can_be_vetoed,
+    a_saved_plan_is_not_applied_without_the_rego_that_it_waits_for,
 );
 
 const MANDATORY: &str = "[[protect]]\nlevel = 'mandatory'\n";
@@ -107,4 +108,20 @@ fn a_create_can_be_vetoed(engine: &'static str) {
     project.assert_refused(APPLY, "vetoed by protect");
     project.configure("[[protect]]\n[[retain]]\nactions = ['create']");
     project.run(APPLY).exits(0).says("retain never applies");
+}
+
+fn a_saved_plan_is_not_applied_without_the_rego_that_it_waits_for(engine: &'static str) {
+    let code = block("five_strict", "a", "") + &block("five_strict", "b", "link = five_strict.a.id");
+    let project = Project::on_test_provider(engine, &code);
+    project.scratch.write(
+        "policy/main.rego",
+        "package main\ndeny contains \"no\" if input.resource_changes[_].change.after.link == \"x\"\n",
+    );
+    let mandatory = "[[rego]]\nlevel = 'mandatory'\nfiles = ['policy']";
+    project.configure(mandatory);
+    project.run("plan -out=saved").exits(0);
+    project.configure("");
+    project.assert_refused("apply saved", "needs the mandatory rego/main.deny to be asked again");
+    project.configure(mandatory);
+    project.run("apply saved").exits(0).says("2 added");
 }

@@ -11,6 +11,7 @@ on_both_engines!(
     nothing_is_replaced_over_a_twins_unknown,
     a_late_veto_costs_neither_a_look_alike_nor_an_instance_with_a_new_key,
     a_set_is_refused_where_it_could_fail_only_after_a_delete,
+    what_steering_causes_elsewhere_is_refused_too,
 );
 
 fn a_set_is_validated_by_the_provider(engine: &'static str) {
@@ -136,4 +137,29 @@ fn a_set_is_refused_where_it_could_fail_only_after_a_delete(engine: &'static str
     project.configure("[[ignore]]\npaths = ['size']");
     project.edit(&code("a", "size = 2").replace("zone = six_strict.a.zone", &with_precondition.replace(';', "\n")));
     project.assert_refused(APPLY, "is checked only after an object has been deleted");
+}
+
+fn what_steering_causes_elsewhere_is_refused_too(engine: &'static str) {
+    let code = |size: u32| {
+        let module = "module \"m\" {\nsource = \"./inner\"\nx = { size = six_strict.a.size, late = terraform_data.v.output }\n}\n";
+        format!("resource \"terraform_data\" \"v\" {{ input = {size} }}\n{module}")
+            + &block("six_strict", "a", &format!("size = {size}"))
+            + &block("five_legacy", "fixed", "parent = six_strict.a.id; lifecycle { create_before_destroy = true }")
+    };
+    let project = Project::on_test_provider(engine, "");
+    let variable =
+        "variable \"x\" {\nvalidation {\ncondition = var.x.size == var.x.late\nerror_message = \"No.\"\n}\n}\n";
+    project
+        .scratch
+        .write("inner/main.tf", block("five_strict", "b", "zone = var.x.late") + variable + super::TEST_PROVIDERS);
+    project.scratch.write("cloud/named-fixed", "");
+    project.edit(&code(1));
+    project.run("init").exits(0);
+    project.apply();
+    project.cloud().take_journal();
+    project.edit(&code(2));
+    project.configure("[[ignore]]\naddresses = ['six_strict.a']\npaths = ['size']");
+    project.assert_refused(APPLY, "is checked only after an object has been deleted");
+    project.configure("[[replace-on]]\naddresses = ['six_strict.a']\npaths = ['size']");
+    project.assert_refused(APPLY, "five_legacy.fixed: steering replaces it");
 }

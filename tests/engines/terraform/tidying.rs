@@ -4,7 +4,10 @@ use super::{APPLY, AWS, Project, block};
 
 const STEPS_ASIDE: &str = "so the engine's own diff goes through";
 
-on_both_engines!(a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not);
+on_both_engines!(
+    a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not,
+    tidying_does_not_put_a_replacement_at_risk
+);
 
 fn a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not(engine: &'static str) {
     let scaled = |name| block("six_strict", name, "scaling {; desired = 2; max = 5; }");
@@ -36,4 +39,21 @@ fn a_queue_gets_its_tag() {
     project.run("plan -no-color").exits(0).says("1 to change").says(STEPS_ASIDE);
     project.plain("plan -out=native").exits(0);
     project.run("apply native").exits(0).says(STEPS_ASIDE).says("1 changed");
+}
+
+fn tidying_does_not_put_a_replacement_at_risk(engine: &'static str) {
+    let code = |zone: &str| {
+        let link = "{ mine-a = 1, mine-b = 2 }[\"${six_strict.a.note}-${terraform_data.v.output}\"]";
+        format!("resource \"terraform_data\" \"v\" {{ input = \"{zone}\" }}\n")
+            + &block("six_strict", "a", "note = \"mine\"")
+            + &block("five_strict", "b", &format!("zone = \"{zone}\"; link = {link}"))
+    };
+    let project = Project::on_test_provider(engine, &code("a"));
+    project.scratch.write("cloud/lies-a", r#"{"note": "theirs"}"#);
+    project.apply();
+    project.apply();
+    project.cloud().take_journal();
+    project.edit(&code("b"));
+    project.apply().says(STEPS_ASIDE);
+    assert_eq!(project.cloud().take_journal(), ["delete b", "update a", "create b"]);
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::files;
 
 /// The copies of diffwarden that this run has already come through.
 const VISITED: &str = "DIFFWARDEN_INTERNAL_VISITED";
@@ -50,6 +51,14 @@ impl Program {
         let mut command = Command::new(&self.path);
         command.env(VISITED, &self.visited).env(DEPTH, self.depth.to_string());
         command
+    }
+
+    /// Whether it is a shell script with this word outside its comments.
+    pub fn is_a_script_that_names(&self, word: &str) -> bool {
+        let text = files::read_text(&self.path, files::MIB).unwrap_or_default();
+        let interpreter = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default();
+        interpreter.split_whitespace().any(|part| part.ends_with("sh"))
+            && text.lines().any(|line| !line.trim_start().starts_with('#') && line.contains(word))
     }
 
     /// Becomes the engine. It returns only if that fails.

@@ -126,8 +126,8 @@ fn is_final(judge: &Judge, planner: &mut impl Planner, run_decisions: &mut RunDe
 /// A pass has failed, perhaps over a decision that only tidies. Sets aside those at the addresses that failed, or all of
 /// them if there are none at these. Returns whether there were any.
 fn stop_tidying(judge: &Judge, run_decisions: &mut RunDecisions, failed: &[String]) -> bool {
-    let all = run_decisions.0.iter().flat_map(|(key, decided)| decided.decisions.iter().map(move |one| (key, one)));
-    let (at_fault, others): (Vec<Refusal>, Vec<Refusal>) = all
+    let (at_fault, others): (Vec<Refusal>, Vec<Refusal>) = run_decisions
+        .all()
         .filter(|(_, decision)| judge.policy_set.only_tidies(decision))
         .map(|(key, decision)| Refusal::new(key.clone(), decision, "the plan fails with it"))
         .partition(|refusal| failed.contains(&refusal.key.address));

@@ -69,9 +69,8 @@ pub fn judge_unsteered(judge: &Judge, plan: Arc<Plan>) -> Result<Judgement> {
 
 /// Fails if a value that will be applied was set from a state that may be stale.
 pub fn check_lookups(run_decisions: &RunDecisions, plan: &Plan) -> Result<()> {
-    let mut decisions =
-        run_decisions.0.iter().flat_map(|(key, decided)| decided.decisions.iter().map(move |set| (key, set)));
-    decisions
+    run_decisions
+        .all()
         .find(|(_, set)| is_provisional(set, plan))
         .map_or(Ok(()), |(key, set)| Err(needs_lookup(&key.address, set)))
 }

@@ -142,6 +142,10 @@ impl RunDecisions {
         self.0.get(&ObjectKey::of(change))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (&ObjectKey, &Decision)> {
+        self.0.iter().flat_map(|(key, decided)| decided.decisions.iter().map(move |decision| (key, decision)))
+    }
+
     pub fn keys_with(&self, kind: Kind) -> impl Iterator<Item = &ObjectKey> {
         self.0.iter().filter(move |(_, decided)| decided.has(kind)).map(|(key, _)| key)
     }

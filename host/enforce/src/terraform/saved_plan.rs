@@ -30,6 +30,7 @@ pub struct SavedPlan {
     pub notes: Vec<stored::Note>,
     pub guards: Vec<stored::Guard>,
     pub drops_notes: bool,
+    pub late_rego: Vec<String>,
 }
 
 /// A file that `plan -out` wrote.
@@ -63,6 +64,7 @@ impl SavedPlan {
             notes,
             guards,
             drops_notes,
+            late_rego,
         } = stored::Contents::parse(bytes)?;
         let fact = |stored::Fact { address, name, arguments, value, provider }| UsedFact {
             address,
@@ -84,6 +86,7 @@ impl SavedPlan {
             notes,
             guards,
             drops_notes,
+            late_rego,
             carried: carried.into_iter().map(carried_value).collect::<Result<_>>()?,
         })
     }
@@ -112,6 +115,7 @@ impl SavedPlan {
             notes: self.notes.clone(),
             guards: self.guards.clone(),
             drops_notes: self.drops_notes,
+            late_rego: self.late_rego.clone(),
             carried: self.carried.iter().cloned().map(carried).collect(),
         };
         contents.to_bytes()

@@ -46,6 +46,12 @@ impl LateRego {
         Self { judge: Judge::new(policy_set, judge.facts.clone()), plan: plan.clone(), changes }
     }
 
+    /// The names of the tables that an apply has to ask.
+    pub fn names(&self) -> Vec<String> {
+        let policies = self.judge.policy_set.policies.iter().filter(|_| !self.changes.is_empty());
+        policies.map(|policy| policy.name().to_owned()).collect()
+    }
+
     /// The error says why the call must not be made. `is_certain` is false if the call may be another change's.
     pub fn ask(&self, id: ChangeId, after: &Value, is_certain: bool) -> std::result::Result<(), String> {
         let view = Arc::new(self.plan.view(id).with_after(with_planned_secrecy(&self.plan, id, after)));

@@ -1,5 +1,6 @@
 //! The engine's connections to one provider, and which of their calls the current phase gets.
 
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -29,6 +30,8 @@ pub struct Shared {
     pub engine: Mutex<Option<(i32, Arc<Environment>)>>,
     /// The one that the providers last took over.
     pub adopted: Mutex<Option<Arc<Environment>>>,
+    /// The arguments that we gave the current step.
+    pub words: Mutex<Vec<OsString>>,
     /// Those of this run's last `plan`, and of the last `show`.
     pub earlier: Mutex<[Option<Arc<Environment>>; 2]>,
 }
@@ -59,12 +62,14 @@ impl Shared {
             Some((known, _)) if is_running(*known) => inspect().map(Peer::Nested),
             // A wrapper may run one engine after another.
             _ => {
-                let environment = Arc::new(inspect()?);
+                let mut environment = inspect()?;
+                environment.forget_words(&lock(&self.words));
+                let environment = Arc::new(environment);
                 if let Some(changed) = environment.departure_from(&self.ours) {
                     return Err(refuse(format!("a wrapper changes {changed}")));
                 }
                 if let Some(name) = self.follow_steps(&environment) {
-                    return Err(refuse(format!("a wrapper gives plan and apply different values of {name}")));
+                    return Err(refuse(format!("a wrapper gives plan and apply different {name}")));
                 }
                 self.nesting.set_engine_running(true);
                 *engine = Some((id, environment.clone()));
@@ -73,7 +78,7 @@ impl Shared {
         }
     }
 
-    /// Our `apply` is a `plan` and an `apply FILE`. Returns a variable with which they may be in different accounts.
+    /// Our `apply` is a `plan` and an `apply FILE`. Returns what a wrapper gives only one of them.
     fn follow_steps(&self, environment: &Arc<Environment>) -> Option<String> {
         let mut earlier = lock(&self.earlier);
         if matches!(*lock(&self.phase), Phase::Applying(_)) && *lock(&self.step) == Step::Run {

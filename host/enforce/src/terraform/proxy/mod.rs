@@ -106,6 +106,7 @@ impl<'a> Proxy<'a> {
             engine: Mutex::default(),
             adopted: Mutex::default(),
             earlier: Mutex::default(),
+            words: Mutex::default(),
         });
         let mut reattachment = overrides.reattached;
         let mut proxy = Self { supervisor, providers, shared, reattachment: String::new() };
@@ -133,6 +134,15 @@ impl<'a> Proxy<'a> {
         (*lock(&self.shared.engine), *lock(&self.shared.step)) = (None, step);
         self.shared.nesting.set_engine_running(false);
         engine.env(REATTACH_VARIABLE, &self.reattachment);
+    }
+
+    /// For a plan or an apply, once it has all its arguments: any others will be a wrapper's.
+    pub fn note_arguments(&self, engine: &Command) {
+        *lock(&self.shared.words) = engine.get_args().map(ToOwned::to_owned).collect();
+    }
+
+    pub fn workspace(&self) -> String {
+        self.shared.ours.workspace()
     }
 
     /// For a command that runs provisioners.

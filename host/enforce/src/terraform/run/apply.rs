@@ -10,7 +10,7 @@ use diffwarden_formats as formats;
 use diffwarden_judge::deferred::{self, Guard};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Verdict;
-use diffwarden_judge::{CarriedValue, Judge};
+use diffwarden_judge::{CarriedValue, Judge, LateRego};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -77,6 +77,15 @@ impl Apply<'_> {
         let addresses: Vec<&str> = retained().map(|key| key.address.as_str()).collect();
         if let Some(address) = provisioners::first_with_one(&engine.arguments.folder, &addresses)? {
             return refuse(address, HAS_PROVISIONER);
+        }
+        let in_force = LateRego::new(self.judge, &plan).names();
+        if let Some(missing) = saved.late_rego.iter().find(|name| !in_force.contains(name)) {
+            let cause =
+                format!("the saved plan needs the mandatory {missing} to be asked again, and it is not in force");
+            return Err(Failure::new(
+                cause,
+                "Nothing was changed. Apply it with the configuration that it was planned with.",
+            ));
         }
         let index = ObjectKey::index(&plan);
         // Version 1 has a deposed object under its own key even where a create stands beside it.
@@ -149,6 +158,7 @@ impl Apply<'_> {
         let mut command = engine.command("apply");
         engine.proxy.detach_nested_engines(&mut command);
         command.args(["-json", "-input=false"]).args(&self.flags).arg(engine.plan_file());
+        engine.proxy.note_arguments(&command);
         let mut progress = Progress::default();
         let ended = engine.supervisor.run_reading(&mut command, |line| {
             progress.follow(Event::parse(line), engine, &applying, retained);

@@ -34,9 +34,8 @@ impl<'a> DecisionChecks<'a> {
         steering_plan: &'a SteeringPlan,
         proxy: &'a Proxy<'a>,
     ) -> Self {
-        let is_steered = !steering_plan.objects.is_empty();
-        let open = shown.with_open_conditions().filter(|_| is_steered).filter_map(|address| plan.at(address));
-        let checked_too_late = stranding::checked_after_a_delete(open.collect(), plan);
+        let open = if steering_plan.objects.is_empty() { Vec::new() } else { shown.with_open_conditions(plan) };
+        let checked_too_late = stranding::checked_after_a_delete(open, plan);
         Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
     }
 
@@ -67,9 +66,6 @@ impl<'a> DecisionChecks<'a> {
         };
         let stays_marked = || decision.path.iter().any(|path| self.shown.marks_as_sensitive(&object.key.address, path));
         match decision.kind {
-            Kind::Replace if !deletes_first && takes_the_old_name() => {
-                Err("the new object is created first, and needs the name that the old one has")
-            }
             Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
             Kind::Replace => Err("the engine does not replace it in this kind of plan"),
             Kind::Veto | Kind::Warn => Ok(()),
@@ -92,7 +88,7 @@ impl<'a> DecisionChecks<'a> {
                 Err("a number beside it is not known yet, so the provider can check the two only after the delete")
             }
             Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => Err(
-                "a precondition or postcondition may turn on it, and is checked only after an object has been deleted",
+                "a condition or validation in the code may turn on it, and is checked only after an object has been deleted",
             ),
             Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
                 Err("it has an action before or after its delete, which the engine would run")

@@ -1,7 +1,6 @@
 //! Starts the engine's steps behind the proxy.
 
 use std::cell::OnceCell;
-use std::env;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -179,10 +178,7 @@ impl<'a> EngineCommands<'a> {
     }
 
     pub fn workspace(&self) -> String {
-        let selected =
-            || std::fs::read_to_string(data_folder(&self.arguments.folder).join("environment")).unwrap_or_default();
-        let workspace = env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty()).unwrap_or_else(selected);
-        Some(workspace.trim()).filter(|name| !name.is_empty()).unwrap_or("default").to_owned()
+        self.proxy.workspace()
     }
 
     /// Fails unless these guards can stop their calls, and in time.

@@ -71,6 +71,13 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
             }
         };
         let Some(mut arguments) = Arguments::parse(words, at, help)? else { return Err(program.pass_through(words)) };
+        // Our `destroy` is a `plan` and an `apply`, so the script would take it for the wrong command.
+        if words[at] == "destroy" && ["apply", "destroy"].iter().any(|word| program.is_a_script_that_names(word)) {
+            let remedy = "Nothing was changed. Have the wrapper call diffwarden, and not the other way round.";
+            return Err(
+                Failure::new("this wrapper may treat `destroy` in a way of its own", remedy).at(program.path.display())
+            );
+        }
         let read_saved = |arguments: &Arguments| {
             // `show` also takes a state, and the engine has better words for a missing file.
             let file = arguments.plan_file.as_deref().filter(|file| file.is_file());

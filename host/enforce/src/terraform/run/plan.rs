@@ -6,7 +6,7 @@ use diffwarden_core::plan::Plan;
 use diffwarden_formats as formats;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
-use diffwarden_judge::{Judge, deferred};
+use diffwarden_judge::{Judge, LateRego, deferred};
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
 
@@ -90,6 +90,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         decisions,
         notes,
         guards,
+        late_rego: LateRego::new(judge, &converged.steered).names(),
         drops_notes: !judge.policy_set.keeps_notes,
         carried: carried::in_plan(judge, &converged.run_decisions, &converged.steered),
     };

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use diffwarden_core::decision::Kind;
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Answer, ChangeId, Plan};
+use diffwarden_core::plan::{Action, Answer, ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan as stored;
 use diffwarden_judge::Judge;
+use diffwarden_judge::deferred::created_after_a_delete;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::decision_checks::{DecisionChecks, HAS_PROVISIONER};
@@ -23,8 +24,9 @@ use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN, UnsteadyValues
 
 pub struct TerraformPlanner<'a, 'b> {
     engine: &'b mut EngineCommands<'a>,
-    /// Given until a pass has been steered on guesses.
-    judge: Option<Arc<Judge>>,
+    judge: Arc<Judge>,
+    /// True until a pass has been steered on guesses.
+    may_guess: bool,
     /// The plan of that pass as the engine made it, while it may turn out to be the last.
     guessed: Option<ShownPlan>,
     plan_calls: PlanCalls,
@@ -47,12 +49,13 @@ pub struct TerraformPlanner<'a, 'b> {
 impl<'a, 'b> TerraformPlanner<'a, 'b> {
     pub fn new(engine: &'b mut EngineCommands<'a>, judge: &Arc<Judge>) -> Self {
         // The pass that generates a configuration cannot be made again.
-        let judge = engine.arguments.value("generate-config-out").is_none().then(|| judge.clone());
+        let may_guess = engine.arguments.value("generate-config-out").is_none();
         engine.has_planned = true;
         let (plan_calls, as_written, last, events, steering_plan, unreadable, notes) = Default::default();
         Self {
             engine,
-            judge,
+            judge: judge.clone(),
+            may_guess,
             guessed: None,
             plan_calls,
             unsteady: UnsteadyValues::default(),
@@ -69,7 +72,7 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
 
     fn next_pass(&mut self, steering_plan: SteeringPlan) -> Arc<PlanPhase> {
         self.count += 1;
-        let (pass, judge, excuses_reads) = (self.count, self.judge.clone(), self.excuses_reads);
+        let (pass, judge, excuses_reads) = (self.count, self.may_guess.then(|| self.judge.clone()), self.excuses_reads);
         Arc::new(PlanPhase { pass, steering_plan, judge, excuses_reads, ..PlanPhase::default() })
     }
 
@@ -96,6 +99,7 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         if self.as_written.is_none() {
             command.args(arguments.only(&["generate-config-out"]));
         }
+        self.engine.proxy.note_arguments(&command);
         let status = self.engine.supervisor.run_reading(&mut command, |line| {
             let event = Event::parse(line);
             if let Some(number) =
@@ -144,7 +148,7 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         while is_first && failed && prompt::ask_for_variables(self.engine, &self.events)? {
             failed = self.run_engine(SteeringPlan::default(), run_decisions, true)?;
         }
-        self.judge = None;
+        self.may_guess = false;
         self.engine.supervisor.check_interrupted()?;
         let shown = match self.engine.plan_file().exists().then(|| self.read_plan_file()) {
             Some(Err(_)) if failed => None,
@@ -163,6 +167,30 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         };
         self.guessed = shown;
         Ok(Some((as_written, false)))
+    }
+
+    /// Any expression may fail on a held value once an unknown beside it is known. Tidying an update is not worth
+    /// that risk where a replacement has deleted its old object by then.
+    fn risky_tidying(&self, run_decisions: &RunDecisions, plan: &Plan) -> Vec<Refusal> {
+        let is_an_update = |key: &ObjectKey| {
+            self.as_written
+                .iter()
+                .any(|first| first.1.at(&key.address).is_some_and(|id| first.1[id].action == Action::Update))
+        };
+        let mut tidying: Vec<_> = run_decisions
+            .all()
+            .filter(|(key, one)| self.judge.policy_set.only_tidies(one) && is_an_update(key))
+            .collect();
+        if !tidying.is_empty() {
+            let has_unknowns = |&id: &ChangeId| self.inputs(plan, id).is_none_or(|inputs| inputs.holds_unknown());
+            let at_risk = stranding::checked_after_a_delete(
+                created_after_a_delete(plan).into_iter().filter(has_unknowns).collect(),
+                plan,
+            );
+            tidying.retain(|(key, _)| plan.at(&key.address).is_some_and(|id| at_risk.contains(&id)));
+        }
+        let why = "a replacement that depends on it is evaluated only after its delete";
+        tidying.into_iter().map(|(key, decision)| Refusal::new(key.clone(), decision, why)).collect()
     }
 
     fn verify_retains(&self, run_decisions: &RunDecisions) -> Result<()> {
@@ -259,6 +287,7 @@ impl Planner for TerraformPlanner<'_, '_> {
         }
         if let Some(first) = &self.as_written {
             stranding::check_dependents_of_twins(&twins(&self.steering_plan), plan, &first.1)?;
+            stranding::check_caused_replacements(plan, &first.1, &self.plan_calls)?;
         }
         let Some(last) = &self.last else { return Ok(Verified::PlanAgain) };
         let checks = DecisionChecks::new(plan, &last.0, &self.plan_calls, &self.steering_plan, &self.engine.proxy);
@@ -272,6 +301,7 @@ impl Planner for TerraformPlanner<'_, '_> {
             }
         }
         self.verify_retains(run_decisions)?;
+        refusals.extend(self.risky_tidying(run_decisions, plan));
         Ok(Verified::Except(refusals))
     }
 

@@ -1,9 +1,9 @@
 //! A plan file as `show -json` gives it, with the parts that only a real run needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::Plan;
+use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats as formats;
 use diffwarden_formats::terraform::as_written::{self, PlannedStates};
@@ -44,6 +44,9 @@ struct Check {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CheckAddress {
+    kind: String,
+    /// The module instance, if it is not the root.
+    module: String,
     to_display: String,
 }
 
@@ -128,10 +131,22 @@ impl ShownPlan {
         })
     }
 
-    /// The addresses with a precondition or a postcondition that can be checked only at apply.
-    pub fn with_open_conditions(&self) -> impl Iterator<Item = &str> {
-        let instances = self.details.checks.iter().flat_map(|check| &check.instances);
-        instances.filter(|instance| instance.status == "unknown").map(|instance| instance.address.to_display.as_str())
+    /// The entries of this plan that wait for a condition which can be checked only at apply.
+    pub fn with_open_conditions(&self, plan: &Plan) -> Vec<ChangeId> {
+        let (mut found, mut scopes) = (Vec::new(), BTreeSet::new());
+        for check in &self.details.checks {
+            for Check { address, .. } in check.instances.iter().filter(|instance| instance.status == "unknown") {
+                match check.address.kind.as_str() {
+                    "resource" => found.extend(plan.at(&address.to_display)),
+                    "var" if !address.module.is_empty() => _ = scopes.insert(format!("{}.", address.module)),
+                    // The plan does not say who reads a module's output.
+                    "output_value" if !address.module.is_empty() => _ = scopes.insert(String::new()),
+                    _ => {}
+                }
+            }
+        }
+        found.extend(plan.ids().filter(|&id| scopes.iter().any(|scope| plan[id].address.starts_with(scope))));
+        found
     }
 
     /// Whether the engine runs a provider's action before or after it deletes this object.

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use diffwarden_core::diff::Delta;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::plan::{Action, Change, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
 use diffwarden_support::failure::{Failure, Result};
 
 use crate::steering::ObjectKey;
-use crate::terraform::proxy::could_become;
+use crate::terraform::proxy::{PlanCalls, could_become};
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
@@ -102,6 +102,22 @@ pub fn check_dependents_of_twins(twins: &BTreeSet<ObjectKey>, plan: &Plan, as_wr
         }
     }
     Ok(())
+}
+
+/// Fails if steering has caused a replacement that creates its new object first, under the old one's name.
+pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &PlanCalls) -> Result<()> {
+    let collides = |change: &&Change| {
+        change.action == Action::Replace
+            && change.metadata.replace_order == Some(ReplaceOrder::CreateFirst)
+            && as_written.at(&change.address).is_some_and(|written| as_written[written].action != Action::Replace)
+            && (plan_calls.replacement_in_the_same_place(&ObjectKey::of(change)))
+                .is_some_and(|new| takes_the_old_name(&change.body().before, &new))
+    };
+    plan.ids().map(|id| &plan[id]).find(collides).map_or(Ok(()), |change| {
+        let cause = "steering replaces it, and the new object is created first and needs the name that the old one has";
+        let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
+        Err(Failure::new(cause, remedy).at(&change.address))
+    })
 }
 
 /// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no
