@@ -7,6 +7,7 @@ use diffwarden_core::decision::Decision;
 use diffwarden_core::grant::Grant;
 use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::policy_call::{PolicyCall, PolicyConfig};
+use diffwarden_core::steer::View;
 use diffwarden_core::type_name::TypePattern;
 use diffwarden_core::value::{Value, with_secrecy_of};
 pub use diffwarden_formats::saved_plan::Guard;
@@ -108,18 +109,26 @@ pub fn ask_again(
     };
     let failed = |cause: &str| format!("the policy {} failed: {cause}", guard.policy);
     let condition = Condition::of(config, guard.vetoes_unknown).map_err(|failure| failed(&failure.cause))?;
-    let view = Arc::new(plan.view(id).with_after(after));
-    for _ in 0..=MOST_FETCHES {
-        let policy_call = PolicyCall::new(plan.clone(), id, view.clone(), condition.config.clone(), facts.clone());
-        match condition::ask(&mut Instances::default(), &condition, policy_call) {
-            (call_result, _) if call_result.pending => facts.fetch_pending(),
-            (_, Err(stop)) => return Err(failed(&stop.message)),
-            (_, Ok(Some(MayApply { reason, doubt }))) if doubt.is_none() || guard.vetoes_unknown => {
-                let doubt = doubt.map(|doubt| format!(" (cannot tell: {})", doubt.why)).unwrap_or_default();
-                return Err(format!("vetoed by {}: {reason}{doubt}", guard.policy));
+    let ask = |view: Arc<View>| {
+        for _ in 0..=MOST_FETCHES {
+            let policy_call = PolicyCall::new(plan.clone(), id, view.clone(), condition.config.clone(), facts.clone());
+            match condition::ask(&mut Instances::default(), &condition, policy_call) {
+                (call_result, _) if call_result.pending => facts.fetch_pending(),
+                (_, answer) => return answer.map_err(|stop| failed(&stop.message)),
             }
-            (_, Ok(_)) => return Ok(()),
         }
+        Err(failed(&super::batch::endless().message))
+    };
+    match ask(Arc::new(plan.view(id).with_after(after)))? {
+        Some(MayApply { doubt, .. }) if doubt.is_none() || guard.vetoes_unknown => {
+            // An unknown may have become a secret, and no call says so. So the reason quotes only what the plan showed.
+            let reason = ask(plan.view(id).clone())
+                .ok()
+                .flatten()
+                .map_or_else(|| guard.condition.clone(), |as_planned| as_planned.reason);
+            let doubt = doubt.map(|doubt| format!(" (cannot tell: {})", doubt.why)).unwrap_or_default();
+            Err(format!("vetoed by {}: {reason}{doubt}", guard.policy))
+        }
+        _ => Ok(()),
     }
-    Err(failed(&super::batch::endless().message))
 }

@@ -52,6 +52,12 @@ fn a_retained_object_does_not_block_its_replacement(engine: &'static str) {
     project.configure("[[replace-on]]\npaths = ['size']");
     project.edit(&block("five_legacy", "db", "size = 2; lifecycle { create_before_destroy = true }"));
     project.assert_refused(APPLY, "needs the name that the old one has");
+    project.configure("[[carry-over]]\npaths = ['name']");
+    project.edit(
+        &block("five_legacy", "db", "zone = \"b\"; lifecycle { create_before_destroy = true }")
+            .replace("= \"db\"", "= \"new\""),
+    );
+    project.assert_refused(APPLY, "needs the name that the old one has");
     project.configure("[[retain]]");
     project.edit(&moved.replace("name = \"db\"", "name = \"db-2\""));
     project.apply();
@@ -161,5 +167,5 @@ fn what_steering_causes_elsewhere_is_refused_too(engine: &'static str) {
     project.configure("[[ignore]]\naddresses = ['six_strict.a']\npaths = ['size']");
     project.assert_refused(APPLY, "is checked only after an object has been deleted");
     project.configure("[[replace-on]]\naddresses = ['six_strict.a']\npaths = ['size']");
-    project.assert_refused(APPLY, "five_legacy.fixed: steering replaces it");
+    project.assert_refused(APPLY, "five_legacy.fixed: as steered, its new object is created first");
 }

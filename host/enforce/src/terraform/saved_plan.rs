@@ -35,7 +35,7 @@ pub struct SavedPlan {
 
 /// A file that `plan -out` wrote.
 pub enum SavedFile {
-    Plain(SavedPlan),
+    Plain(Box<SavedPlan>),
     Encrypted(stored::Encrypted),
 }
 
@@ -43,7 +43,7 @@ impl SavedFile {
     /// None if the file is not one of ours.
     pub fn read(file: &std::path::Path) -> Result<Option<Self>> {
         let read = match files::read(file, LARGEST_INPUT)? {
-            bytes if is_saved_plan(&bytes) => SavedPlan::parse(&bytes).map(Self::Plain),
+            bytes if is_saved_plan(&bytes) => SavedPlan::parse(&bytes).map(Box::new).map(Self::Plain),
             bytes if stored::is_encrypted(&bytes) => stored::Encrypted::parse(&bytes).map(Self::Encrypted),
             _ => return Ok(None),
         };

@@ -69,7 +69,9 @@ impl Environment {
         }
         let is_steady =
             |name: &&OsString| [plan, apply].iter().any(|step| step.variables.get(*name) == show.variables.get(*name));
-        plan.names_that_differ(apply).find(is_steady).map(|name| format!("values of {}", name.display()))
+        plan.names_that_differ(apply)
+            .find(|name| is_steady(name) || name.as_bytes().starts_with(b"TF_VAR_"))
+            .map(|name| format!("values of {}", name.display()))
     }
 
     /// What makes the engine work on another state or other providers than we take it to.

@@ -52,10 +52,6 @@ impl<'a> DecisionChecks<'a> {
         let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
         let (old, is_replaced) = (&plan[id].body().before, plan[id].action == Action::Replace);
         let deletes_first = is_replaced && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst);
-        let takes_the_old_name = || {
-            let new = is_replaced.then(|| self.plan_calls.replacement_in_the_same_place(&object.key)).flatten();
-            new.is_some_and(|new| stranding::takes_the_old_name(old, &new))
-        };
         let is_beside_an_unknown_number = || {
             let new = self.plan_calls.configuration(&object.key, true);
             decision
@@ -93,7 +89,7 @@ impl<'a> DecisionChecks<'a> {
             Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
                 Err("it has an action before or after its delete, which the engine would run")
             }
-            Kind::Retain if takes_the_old_name() => {
+            Kind::Retain if stranding::keeps_its_name(&plan[id], self.plan_calls) => {
                 Err("the retained object would keep the name that its replacement needs")
             }
             Kind::Retain => object

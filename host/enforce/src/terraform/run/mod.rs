@@ -154,7 +154,7 @@ fn dispatch(
             let file = arguments.plan_file.clone().unwrap_or_default();
             Some(encryption::open(&engine, &encrypted).map_err(|failure| failure.at(file.display()))?)
         }
-        Some(SavedFile::Plain(saved)) => Some(saved),
+        Some(SavedFile::Plain(saved)) => Some(*saved),
         None => None,
     };
     if let Some(saved) = &saved {

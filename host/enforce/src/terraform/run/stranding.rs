@@ -104,17 +104,31 @@ pub fn check_dependents_of_twins(twins: &BTreeSet<ObjectKey>, plan: &Plan, as_wr
     Ok(())
 }
 
-/// Fails if steering has caused a replacement that creates its new object first, under the old one's name.
+/// Whether a replacement would get its old object's name, with the values that this plan shows for it.
+pub fn keeps_its_name(change: &Change, plan_calls: &PlanCalls) -> bool {
+    let configuration =
+        (change.action == Action::Replace).then(|| plan_calls.replacement_in_the_same_place(&ObjectKey::of(change)));
+    configuration.flatten().is_some_and(|configuration| {
+        let is_configured = |name: &str| configuration.get(name).is_some_and(|given| *given != Value::Null);
+        let after = change.body().after.revealed();
+        let new = after
+            .entries()
+            .iter()
+            .filter(|(name, _)| is_configured(name))
+            .map(|(name, value)| (name.clone(), value.clone()));
+        takes_the_old_name(&change.body().before, &new.collect())
+    })
+}
+
+/// Fails if a replacement creates its new object first under the old one's name, and would not without steering.
 pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &PlanCalls) -> Result<()> {
     let collides = |change: &&Change| {
-        change.action == Action::Replace
-            && change.metadata.replace_order == Some(ReplaceOrder::CreateFirst)
-            && as_written.at(&change.address).is_some_and(|written| as_written[written].action != Action::Replace)
-            && (plan_calls.replacement_in_the_same_place(&ObjectKey::of(change)))
-                .is_some_and(|new| takes_the_old_name(&change.body().before, &new))
+        change.metadata.replace_order == Some(ReplaceOrder::CreateFirst)
+            && keeps_its_name(change, plan_calls)
+            && as_written.at(&change.address).is_some_and(|written| !keeps_its_name(&as_written[written], plan_calls))
     };
     plan.ids().map(|id| &plan[id]).find(collides).map_or(Ok(()), |change| {
-        let cause = "steering replaces it, and the new object is created first and needs the name that the old one has";
+        let cause = "as steered, its new object is created first and needs the name that the old one has";
         let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
         Err(Failure::new(cause, remedy).at(&change.address))
     })
@@ -122,7 +136,7 @@ pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &Pl
 
 /// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no
 /// configured text in it changes.
-pub fn takes_the_old_name(old: &Value, configuration: &Value) -> bool {
+fn takes_the_old_name(old: &Value, configuration: &Value) -> bool {
     let (old, mut texts) = (old.revealed(), Vec::new());
     configured_texts(&old, configuration, &mut texts);
     let is_apart = |letter: Option<char>| letter.is_none_or(|letter| "/:,|".contains(letter));
