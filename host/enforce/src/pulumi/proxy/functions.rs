@@ -189,6 +189,8 @@ async fn listen_for_logs() -> std::io::Result<String> {
     let address = listener.local_addr()?.to_string();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
+            // The bridge waits for each of thousands of log calls, and a delayed reply takes 40 ms.
+            socket.set_nodelay(true).ok();
             tokio::spawn(serve(socket, async |_| Reply::success(&Message::default()).into_response()));
         }
     });
