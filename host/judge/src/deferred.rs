@@ -122,10 +122,10 @@ pub fn ask_again(
     match ask(Arc::new(plan.view(id).with_after(after)))? {
         Some(MayApply { doubt, .. }) if doubt.is_none() || guard.vetoes_unknown => {
             // An unknown may have become a secret, and no call says so. So the reason quotes only what the plan showed.
-            let reason = ask(plan.view(id).clone())
-                .ok()
-                .flatten()
-                .map_or_else(|| guard.condition.clone(), |as_planned| as_planned.reason);
+            let reason = ask(plan.view(id).clone()).ok().flatten().map_or_else(
+                || guard.condition.clone(),
+                |as_planned| as_planned.reason.replace("(not known yet)", "(withheld)"),
+            );
             let doubt = doubt.map(|doubt| format!(" (cannot tell: {})", doubt.why)).unwrap_or_default();
             Err(format!("vetoed by {}: {reason}{doubt}", guard.policy))
         }

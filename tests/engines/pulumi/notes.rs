@@ -104,7 +104,7 @@ fn the_engine_gets_its_reply_when_the_read_back_hangs() {
 #[test]
 fn kubernetes_passes_over_a_note_and_the_state_needs_no_passphrase() {
     let program = |label: &str| {
-        let mut map = config_map("noted", json!({"a": "b"}));
+        let mut map = config_map("noted-by-pulumi", json!({"a": "b"}));
         map["properties"]["metadata"]["labels"] = json!({"n": label});
         json!({"map": map})
     };

@@ -24,7 +24,7 @@ fn a_guard_is_asked_again_when_its_value_is_known(engine: &'static str) {
     let project = Project::on_test_provider(engine, &code("bad news"));
     project.configure(&format!("{GUARD}level = 'mandatory'"));
     project.run("plan").exits(0).says("It is asked again before the change is made");
-    project.run(APPLY).exits(1).says("vetoed by veto: it is (not known yet)").never_says("vetoed by veto: it is");
+    project.run(APPLY).exits(1).says("vetoed by veto: it is (withheld)").never_says("it is bad");
     assert_eq!(project.cloud().take_journal(), ["create source", "create good"]);
     project.assert_refused(APPLY, "it is bad news");
     project.edit(&code("good news"));
@@ -42,7 +42,7 @@ fn a_saved_plan_keeps_its_guards_and_meets_the_orgs(engine: &'static str) {
         if is_the_orgs {
             project.under_org(&format!("{GUARD}level = 'mandatory'"));
         }
-        project.run("apply saved").exits(1).says("vetoed by veto: it is");
+        project.run("apply saved").exits(1).says("veto: it is (withheld)");
         assert_eq!(project.cloud().take_journal(), ["create source"]);
     }
 }
@@ -56,7 +56,7 @@ fn a_guard_that_would_come_after_the_delete_refuses_the_plan(engine: &'static st
     project.edit(&code(""));
     project.assert_refused(APPLY, "cannot tell in time");
     project.edit(&code("lifecycle { create_before_destroy = true }"));
-    project.run(APPLY).exits(1).says("it is bad");
+    project.run(APPLY).exits(1).says("it is (withheld)");
     assert_eq!(project.cloud().take_journal(), ["create source"]);
 }
 
