@@ -56,4 +56,11 @@ fn tidying_does_not_put_a_replacement_at_risk(engine: &'static str) {
     project.edit(&code("b"));
     project.apply().says(STEPS_ASIDE);
     assert_eq!(project.cloud().take_journal(), ["delete b", "update a", "create b"]);
+
+    let checked = "note = \"mine\"; provisioner \"local-exec\" { command = \"true\" }";
+    project.edit(
+        &(block("six_strict", "a", checked) + &block("five_strict", "b", "zone = \"c\"; link = six_strict.a.name")),
+    );
+    project.apply().says(STEPS_ASIDE);
+    assert_eq!(project.cloud().take_journal(), ["delete b", "update a", "create b"]);
 }

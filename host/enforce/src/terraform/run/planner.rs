@@ -169,8 +169,8 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         Ok(Some((as_written, false)))
     }
 
-    /// Any expression may fail on a held value once an unknown beside it is known. Tidying an update is not worth
-    /// that risk where a replacement has deleted its old object by then.
+    /// A held value may fail a provisioner, or an expression once an unknown beside it is known. Tidying an update is
+    /// not worth that risk where a replacement has deleted its old object by then.
     fn risky_tidying(&self, run_decisions: &RunDecisions, plan: &Plan) -> Vec<Refusal> {
         let is_an_update = |key: &ObjectKey| {
             self.as_written
@@ -182,9 +182,11 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
             .filter(|(key, one)| self.judge.policy_set.only_tidies(one) && is_an_update(key))
             .collect();
         if !tidying.is_empty() {
-            let has_unknowns = |&id: &ChangeId| self.inputs(plan, id).is_none_or(|inputs| inputs.holds_unknown());
+            let has_provisioners = self.last.iter().any(|last| last.0.json.contains("\"provisioners\":"));
+            let may_fail_late =
+                |&id: &ChangeId| has_provisioners || self.inputs(plan, id).is_none_or(|inputs| inputs.holds_unknown());
             let at_risk = stranding::checked_after_a_delete(
-                created_after_a_delete(plan).into_iter().filter(has_unknowns).collect(),
+                created_after_a_delete(plan).into_iter().filter(may_fail_late).collect(),
                 plan,
             );
             tidying.retain(|(key, _)| plan.at(&key.address).is_some_and(|id| at_risk.contains(&id)));
