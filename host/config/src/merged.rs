@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use diffwarden_core::authority::Authority;
 use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::suggest;
 use diffwarden_sandbox::Component;
@@ -32,7 +33,7 @@ pub struct PackInUse {
     pub pin: Pin,
     /// The fingerprint of the trusted key that signed it.
     pub signer: Option<String>,
-    pub is_orgs: bool,
+    pub authority: Authority,
 }
 
 #[derive(Default)]
@@ -43,8 +44,8 @@ pub struct MergedConfig {
     pub warnings: Vec<String>,
     /// The policies that rules are made of.
     rule_makers: BTreeMap<String, MergedPolicy>,
-    /// The digest of each pack so far, extended ones too, and whether it came from the org.
-    digests: BTreeMap<String, (String, bool)>,
+    /// The digest of each pack so far, extended ones too, and who listed it.
+    digests: BTreeMap<String, (String, Authority)>,
 }
 
 impl MergedConfig {
@@ -63,10 +64,10 @@ impl MergedConfig {
             let maker = builtin_maker(rego::POLICY)?;
             let mut names = (1..).map(|count| unnamed(rego::POLICY, count));
             let name = names.find(|name| !merged.setups.contains_key(name)).unwrap_or_default();
-            let mut setup = maker.adopted(name, &TableSource::default());
+            let mut setup = maker.adopted(name, &TableSource::of(Authority::Run));
             setup.apply(
                 Rule::new(&table, &maker.declaration.settings)?.table,
-                &TableSource::default(),
+                &TableSource::of(Authority::Run),
                 &ConfigFile::default(),
                 0,
             )?;
@@ -82,11 +83,11 @@ impl MergedConfig {
     }
 
     fn add_config(&mut self, file: &ConfigFile, loose: &[PathBuf], pinning: &Pinning) -> Result<()> {
-        let author = TableSource { is_org: file.role == Role::Org, approval: None };
+        let author = TableSource::of(file.authority());
         let store = Store::open(file, pinning)?;
         for (name, entry) in &file.contents.packs {
             // A repository may list the org's pack too, for runs outside CI.
-            if !author.is_org && self.is_orgs_pack(name) {
+            if !author.is_org() && self.is_orgs_pack(name) {
                 continue;
             }
             let obtained = store.obtain(name, entry)?;
@@ -97,10 +98,15 @@ impl MergedConfig {
             };
             self.add_pack(obtained.pack, &TableSource { approval: Some(Arc::new(approval)), ..author })?;
             let pin = Pin { grants: self.grants_asked_by(name), ..obtained.pin };
-            self.packs.push(PackInUse { name: name.clone(), pin, signer: obtained.signer, is_orgs: author.is_org });
+            self.packs.push(PackInUse {
+                name: name.clone(),
+                pin,
+                signer: obtained.signer,
+                authority: author.authority,
+            });
             self.warnings.extend(obtained.warning);
         }
-        let prefix = if author.is_org { ORG_PREFIX } else { "" };
+        let prefix = if author.is_org() { ORG_PREFIX } else { "" };
         let mut seen = BTreeSet::new();
         for path in file.contents.components.iter().map(|path| file.resolve(path)).chain(loose.iter().cloned()) {
             if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
@@ -117,18 +123,18 @@ impl MergedConfig {
     }
 
     fn is_orgs_pack(&self, name: &str) -> bool {
-        self.digests.get(name).is_some_and(|(_, is_orgs)| *is_orgs)
+        self.digests.get(name).is_some_and(|(_, listed_by)| *listed_by == Authority::Org)
     }
 
     fn add_pack(&mut self, pack: Pack, author: &TableSource) -> Result<()> {
         let Pack { name, digest, manifest, components, parents, .. } = pack;
         match self.digests.get(&name) {
-            Some((known, is_orgs)) if *known == digest || (*is_orgs && !author.is_org) => return Ok(()),
+            Some((known, listed_by)) if *known == digest || *listed_by > author.authority => return Ok(()),
             Some(_) => {
                 let cause = format!("two different packs are named {name}");
                 return Err(Failure::new(cause, "Use the same version of it everywhere.").at(manifest.name()));
             }
-            None => self.digests.insert(name.clone(), (digest, author.is_org)),
+            None => self.digests.insert(name.clone(), (digest, author.authority)),
         };
         parents.into_iter().try_for_each(|parent| self.add_pack(parent, author))?;
         let prefix = format!("{name}/");
@@ -245,13 +251,12 @@ impl MergedConfig {
     fn waiver(&mut self, table: &WaiverTable, file: &ConfigFile, prefix: &str, place: &str) -> Result<Waiver> {
         self.add_rego_rule(&table.policy, prefix, place);
         let name = self.full_name(&table.policy, prefix)?;
-        let named = self.setups.values().filter(|setup| setup.is_named(&name));
-        let org_level = named.map(MergedPolicy::org_level).max().unwrap_or(Level::Off);
-        if file.role != Role::Org && org_level == Level::Mandatory {
+        let named = || self.setups.values().filter(|setup| setup.is_named(&name));
+        if !named().all(|setup| file.authority().may_lift(setup.mandated_by())) {
             let cause = format!("the org makes {name} mandatory, so a repository cannot waive it");
             return Err(Failure::new(cause, "Ask the org's owners to put the waiver in their configuration."));
         }
-        file.permit(Lock::Waivers, org_level != Level::Off, "waivers of its policies")?;
+        file.permit(Lock::Waivers, named().any(|setup| setup.org_level() != Level::Off), "waivers of its policies")?;
         Waiver::new(table, &name, place.to_owned())
     }
 }
@@ -302,7 +307,7 @@ pub fn packs_in_use(file: &ConfigFile, loose: &LoosePolicies, pinning: &Pinning)
 pub(super) fn pack_policies(pack: Pack) -> Result<(BTreeMap<String, String>, BTreeSet<String>)> {
     let (mut merged, name) = (MergedConfig::builtin()?, pack.name.clone());
     let approval = Some(Arc::new(PackGrants { pack: name.clone(), grants: None, place: String::new() }));
-    merged.add_pack(pack, &TableSource { is_org: false, approval })?;
+    merged.add_pack(pack, &TableSource { authority: Authority::Repository, approval })?;
     let compiled = merged.setups.values().chain(merged.rule_makers.values()).filter(|setup| !setup.code.is_builtin());
     let policies = compiled.map(|setup| (setup.name.clone(), setup.declaration.description.clone())).collect();
     Ok((policies, merged.grants_asked_by(&name)))
@@ -311,7 +316,7 @@ pub(super) fn pack_policies(pack: Pack) -> Result<(BTreeMap<String, String>, BTr
 /// Finds a pack's mistakes before its users do. They may be the ones to give a required setting.
 pub fn check_pack(pack: Pack) -> Result<()> {
     let mut merged = MergedConfig::builtin()?;
-    merged.add_pack(pack, &TableSource::default())?;
+    merged.add_pack(pack, &TableSource::of(Authority::Repository))?;
     rego::add_rules(&mut merged.setups, None)?;
     merged.setups.into_values().try_for_each(|setup| {
         let mut schema = setup.declaration.settings.clone();

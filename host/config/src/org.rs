@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use diffwarden_core::authority::Authority;
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::file::{AwsAccount, ConfigFile, FailOn};
+use super::file::{AwsAccount, ConfigFile, FailOn, Role};
 use super::grants::GrantEntry;
 use super::table::{Level, PolicyTable};
 
@@ -31,6 +32,10 @@ pub enum Lock {
 }
 
 impl ConfigFile {
+    pub(super) fn authority(&self) -> Authority {
+        if self.role == Role::Org { Authority::Org } else { Authority::Repository }
+    }
+
     pub fn is_locked(&self, lock: Lock) -> bool {
         self.org.as_ref().is_some_and(|org| org.contents.org.locks.contains(&lock))
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use diffwarden_core::decision::{Kind, SkipRule, Status};
+use diffwarden_core::authority::Authority;
+use diffwarden_core::decision::{Decision, Kind, SkipRule, Status};
 use diffwarden_core::fact_source::NOW;
 use diffwarden_core::grant::{Grant, Permission};
 use diffwarden_core::path::Path;
@@ -46,8 +47,10 @@ pub struct Policy {
     pub skip_rule: SkipRule,
     /// Its table says `unknown = "veto"`.
     pub vetoes_unknown: bool,
-    /// It can steer, and the repository has a say in how.
-    pub steers_for_repository: bool,
+    /// That of its decisions.
+    pub authority: Authority,
+    /// Who made it mandatory.
+    pub mandated_by: Option<Authority>,
     types: Vec<TypePattern>,
     exemptions: Vec<Exemption>,
     exemption_index: AddressIndex,
@@ -99,7 +102,6 @@ impl Policy {
         {
             grants.push(Permission::Facts(NOW.to_owned()).into());
         }
-        let can_steer = grants.iter().any(|grant| matches!(grant.permission, Permission::Steer(_)));
         Ok(Self {
             config: Arc::new(PolicyConfig {
                 name: setup.name.as_str().into(),
@@ -116,7 +118,8 @@ impl Policy {
             level: table.level(),
             skip_rule: setup.skip_rule(),
             vetoes_unknown: table.select.unknown == Some(WhenUnknown::Veto),
-            steers_for_repository: can_steer && setup.is_repositorys && !prevails,
+            authority: setup.authority(),
+            mandated_by: setup.mandated_by(),
             types: declaration.types.iter().map(|name| TypePattern::new(name)).collect(),
             exemption_index: AddressIndex::new(exemptions.iter().map(|exemption| &exemption.addresses)),
             exemptions,
@@ -125,6 +128,11 @@ impl Policy {
 
     pub fn name(&self) -> &str {
         &self.config.name
+    }
+
+    /// Gives a decision this policy's rank.
+    pub fn stamp(&self, decision: Decision) -> Decision {
+        Decision { mandatory: self.config.mandatory, skip_rule: self.skip_rule, authority: self.authority, ..decision }
     }
 
     pub fn component(&self) -> Option<&Arc<Component>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::{Decision, SkipRule, Status};
 use diffwarden_core::suggest;
 use diffwarden_support::failure::{Failure, Result};
@@ -102,10 +103,18 @@ impl PolicySet {
         Self { policies: self.policies.iter().filter(|policy| is_kept(policy)).cloned().collect(), ..Self::default() }
     }
 
+    pub fn named(&self, name: &str) -> Option<&Policy> {
+        self.policies.iter().find(|policy| policy.name() == name)
+    }
+
+    /// The org, if it has made any policy mandatory. Steering that may not lift those has to be judged apart.
+    pub fn floor(&self) -> Option<Authority> {
+        self.policies.iter().filter_map(|policy| policy.mandated_by).find(|owner| *owner == Authority::Org)
+    }
+
     /// Whether a decision steps aside, and does not stop the run, when it cannot be enforced.
     pub fn only_tidies(&self, decision: &Decision) -> bool {
-        let is_its_policy = |policy: &&Policy| *policy.name() == *decision.policy;
-        self.policies.iter().find(is_its_policy).is_some_and(Policy::only_tidies)
+        self.named(&decision.policy).is_some_and(Policy::only_tidies)
     }
 
     /// Names the files that the policies come from. Rules that are not found would otherwise be missed in silence.
@@ -124,13 +133,14 @@ impl PolicySet {
         file: &ConfigFile,
         variables: &Variables,
     ) -> Result<()> {
-        let (name, is_orgs_mandatory) = (&setup.name, setup.org_level() == Level::Mandatory);
+        let name = &setup.name;
+        let strongest = if file.org.is_some() { Authority::Org } else { Authority::Repository };
         let terms = PolicyRunSettings {
             grants: setup.grants(file.org_bound())?.into_iter().map(Into::into).collect(),
             variables: variables.clone(),
             exemptions: self.exemptions(setup),
             // Under an org, a repository's own mandatory policies must not rival the org's.
-            prevails: if file.org.is_some() { is_orgs_mandatory } else { setup.table.level() == Level::Mandatory },
+            prevails: setup.mandated_by() == Some(strongest),
         };
         let mut policy =
             Policy::new(setup, evaluator, terms).map_err(|failure| failure.at(format!("{}: {name}", setup.place)))?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::SkipRule;
 use diffwarden_sandbox::{Component, Declaration};
 use diffwarden_support::failure::{Failure, Result};
@@ -25,9 +26,19 @@ pub struct PackGrants {
 /// Who is speaking: a configuration, or one of its packs.
 #[derive(Clone, Default)]
 pub struct TableSource {
-    pub is_org: bool,
+    pub authority: Authority,
     /// Set for a pack.
     pub approval: Option<Arc<PackGrants>>,
+}
+
+impl TableSource {
+    pub fn of(authority: Authority) -> Self {
+        Self { authority, approval: None }
+    }
+
+    pub fn is_org(&self) -> bool {
+        self.authority == Authority::Org
+    }
 }
 
 #[derive(Clone)]
@@ -62,10 +73,10 @@ pub struct MergedPolicy {
     pub floor: Option<PolicyTable>,
     /// Set if a pack, and not the configuration, asks for its grants.
     pub approval: Option<Arc<PackGrants>>,
-    /// The repository has a say in how it steers.
-    pub is_repositorys: bool,
-    /// Its grants are the repository's doing, so the org's bound applies.
-    pub is_bounded: bool,
+    /// The weakest of those who gave it its code, its settings or its grants.
+    pub configured_by: Authority,
+    /// Who gave it its grants, or put it in force. The org's bound applies to all but the org.
+    pub granted_by: Authority,
     /// A pack or the org speaks of it.
     pub is_shared: bool,
 }
@@ -90,8 +101,8 @@ impl MergedPolicy {
             tables: Vec::new(),
             floor: None,
             approval: None,
-            is_repositorys: false,
-            is_bounded: false,
+            configured_by: Authority::Org,
+            granted_by: Authority::Org,
             is_shared: false,
         }
     }
@@ -100,11 +111,11 @@ impl MergedPolicy {
     pub fn adopted(&self, name: String, author: &TableSource) -> Self {
         Self {
             name,
-            floor: author.is_org.then(PolicyTable::default),
+            floor: author.is_org().then(PolicyTable::default),
             approval: author.approval.clone().or_else(|| self.approval.clone()),
-            is_repositorys: !author.is_org,
-            is_bounded: !author.is_org,
-            is_shared: author.is_org || author.approval.is_some(),
+            configured_by: author.authority,
+            granted_by: author.authority,
+            is_shared: author.is_org() || author.approval.is_some(),
             ..self.clone()
         }
     }
@@ -132,18 +143,22 @@ impl MergedPolicy {
         self.tables.push(TablePosition::new(file, start));
         let gives_grants = later.grants.is_some();
         let table = self.table.overlaid(later).map_err(place_of_failure)?;
-        if author.is_org {
+        if author.is_org() {
             self.floor = Some(table.clone());
         } else {
             self.floor.iter().try_for_each(|floor| org::hold(floor, &table)).map_err(place_of_failure)?;
             let comes_into_force = self.table.level() < Level::Overridable && table.level() >= Level::Overridable;
-            self.is_bounded |= comes_into_force || table.grants != self.table.grants;
-            self.is_repositorys |= self.is_bounded || table.settings != self.table.settings;
+            if comes_into_force || table.grants != self.table.grants {
+                self.granted_by = self.granted_by.min(author.authority);
+            }
+            if self.granted_by < Authority::Org || table.settings != self.table.settings {
+                self.configured_by = self.configured_by.min(author.authority);
+            }
         }
         if gives_grants {
             self.approval = author.approval.clone();
         }
-        self.is_shared |= author.is_org || author.approval.is_some();
+        self.is_shared |= author.is_org() || author.approval.is_some();
         (self.table, self.place) = (table, place);
         Ok(())
     }
@@ -152,9 +167,23 @@ impl MergedPolicy {
         self.floor.as_ref().map_or(Level::Off, PolicyTable::level)
     }
 
+    /// The strongest of those who made it mandatory.
+    pub fn mandated_by(&self) -> Option<Authority> {
+        match (self.org_level(), self.table.level()) {
+            (Level::Mandatory, _) => Some(Authority::Org),
+            (_, Level::Mandatory) => Some(Authority::Repository),
+            _ => None,
+        }
+    }
+
+    /// That of its decisions. A policy that the org made mandatory stays the org's, whatever settings it left unlocked.
+    pub fn authority(&self) -> Authority {
+        self.configured_by.max(self.mandated_by().unwrap_or_default())
+    }
+
     pub fn skip_rule(&self) -> SkipRule {
         match self.table.level() {
-            Level::Mandatory => SkipRule::None,
+            _ if !Authority::Run.may_lift(self.mandated_by()) => SkipRule::None,
             Level::Overridable if self.is_shared || self.table.level.is_some() => SkipRule::WithReason,
             _ => SkipRule::Free,
         }
@@ -181,7 +210,7 @@ impl MergedPolicy {
                 .at(&approval.place)
             })?;
         }
-        let Some(bound) = org_bound.filter(|_| self.is_bounded) else { return Ok(grants) };
+        let Some(bound) = org_bound.filter(|_| self.granted_by < Authority::Org) else { return Ok(grants) };
         grants::within(grants, bound).map_err(|grant| {
             let cause = format!("{name} would have the grant `{grant}`, which the org does not allow a repository");
             Failure::new(cause, "Go without it, or ask the org's owners.").at(&self.place)

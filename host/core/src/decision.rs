@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::authority::Authority;
 use crate::path::Path;
 use crate::value::Value;
 
@@ -67,6 +68,7 @@ pub struct Decision {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
     pub reason: String,
+    /// It beats other policies' decisions on its path. Under an org, only the org's mandatory policies do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mandatory: bool,
     /// The policy asked for a live fact and had to do without.
@@ -77,6 +79,9 @@ pub struct Decision {
     pub deferred: bool,
     #[serde(skip)]
     pub skip_rule: SkipRule,
+    /// The weakest of those who had a say in it.
+    #[serde(skip)]
+    pub authority: Authority,
 }
 
 /// What it takes to go without a policy for one run. The strictest comes last.
@@ -103,6 +108,7 @@ impl Decision {
             provisional: false,
             deferred: false,
             skip_rule: SkipRule::Free,
+            authority: Authority::Run,
         }
     }
 

@@ -3,6 +3,7 @@
 //! Nothing here does I/O, runs WebAssembly or names an engine. The host and the SDK's native test harness
 //! both build on it, so a policy behaves the same in a unit test and in the sandbox.
 
+pub mod authority;
 pub mod changes_file;
 pub mod decision;
 pub mod diff;

@@ -93,6 +93,7 @@ impl<'a> Batch<'a> {
                     };
                     if let Some(exemption) = policy.exemption(context.plan, id) {
                         let decisions = under_selection(self.ask_skipped(policy, id, view), selected);
+                        let decisions = decisions.map(|decision| policy.stamp(decision));
                         set_aside.extend(decisions.map(aside(exemption.status, &exemption.why)));
                         continue;
                     }
@@ -108,7 +109,7 @@ impl<'a> Batch<'a> {
                     };
                     watched.extend(call_result.watched.into_iter().map(Group::One));
                     let found = under_selection(call_result.decisions, selected);
-                    let found = found.map(|found| Decision { skip_rule: policy.skip_rule, ..found });
+                    let found = found.map(|found| policy.stamp(found));
                     match policy.level {
                         Level::Advisory => set_aside.extend(found.map(aside(Status::Advisory, ADVISORY))),
                         _ => decisions.extend(found),
@@ -120,7 +121,7 @@ impl<'a> Batch<'a> {
                 if let Some(retains) = context.scope.retains {
                     decisions.retain(|decision| !decision.kind.steers());
                     decisions.extend(
-                        retains.get(&id).into_iter().flatten().filter(|retain| !context.is_left_out(retain)).cloned(),
+                        retains.get(&id).into_iter().flatten().filter(|retain| context.admits(retain)).cloned(),
                     );
                 }
                 if is_pending { Err(NotJudged::Pending) } else { Ok(decisions) }
@@ -149,9 +150,7 @@ impl<'a> Batch<'a> {
             counts.then(|| value.decision(policy, plan, id))
         };
         let decisions = judge.carried.resumed_by(&plan[id]).iter().filter_map(in_force);
-        decisions
-            .filter(|decision| !decision.as_ref().is_ok_and(|decision| self.context.is_left_out(decision)))
-            .collect()
+        decisions.filter(|decision| !decision.as_ref().is_ok_and(|decision| !self.context.admits(decision))).collect()
     }
 
     /// None if a fact is pending. An advisory policy must not stop a run, so its failure is its finding.

@@ -68,11 +68,9 @@ impl CarriedValue {
         };
         let value = with_old_secrets(&self.value, site.as_ref().and_then(|site| site.old)).ok_or_else(lost)?;
         let path = site.map_or_else(|| self.path.clone(), |site| site.path);
-        Ok(Decision {
+        Ok(policy.stamp(Decision {
             value: Some(value),
-            mandatory: policy.config.mandatory,
-            skip_rule: policy.skip_rule,
             ..Decision::new(policy.config.name.clone(), Kind::Set, Some(path), REASON.to_owned())
-        })
+        }))
     }
 }

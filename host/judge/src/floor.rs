@@ -6,21 +6,20 @@
 use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
 use diffwarden_core::plan::{Action, ChangeId};
 use diffwarden_core::steer::Outcome;
-use foldhash::HashSet;
 
 use super::{Judge, JudgedChange, Judgement, Scope};
 
 pub fn enforce(judge: &Judge, judgement: &mut Judgement, scope: Scope<'_>) {
-    let policies = &judge.policy_set.policies;
-    let own = policies.iter().filter(|policy| policy.steers_for_repository).map(|policy| policy.name()).collect();
-    if !judge.has_floor() || !judgement.errors.is_empty() || !is_steered_by(&own, judgement) {
+    let owner = judge.policy_set.floor();
+    let is_weaker = |decision: &Decision| !decision.authority.may_lift(owner);
+    if owner.is_none() || !judgement.errors.is_empty() || !is_steered_by(is_weaker, judgement) {
         return;
     }
-    let mut floor = judge.judge_with(judgement.plan.clone(), scope, |policy| !policy.steers_for_repository);
+    let mut floor = judge.judge_with(judgement.plan.clone(), scope, owner, |_| true);
     judgement.errors.append(&mut floor.errors);
     let lost = lost_decisions(&floor, judgement);
     if lost.iter().any(|(_, decision)| decision.kind == Kind::Veto) {
-        withdraw(&own, judgement, floor);
+        withdraw(is_weaker, judgement, floor);
     }
     for (id, decision) in lost {
         let outcome = judgement.outcome_mut(id);
@@ -32,12 +31,11 @@ pub fn enforce(judge: &Judge, judgement: &mut Judgement, scope: Scope<'_>) {
     }
 }
 
-fn is_steered_by(policies: &HashSet<&str>, judgement: &Judgement) -> bool {
+fn is_steered_by(is_weaker: impl Fn(&Decision) -> bool, judgement: &Judgement) -> bool {
     judgement.changes.values().any(|JudgedChange { outcome, .. }| {
         // A decision that ends up moot or overruled may have altered an earlier round.
         let inactive = outcome.inactive.iter().filter(|other| matches!(other.status, Status::Moot | Status::Overruled));
-        let mut decisions = outcome.steering().chain(inactive.map(|inactive| &inactive.decision));
-        decisions.any(|decision| policies.contains(&*decision.policy))
+        outcome.steering().chain(inactive.map(|inactive| &inactive.decision)).any(&is_weaker)
     })
 }
 
@@ -67,16 +65,15 @@ fn lost_decisions(floor: &Judgement, judgement: &Judgement) -> Vec<(ChangeId, De
 }
 
 /// Takes the repository's steering out of force. An engine would plan again with it, and the veto would be gone.
-fn withdraw(own: &HashSet<&str>, judgement: &mut Judgement, mut floor: Judgement) {
-    let is_own = |decision: &Decision| own.contains(&*decision.policy);
+fn withdraw(is_weaker: impl Fn(&Decision) -> bool, judgement: &mut Judgement, mut floor: Judgement) {
     for (&id, judged) in &mut judgement.changes {
         let untouched = Outcome::undecided(judgement.plan.view(id).clone());
         let former =
             std::mem::replace(judged, floor.changes.remove(&id).unwrap_or(JudgedChange::new(untouched))).outcome;
         let outcome = &mut judged.outcome;
         outcome.vetoed_as_written |= former.vetoed_as_written;
-        outcome.inactive.extend(former.inactive.into_iter().filter(|inactive| is_own(&inactive.decision)));
-        for decision in former.decisions.into_iter().filter(is_own) {
+        outcome.inactive.extend(former.inactive.into_iter().filter(|inactive| is_weaker(&inactive.decision)));
+        for decision in former.decisions.into_iter().filter(&is_weaker) {
             if decision.kind.steers() {
                 let why = "the repository's steering would get this plan past a mandatory policy".to_owned();
                 outcome.inactive.push(Inactive { decision, status: Status::Overruled, why });

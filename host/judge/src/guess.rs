@@ -54,7 +54,7 @@ pub fn plan_of_call(metadata: PlanMetadata, change: Change, configuration: Value
 impl Judge {
     /// The likely outcome of the first change of a plan.
     pub fn guess(&self, plan: Plan) -> Option<Outcome> {
-        let has_floor = self.has_floor();
+        let floor = self.policy_set.floor();
         let asks_for_facts = |grant: &Grant| matches!(grant.permission, Permission::Facts(_));
         let takes_part = |policy: &&Policy| {
             (policy.may_decide(Kind::Ignore) || policy.may_decide(Kind::RideAlong))
@@ -63,9 +63,9 @@ impl Judge {
                 && !policy.may_depend_on_address()
                 && !policy.config.grants.iter().any(asks_for_facts)
                 // The floor has to see the neighbours of a change as they are without the repository's steering.
-                && !(has_floor && policy.steers_for_repository)
+                && policy.authority.may_lift(floor)
         };
-        let mut judgement = self.judge_with(Arc::new(plan), Scope { only: Some(0), retains: None }, takes_part);
+        let mut judgement = self.judge_with(Arc::new(plan), Scope { only: Some(0), retains: None }, None, takes_part);
         Some(judgement.changes.remove(&0)?.outcome)
     }
 }

@@ -26,6 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use diffwarden_config::{Addresses, Policy, PolicySet};
+use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::Decision;
 use diffwarden_core::plan::{Change, ChangeId, Plan, PlanProblem};
 use diffwarden_core::steer::{MOST_ROUNDS, Outcome, Steered};
@@ -105,8 +106,8 @@ struct JudgeContext<'a> {
     judge: &'a Judge,
     plan: &'a Arc<Plan>,
     scope: Scope<'a>,
-    /// The policies of the run that take no part in this judgement.
-    left_out: Vec<&'a Policy>,
+    /// Given in the judgement that leaves out whatever may not lift this authority's mandatory decisions.
+    floor: Option<Authority>,
     policy_index: PolicyIndex<'a>,
     steered: Arc<Steered>,
     transcripts: transcript::Transcripts,
@@ -126,7 +127,7 @@ impl Judge {
     }
 
     pub fn judge_some(&self, plan: Arc<Plan>, scope: Scope<'_>) -> Judgement {
-        let mut judgement = self.judge_with(plan, scope, |_| true);
+        let mut judgement = self.judge_with(plan, scope, None, |_| true);
         floor::enforce(self, &mut judgement, scope);
         judgement.errors.extend(self.check_credentials().err());
         let unreadable = |change: &Change| {
@@ -137,10 +138,6 @@ impl Judge {
         judgement
     }
 
-    fn has_floor(&self) -> bool {
-        self.policy_set.org.is_some() && self.policy_set.policies.iter().any(|policy| policy.config.mandatory)
-    }
-
     pub fn check_credentials(&self) -> Result<(), Failure> {
         if let Some(service) = self.facts.lacking_credentials().filter(|_| self.policy_set.needs_credentials) {
             let cause = format!("no {service} credentials were found, and the org locks runs without lookups");
@@ -149,7 +146,13 @@ impl Judge {
         Ok(())
     }
 
-    fn judge_with(&self, plan: Arc<Plan>, scope: Scope<'_>, takes_part: impl Fn(&&Policy) -> bool) -> Judgement {
+    fn judge_with(
+        &self,
+        plan: Arc<Plan>,
+        scope: Scope<'_>,
+        floor: Option<Authority>,
+        takes_part: impl Fn(&&Policy) -> bool,
+    ) -> Judgement {
         let mut judgement = Judgement {
             plan: plan.clone(),
             changes: BTreeMap::new(),
@@ -165,19 +168,19 @@ impl Judge {
                 PlanProblem::Incomplete(cause) => judgement.warnings.push(format!("{cause}.")),
             }
         }
-        let (policies, left_out): (Vec<&Policy>, _) = self.policy_set.policies.iter().partition(takes_part);
+        let policies = self.policy_set.policies.iter().filter(|policy| policy.authority.may_lift(floor));
         // Nearly every plan needs its index of addresses, and the batches would wait for whichever builds it.
         let indexed = plan.clone();
         rayon::spawn(move || _ = indexed.at(""));
         let (of_plan, policies): (Vec<&Policy>, Vec<&Policy>) =
-            policies.into_iter().partition(|policy| policy.declaration.scope == diffwarden_sandbox::Scope::Plan);
+            policies.filter(takes_part).partition(|policy| policy.declaration.scope == diffwarden_sandbox::Scope::Plan);
         match PolicyIndex::new(&policies, &plan, scope.only) {
             Ok(policy_index) => {
                 let mut context = JudgeContext {
                     judge: self,
                     plan: &plan,
                     scope,
-                    left_out,
+                    floor,
                     policy_index,
                     steered: Arc::default(),
                     transcripts: Default::default(),
@@ -199,8 +202,9 @@ impl Judge {
 }
 
 impl JudgeContext<'_> {
-    fn is_left_out(&self, decision: &Decision) -> bool {
-        self.left_out.iter().any(|policy| *policy.name() == *decision.policy)
+    /// For a decision that no policy of this judgement makes: a carried value, or a `retain` of an earlier judgement.
+    fn admits(&self, decision: &Decision) -> bool {
+        decision.authority.may_lift(self.floor)
     }
 
     fn sweep_until_still(&mut self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {

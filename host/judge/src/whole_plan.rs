@@ -126,8 +126,7 @@ fn record(policy: &Policy, mut found: Findings, judgement: &mut Judgement) {
             policy.exemption(&judgement.plan, of_one[0].0).map(|exemption| (exemption.status, exemption.why.as_str()));
         let aside = exemption.or((policy.level == Level::Advisory).then_some((Status::Advisory, ADVISORY)));
         let outcome = judgement.outcome_mut(of_one[0].0);
-        for decision in of_one.iter().map(|(_, decision)| Decision { skip_rule: policy.skip_rule, ..decision.clone() })
-        {
+        for decision in of_one.iter().map(|(_, decision)| policy.stamp(decision.clone())) {
             match aside {
                 Some((status, why)) => outcome.inactive.push(Inactive { decision, status, why: why.to_owned() }),
                 None => outcome.decisions.push(decision),

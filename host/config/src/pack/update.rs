@@ -99,5 +99,5 @@ fn resolve(file: &ConfigFile, options: &ConfigOptions, pinning: &Pinning) -> Res
             .collect();
     }
     let packs = crate::packs_in_use(file, &options.loose, pinning)?.into_iter();
-    Ok(packs.filter(|pack| pack.is_orgs == (file.role == Role::Org)).map(|pack| (pack.name, pack.pin)).collect())
+    Ok(packs.filter(|pack| pack.authority == file.authority()).map(|pack| (pack.name, pack.pin)).collect())
 }

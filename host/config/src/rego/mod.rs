@@ -127,7 +127,7 @@ fn refusal_of_secrets(
     let allows =
         |grants: &[GrantEntry]| grants::within(vec![secrets.clone()], grants).is_ok_and(|given| given[0] == secrets);
     let is_granted = allows(&setup.grants(org_bound)?);
-    if !code.author.is_org && org_bound.is_some_and(|bound| !allows(bound)) {
+    if !code.author.is_org() && org_bound.is_some_and(|bound| !allows(bound)) {
         return Ok(Some(Failure::new(
             format!(
                 "the plan holds a secret, and the org does not allow a repository's Rego ({name}) the grant `secrets`"

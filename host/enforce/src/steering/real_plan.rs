@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use diffwarden_config::Policy;
+use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::{self, Decision, Kind};
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_judge::deferred::{self, Guard};
@@ -80,25 +82,26 @@ pub fn check_lookups(run_decisions: &RunDecisions, plan: &Plan) -> Result<()> {
 /// `plan` has the values that the apply will send, and `retained` are the objects that it will not delete.
 /// Returns the mandatory guards that cannot tell yet.
 pub fn check_mandatory(judge: &Judge, plan: &Arc<Plan>, retained: &[ChangeId]) -> Result<Vec<Guard>> {
-    let is_mandatory = |guard: &Guard| {
-        judge.policy_set.policies.iter().any(|policy| policy.config.mandatory && policy.name() == guard.policy)
-    };
+    // The file is an input of this run.
+    let binds = |policy: &Policy| !Authority::Run.may_lift(policy.mandated_by);
+    let is_mandatory = |name: &str| judge.policy_set.named(name).is_some_and(binds);
     let mut guards = Vec::new();
-    if !judge.policy_set.policies.iter().any(|policy| policy.config.mandatory) {
+    if !judge.policy_set.policies.iter().any(binds) {
         return Ok(guards);
     }
-    let retain = || vec![Decision::new("".into(), Kind::Retain, None, String::new())];
+    let retain =
+        || vec![Decision { authority: Authority::Org, ..Decision::new("".into(), Kind::Retain, None, String::new()) }];
     let retains: Retains = retained.iter().map(|&id| (id, retain())).collect();
     // The first finds steering that the plan lacks, and a `retain` that the org does not let lift a veto.
     for judgement in [judge.judge(plan.clone()), judge_guards(judge, plan.clone(), &retains, None)] {
         judgement.errors.first().cloned().map_or(Ok(()), Err)?;
-        guards = deferred::guards(judge, &judgement).into_iter().filter(is_mandatory).collect();
+        guards = deferred::guards(judge, &judgement).into_iter().filter(|guard| is_mandatory(&guard.policy)).collect();
         for (id, judged) in &judgement.changes {
             let is_met = |decision: &Decision| {
                 decision.kind == Kind::Warn || (decision.kind == Kind::Retain && retains.contains_key(id))
             };
             if let Some(decision) =
-                judged.outcome.decisions.iter().find(|decision| decision.mandatory && !is_met(decision))
+                judged.outcome.decisions.iter().find(|decision| is_mandatory(&decision.policy) && !is_met(decision))
             {
                 let Decision { kind, policy, reason, .. } = decision;
                 let cause = format!("the saved plan was made without the {kind} of the mandatory {policy}: {reason}");

@@ -74,7 +74,7 @@ pub fn judge_step(context: &JudgeContext<'_>, policies: &[&Policy], id: ChangeId
         return;
     }
     // With policies left out, it is the org's floor that asks what would be sent without them.
-    let is_certain = context.left_out.is_empty();
+    let is_certain = context.floor.is_none();
     match (Call { judge: context.judge, approved, plan: context.plan, id, view, is_certain }).vetoes(&policies) {
         Ok(vetoes) if vetoes.is_empty() => {}
         Ok(vetoes) => judgement.outcome_mut(id).decisions.extend(vetoes),
@@ -132,7 +132,7 @@ impl<'a> Call<'a> {
             judge: self.judge,
             plan,
             scope,
-            left_out: Vec::new(),
+            floor: None,
             policy_index: PolicyIndex::new(&[], plan, scope.only)?,
             steered: Arc::new(steered),
             transcripts: Default::default(),

@@ -229,7 +229,7 @@ impl Table<'_> {
 
 fn decision_of(policy: &Policy, kind: Kind, reason: String) -> Decision {
     let decision = Decision::new(policy.config.name.clone(), kind, None, reason);
-    Decision { mandatory: policy.config.mandatory, skip_rule: policy.skip_rule, ..decision }
+    policy.stamp(decision)
 }
 
 fn record(mut findings: Vec<Finding>, judgement: &mut Judgement) {
