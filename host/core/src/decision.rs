@@ -82,6 +82,9 @@ pub struct Decision {
     /// The weakest of those who had a say in it.
     #[serde(skip)]
     pub authority: Authority,
+    /// An earlier run made it, for a replacement that stopped halfway.
+    #[serde(skip)]
+    pub is_carried: bool,
 }
 
 /// What it takes to go without a policy for one run. The strictest comes last.
@@ -109,6 +112,7 @@ impl Decision {
             deferred: false,
             skip_rule: SkipRule::Free,
             authority: Authority::Run,
+            is_carried: false,
         }
     }
 

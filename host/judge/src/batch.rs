@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use diffwarden_config::{Level, Policy};
 use diffwarden_core::decision::{self, Decision, Inactive, Kind, SkipRule, Status};
-use diffwarden_core::grant::{Grant, Permission};
 use diffwarden_core::plan::{Action, Answer, ChangeId, Group, ReplaceOrder};
 use diffwarden_core::policy_call::{CallResult, Facts, NoFacts, PolicyCall, PolicyConfig};
 use diffwarden_core::steer::{ResolveError, Subject, View, cascade, resolve};
@@ -15,7 +14,7 @@ use foldhash::HashSet;
 use super::condition::{self, SecondChance};
 use super::instances::{Called, Instances};
 use super::report::skip_flag;
-use super::{CarriedValue, JudgeContext, JudgedChange};
+use super::{JudgeContext, JudgedChange, carried};
 
 pub const ADVISORY: &str = "the policy is advisory";
 
@@ -77,7 +76,7 @@ impl<'a> Batch<'a> {
             cascade::SparedUnknowns::default()
         };
         let (mut watched, mut set_aside) = (spared_unknowns.watched, Vec::<Inactive>::new());
-        let carried = self.carried(id).map_err(NotJudged::Failed)?;
+        let carried = carried::resumed_sets(context, id).map_err(NotJudged::Failed)?;
         let mut outcome =
             resolve(&Subject { plan: context.plan, id, settled: &spared_unknowns.settled }, |view, round| {
                 if context.judge.traced.cover(context.plan, id) {
@@ -109,15 +108,19 @@ impl<'a> Batch<'a> {
                     };
                     watched.extend(call_result.watched.into_iter().map(Group::One));
                     let found = under_selection(call_result.decisions, selected);
-                    let found = found.map(|found| policy.stamp(found));
+                    // What the policy says there now rests on an old object that is gone or unsound.
+                    let is_stale = |found: &Decision| {
+                        let may_hold = |set: &&Decision| set.authority.may_lift(policy.mandated_by);
+                        carried.iter().filter(may_hold).any(|set| set.identity() == found.identity())
+                    };
+                    let found = found.filter(|found| !is_stale(found)).map(|found| policy.stamp(found));
                     match policy.level {
                         Level::Advisory => set_aside.extend(found.map(aside(Status::Advisory, ADVISORY))),
                         _ => decisions.extend(found),
                     }
                 }
-                let is_carried = |set: &Decision| carried.iter().any(|other| other.path == set.path);
-                decisions.retain(|decision| decision.kind != Kind::Set || !is_carried(decision));
-                decisions.extend(carried.iter().cloned());
+                // Steering adds up, and a policy's later word takes the place of its carried one.
+                decisions.extend(carried.iter().filter(|set| round == 1 && context.admits(set)).cloned());
                 if let Some(retains) = context.scope.retains {
                     decisions.retain(|decision| !decision.kind.steers());
                     decisions.extend(
@@ -135,22 +138,6 @@ impl<'a> Batch<'a> {
             judged: JudgedChange { follows: spared_unknowns.causes, ..JudgedChange::new(outcome) },
             watched,
         })
-    }
-
-    /// The `set`s of an earlier replacement that this change resumes, as far as their policies could still make them.
-    fn carried(&self, id: ChangeId) -> Result<Vec<Decision>, Failure> {
-        let (judge, plan) = (self.context.judge, self.context.plan);
-        let in_force = |value: &CarriedValue| {
-            let policy = judge.policy_set.policies.iter().find(|policy| policy.name() == value.policy)?;
-            let may_set = |grant: &Grant| grant.allows(&Permission::Steer(Kind::Set), &plan[id].type_name);
-            let counts = policy.level != Level::Advisory
-                && policy.wants_type(&plan[id].type_name)
-                && policy.config.grants.iter().any(may_set)
-                && policy.exemption(plan, id).is_none();
-            counts.then(|| value.decision(policy, plan, id))
-        };
-        let decisions = judge.carried.resumed_by(&plan[id]).iter().filter_map(in_force);
-        decisions.filter(|decision| !decision.as_ref().is_ok_and(|decision| !self.context.admits(decision))).collect()
     }
 
     /// None if a fact is pending. An advisory policy must not stop a run, so its failure is its finding.

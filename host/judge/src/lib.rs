@@ -12,11 +12,13 @@ mod field_check;
 mod floor;
 mod guess;
 mod instances;
+mod live_answers;
 pub mod options;
 mod path_check;
 mod policy_index;
 mod rego;
 pub mod report;
+mod stand_in;
 pub mod transcript;
 mod watchers;
 mod whole_plan;
@@ -34,8 +36,9 @@ use diffwarden_support::failure::Failure;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-pub use carried::{CarriedValue, CarriedValues};
+pub use carried::{CarriedValue, CarriedValues, lacks_old_object};
 pub use guess::plan_of_call;
+pub use live_answers::LiveAnswers;
 pub use rego::LateRego;
 
 use self::batch::{Batch, BatchResult};

@@ -144,8 +144,10 @@ impl Plan {
 
     fn dependent_groups(&self, id: ChangeId) -> &[Group] {
         let plan = self.indexed().0;
-        let edges =
-            |dependent| plan.origin.dependencies(plan, dependent).into_iter().map(move |needed| (needed, dependent));
+        let edges = |dependent| {
+            let needed = plan.origin_of(dependent).map(|origin| origin.dependencies(plan, dependent));
+            needed.into_iter().flatten().map(move |needed| (needed, dependent))
+        };
         let (count, read) = (plan.ids().len(), |portion: Range<usize>| portion.flat_map(edges).collect());
         plan.indexes
             .dependents

@@ -6,9 +6,10 @@ use super::ResolveError;
 use crate::decision::{Decision, Inactive, Kind, Status};
 use crate::path::{Path, Step, lookup};
 
-/// A mandatory policy beats the others; then `set` beats `ignore`, which beats `ride-along`.
-fn strength(decision: &Decision) -> (bool, std::cmp::Reverse<Kind>) {
-    (decision.mandatory, std::cmp::Reverse(decision.kind))
+/// A mandatory policy beats the others; then `set` beats `ignore`, which beats `ride-along`; then a live `set`
+/// beats a carried one.
+fn strength(decision: &Decision) -> (bool, std::cmp::Reverse<Kind>, bool) {
+    (decision.mandatory, std::cmp::Reverse(decision.kind), !decision.is_carried)
 }
 
 /// Splits sorted decisions into the winners and the overruled.

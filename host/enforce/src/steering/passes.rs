@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::{Judge, Judgement};
+use diffwarden_judge::{CarriedValue, Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::conclusion::conclude;
 use super::retraction::{DecisionInputs, Pass};
-use super::{ObjectKey, Refusal, RunDecisions, real_plan};
+use super::{ObjectKey, Refusal, RunDecisions, carried, real_plan};
 
 /// A cascade may take a pass for each of its levels. Only a run that keeps coming back to one steering is stopped.
 const MOST_REPEATS: usize = 8;
@@ -56,6 +56,8 @@ pub struct Converged {
     pub steered: Arc<Plan>,
     /// The plan as written, with what became of each change.
     pub judgement: Judgement,
+    /// What an apply has to record before it begins.
+    pub carried: Vec<CarriedValue>,
 }
 
 /// None if the engine failed; its own messages say why.
@@ -88,7 +90,7 @@ pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Conv
         let mut needs_pass = (!failed && run_decisions.deactivate(&plan)) || !retracted.is_empty();
         let judgement = judge.judge(plan.clone());
         if !judgement.errors.is_empty() {
-            return Ok(Some(Converged { run_decisions, steered: plan, judgement }));
+            return Ok(Some(Converged { run_decisions, steered: plan, judgement, carried: Vec::new() }));
         }
         needs_pass |= run_decisions.merge(&judgement, &retracted)?;
         decision_inputs.note(&run_decisions, &pass);
@@ -102,7 +104,8 @@ pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Conv
         } else if !needs_pass && is_final(judge, planner, &mut run_decisions, &plan)? {
             let last = real_plan::confirm(judge, judgement, &run_decisions)?;
             let judgement = if last.errors.is_empty() { conclude(first, last, &run_decisions) } else { last };
-            return Ok(Some(Converged { judgement, run_decisions, steered: plan }));
+            let carried = carried::in_plan(judge, &run_decisions, &plan, &judgement.plan);
+            return Ok(Some(Converged { judgement, run_decisions, steered: plan, carried }));
         }
         first.get_or_insert(judgement);
     }

@@ -74,7 +74,7 @@ impl SavedPlan {
             provider,
         };
         let carried_value = |stored::Carried { address, policy, path, value }| {
-            Ok(CarriedValue { address, policy, path: read_path(&path)?, value: value.with_markers_read() })
+            Ok(CarriedValue::new(address, policy, read_path(&path)?, value.with_markers_read()))
         };
         Ok(Self {
             version,
@@ -99,7 +99,7 @@ impl SavedPlan {
             value,
             provider,
         };
-        let carried = |CarriedValue { address, policy, path, value }| stored::Carried {
+        let carried = |CarriedValue { address, policy, path, value, .. }| stored::Carried {
             address,
             policy,
             path: path.to_string(),

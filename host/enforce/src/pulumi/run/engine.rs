@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Command, ExitStatus};
 
-use diffwarden_formats::pulumi::step::{State, Step};
+use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
 
@@ -119,6 +119,16 @@ impl EngineCommands<'_> {
         let unreadable =
             || Failure::new(errors.trim().trim_start_matches("error: "), "Nothing was changed.").at("pulumi");
         status.success().then_some(state).ok_or_else(unreadable)
+    }
+
+    /// Tells this stack from an earlier one of its name, by when its root resource was created. Empty if it has none.
+    pub fn lineage(&self) -> Option<String> {
+        let resources = resources_of(&self.export().ok()?).unwrap_or_default();
+        let is_root =
+            |step: &&Step| type_and_name(&step.urn).is_some_and(|(type_name, _)| type_name == "pulumi:pulumi:Stack");
+        let lineage =
+            |root: &Step| Some(format!("{} {}", root.urn, root.state()?.created.as_str().unwrap_or_default()));
+        Some(resources.iter().find(is_root).and_then(lineage).unwrap_or_default())
     }
 }
 

@@ -12,7 +12,7 @@ mod state_changes;
 mod stranding;
 mod terminal;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
@@ -24,7 +24,7 @@ use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Report};
-use diffwarden_judge::{CarriedValue, Judge};
+use diffwarden_judge::{CarriedValue, Judge, lacks_old_object};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -39,7 +39,7 @@ use self::passphrase::Passphrase;
 use self::planner::PulumiPlanner;
 use super::proxy::{ApprovedPreview, Proxy};
 use crate::process::{Program, Supervisor, exit_code};
-use crate::steering::carried::{self, Record};
+use crate::steering::carried::Records;
 use crate::steering::{Converged, RunDecisions, account, converge, freshness, presentation, real_plan, unjudged};
 
 /// The flags that are about the real run's output and result.
@@ -119,8 +119,8 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     output::note(&judge.policy_set.name_files());
     judge.asks_again = true;
     let project = arguments.folder().canonicalize().unwrap_or_default();
-    let name = format!("diffwarden/carried-{}.json", &files::sha256(project.as_os_str().as_encoded_bytes())[..16]);
-    let record = Record::open(engine.proxy.home.of_the_user().join(name), &mut judge)?;
+    let name = format!("diffwarden/carried-{}", &files::sha256(project.as_os_str().as_encoded_bytes())[..16]);
+    let records = Records::open(engine.proxy.home.of_the_user().join(name), &mut judge, || engine.lineage())?;
     let judge = Arc::new(judge);
     let will_apply = arguments.subcommand != Subcommand::Preview && !arguments.is_on("preview-only");
     let is_confirmed = is_set("PULUMI_SKIP_CONFIRMATIONS");
@@ -138,7 +138,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     let is_destroy = arguments.subcommand == Subcommand::Destroy;
     riding::prepare(engine, &judge)?;
     let mut planner = PulumiPlanner::new(engine, Some(judge.clone()));
-    let Some(Converged { run_decisions, steered, mut judgement }) = converge(&judge, &mut planner)? else {
+    let Some(Converged { run_decisions, steered, mut judgement, carried }) = converge(&judge, &mut planner)? else {
         planner.show_diagnostics();
         account::report_failure(options, &account::engine_failure());
         return Ok(planner.exit_code.max(1));
@@ -186,7 +186,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     }
     let (steps, notes) = (planner.preview.steps.clone(), planner.engine_run.notes.clone());
     let approved = ApprovedPreview::new(judge, steps, steered, notes, engine.proxy.secrecy());
-    apply(engine, run_decisions, &record, approved, planner.preview.steps)
+    apply(engine, run_decisions, &records, &carried, approved, planner.preview.steps)
 }
 
 fn is_approved(engine: &EngineCommands<'_>, run_decisions: &RunDecisions, noun: &str) -> Result<bool> {
@@ -240,25 +240,30 @@ fn show_preview(
 fn apply(
     engine: &EngineCommands<'_>,
     run_decisions: RunDecisions,
-    record: &Record,
+    records: &Records,
+    carried: &[CarriedValue],
     approved: ApprovedPreview,
     steps: Vec<Step>,
 ) -> Result<u8> {
     let (judge, plan) = (approved.judge.clone(), approved.plan.clone());
-    let mut carried = carried::in_plan(&judge, &run_decisions, &plan);
-    record.write(&carried, |_| true)?;
+    let carrying = records.begin(carried, &plan, || engine.lineage())?;
     let engine_run = engine.proxy.enter(run_decisions, Some(approved));
     let ended = engine.supervisor.run(&mut engine.real_run());
-    // Only a replacement that deletes first can lose its old object.
-    let is_gone = |value: &CarriedValue| {
-        let Some(change) = plan.at(&value.address).map(|id| &plan[id]) else { return false };
+    let is_created = |urn: &str| lock(&engine_run.created).contains(urn);
+    let is_unfinished = |urn: &str| {
+        let Some(change) = plan.at(urn).map(|id| &plan[id]) else { return false };
+        // Only a replacement that deletes first can lose its old object.
         let deletes_first = change.metadata.replace_order == Some(ReplaceOrder::DeleteFirst);
-        !judge.carried.resumed_by(change).is_empty()
-            || (deletes_first && lock(&engine_run.deleted).contains(&value.address))
+        !is_created(urn) && (lacks_old_object(change) || (deletes_first && lock(&engine_run.deleted).contains(urn)))
     };
-    carried.retain(|value| is_gone(value) && !lock(&engine_run.created).contains(&value.address));
-    let unwritten = record.write(&carried, |urn| plan.at(urn).is_none()).err();
-    output::print_errors(&carried::unfinished(&carried).into_iter().chain(unwritten).collect::<Vec<_>>());
+    // A run that targets other resources shows an object that is gone as unchanged.
+    let is_passed_over =
+        |step: &&Step| step.op == "same" && step.old_state.as_ref().is_some_and(|old| old.pending_replacement);
+    let passed_over: BTreeSet<&str> = steps.iter().filter(is_passed_over).map(|step| step.urn.as_str()).collect();
+    let is_obsolete = |urn: &str| {
+        is_created(urn) || (plan.at(urn).is_some_and(|id| !lacks_old_object(&plan[id])) && !passed_over.contains(urn))
+    };
+    output::print_errors(&carrying.end(is_unfinished, is_obsolete));
     engine.move_new_files_home().map_err(|failure| output::print_errors(&[failure])).ok();
 
     let mut retained = lock(&engine_run.retained).clone();

@@ -10,7 +10,7 @@ use diffwarden_formats as formats;
 use diffwarden_judge::deferred::{self, Guard};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Verdict;
-use diffwarden_judge::{CarriedValue, Judge, LateRego};
+use diffwarden_judge::{CarriedValue, Judge, LateRego, lacks_old_object};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -18,10 +18,10 @@ use diffwarden_support::output;
 use super::decision_checks::{HAS_PROVISIONER, NOT_PROXIED};
 use super::engine::EngineCommands;
 use super::events::Event;
-use super::provisioners;
 use super::retained::Retained;
+use super::{lineage, provisioners};
 use crate::process::exit_code;
-use crate::steering::carried::{self, Record};
+use crate::steering::carried::Records;
 use crate::steering::{ObjectKey, account, freshness, presentation, real_plan};
 use crate::terraform::proxy::steering_plan::SteeringPlan;
 use crate::terraform::proxy::{ApplyPhase, DeferredGuards, Phase};
@@ -33,7 +33,7 @@ const NARROW_A_PLAN: [&str; 6] = ["exclude", "exclude-file", "invoke", "refresh-
 pub struct Apply<'a> {
     pub engine: &'a EngineCommands<'a>,
     pub judge: &'a Judge,
-    pub record: &'a Record,
+    pub records: &'a Records,
     pub flags: Vec<String>,
 }
 
@@ -151,7 +151,7 @@ impl Apply<'_> {
         let engine = self.engine;
         // A plan of everything shows which addresses have left the code for good.
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
-        self.record.write(carried, |_| true)?;
+        let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
 
         let applying = Arc::new(applying);
         engine.proxy.enter(Phase::Applying(applying.clone()));
@@ -164,18 +164,18 @@ impl Apply<'_> {
             progress.follow(Event::parse(line), engine, &applying, retained);
         });
 
-        let is_unfinished = |value: &&CarriedValue| {
-            let is_resumed = as_written
-                .at(&value.address)
-                .is_some_and(|id| !self.judge.carried.resumed_by(&as_written[id]).is_empty());
-            !progress.created.contains(&value.address) && (is_resumed || progress.unfinished.contains(&value.address))
-        };
-        let unfinished: Vec<CarriedValue> = carried.iter().filter(is_unfinished).cloned().collect();
-        let mut failures: Vec<Failure> = carried::unfinished(&unfinished).into_iter().collect();
         // The engine refuses a stale plan, and what that plan says of an address is then no news.
         let was_accepted = progress.summary.is_some() || !progress.unfinished.is_empty();
-        let is_untouched = |address: &str| !was_accepted || (!is_whole && as_written.at(address).is_none());
-        failures.extend(self.record.write(&unfinished, is_untouched).err());
+        let is_resumed = |address: &str| as_written.at(address).map(|id| lacks_old_object(&as_written[id]));
+        let is_unfinished = |address: &str| {
+            let has_no_object = progress.unfinished.contains(address) || is_resumed(address) == Some(true);
+            was_accepted && has_no_object && !progress.created.contains(address)
+        };
+        let is_obsolete = |address: &str| {
+            let has_no_use = is_resumed(address).map_or(is_whole, |is_resumed| !is_resumed);
+            progress.created.contains(address) || (was_accepted && has_no_use)
+        };
+        let mut failures = carrying.end(is_unfinished, is_obsolete);
         let failed: Vec<_> = progress.failed.iter().filter_map(|address| as_written.at(address)).collect();
         if !failed.is_empty() {
             failures.extend(account::advice(self.judge, as_written, &failed));

@@ -191,8 +191,8 @@ impl<'a> EngineCommands<'a> {
         if guards.is_empty() { Ok(()) } else { stranding::check_late_guards(guards, &shown.plan()?) }
     }
 
-    /// The record of the values that replacements in this workspace's state were carrying over.
-    pub fn record_file(&self) -> PathBuf {
+    /// What the paths of this workspace's records of carried values start with.
+    pub fn record_stem(&self) -> PathBuf {
         let (folder, workspace) = (data_folder(&self.arguments.folder), self.workspace());
         let read = |name| std::fs::read_to_string(folder.join(name)).unwrap_or_default();
         let settings: serde_json::Value = serde_json::from_str(&read("terraform.tfstate")).unwrap_or_default();
@@ -211,7 +211,7 @@ impl<'a> EngineCommands<'a> {
         ]
         .map(|name| settings["backend"]["config"][name].to_string());
         let state = format!("{workspace} {place:?} {:?}", self.arguments.value("state"));
-        folder.join(format!("diffwarden/carried-{}.json", &files::sha256(state.as_bytes())[..16]))
+        folder.join(format!("diffwarden/carried-{}", &files::sha256(state.as_bytes())[..16]))
     }
 
     /// A judgement as an input of the report, which records the plan's digest and points into the code.

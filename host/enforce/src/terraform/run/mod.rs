@@ -11,6 +11,7 @@ mod engine;
 mod events;
 mod flags;
 mod key_module;
+mod lineage;
 mod plan;
 mod planner;
 mod prompt;
@@ -45,7 +46,7 @@ use self::subcommands::Route;
 use super::proxy::Phase;
 use super::saved_plan::{self, SavedFile, SavedPlan};
 use crate::process::{Program, Supervisor, exit_code};
-use crate::steering::carried::Record;
+use crate::steering::carried::Records;
 use crate::steering::{account, presentation, unjudged};
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
@@ -166,19 +167,19 @@ fn dispatch(
     }
     output::note(&judge.policy_set.name_files());
     judge.asks_again = true;
-    let record = Record::open(engine.record_file(), &mut judge)?;
+    let records = Records::open(engine.record_stem(), &mut judge, || lineage::read(&engine))?;
     let judge = Arc::new(judge);
     // The engine has its own words for a flag that does not go with a plan file.
     let apply = |engine| Apply {
         engine,
         judge: &judge,
-        record: &record,
+        records: &records,
         flags: arguments.except(&["json", "json-into", "input"]),
     };
     match (arguments.subcommand, &saved, &arguments.plan_file) {
         (Subcommand::Apply, Some(saved), _) => apply(&engine).saved(saved),
         (Subcommand::Apply, None, Some(path)) => apply(&engine).foreign(options, path),
-        (Subcommand::Apply, None, None) => plan_and_apply(&mut engine, options, &judge, &record),
+        (Subcommand::Apply, None, None) => plan_and_apply(&mut engine, options, &judge, &records),
         _ => plan_only(&mut engine, options, &judge),
     }
 }
@@ -209,7 +210,7 @@ fn plan_and_apply(
     engine: &mut EngineCommands<'_>,
     options: &RunOptions,
     judge: &Arc<Judge>,
-    record: &Record,
+    records: &Records,
 ) -> Result<u8> {
     let arguments = engine.arguments;
     if let Some(flag) = arguments.only(&["out", "detailed-exitcode", "generate-config-out"]).first() {
@@ -239,7 +240,7 @@ fn plan_and_apply(
     }
     engine.proxy.restart_providers()?;
     let flags = [arguments.for_step(|usage| usage.is_for_apply), engine.variables_for("apply")].concat();
-    Apply { engine, judge, record, flags }.approved(&made.saved, &made.steered, Vec::new(), asks)
+    Apply { engine, judge, records, flags }.approved(&made.saved, &made.steered, Vec::new(), asks)
 }
 
 /// It changes no real object, so nothing is judged. It goes through the proxy for the notes' sake.

@@ -15,7 +15,7 @@ use super::engine::EngineCommands;
 use super::events::Event;
 use super::planner::TerraformPlanner;
 use super::retained::Retained;
-use crate::steering::{account, carried, converge, freshness, presentation, real_plan};
+use crate::steering::{account, converge, freshness, presentation, real_plan};
 use crate::terraform::saved_plan::SavedPlan;
 
 pub struct SteeredPlan {
@@ -92,7 +92,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         guards,
         late_rego: LateRego::new(judge, &converged.steered).names(),
         drops_notes: !judge.policy_set.keeps_notes,
-        carried: carried::in_plan(judge, &converged.run_decisions, &converged.steered),
+        carried: converged.carried,
     };
     Ok(Some(SteeredPlan { saved, steered: converged.steered, has_changes }))
 }
