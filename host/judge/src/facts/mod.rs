@@ -71,6 +71,10 @@ impl FactCache {
         Self { sources: self.sources.clone(), mode, lookups: Mutex::default(), now: OnceLock::new() }
     }
 
+    pub fn is_live(&self) -> bool {
+        matches!(self.mode, Mode::Live)
+    }
+
     /// Stops the clock at this time.
     pub fn at_time(self, now: Option<&str>) -> Self {
         Self { now: now.map_or_else(OnceLock::new, |now| Value::from(now).into()), ..self }

@@ -19,7 +19,7 @@ use super::decision_checks::{HAS_PROVISIONER, NOT_PROXIED};
 use super::engine::EngineCommands;
 use super::events::Event;
 use super::retained::Retained;
-use super::{lineage, provisioners};
+use super::{fresh_facts, lineage, provisioners};
 use crate::process::exit_code;
 use crate::steering::carried::Records;
 use crate::steering::{ObjectKey, account, freshness, presentation, real_plan};
@@ -63,6 +63,7 @@ impl Apply<'_> {
         formats::saved_plan::add_notes(&mut plan, &saved.notes)?;
         let facts = saved.facts.iter().map(|fact| (&fact.address, &fact.name, &fact.arguments, &fact.value));
         formats::saved_plan::add_facts(&mut plan, facts);
+        let is_connected = fresh_facts::connect(engine, self.judge, &mut plan, &saved.steering_plan)?;
         let (plan, objects) = (Arc::new(plan), || saved.steering_plan.objects.iter());
         let refuse = |address: &str, why: &str| {
             Err(Failure::new(format!("its steering cannot be enforced: {why}"), "Nothing was changed. Plan again.")
@@ -97,6 +98,7 @@ impl Apply<'_> {
         };
         let guards = real_plan::check_mandatory(self.judge, &plan, &retained().filter_map(id).collect::<Vec<_>>())?;
         [&guards, &saved.guards].into_iter().try_for_each(|guards| engine.check_guards(guards, &shown))?;
+        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
         self.approved(saved, &plan, guards, true)
     }
 
@@ -118,8 +120,12 @@ impl Apply<'_> {
         // A copy, so that what is applied is what was judged.
         files::write(&engine.plan_file(), &files::read(path, formats::LARGEST_INPUT)?)?;
         let shown = engine.show_json().map_err(|failure| failure.at(path.display()))?;
-        let plan = Arc::new(shown.plan()?);
+        engine.use_variables_of(&shown.json)?;
+        let mut plan = shown.plan()?;
+        let is_connected = fresh_facts::connect(engine, judge, &mut plan, &SteeringPlan::default())?;
+        let plan = Arc::new(plan);
         let judgement = real_plan::judge_unsteered(judge, plan.clone())?;
+        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
         let guards = deferred::guards(judge, &judgement);
         engine.check_guards(&guards, &shown)?;
         let report = account::report(options, judge, engine.judged(path.display().to_string(), &shown.json, judgement));

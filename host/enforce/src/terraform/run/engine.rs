@@ -37,7 +37,7 @@ pub struct EngineCommands<'a> {
     /// The flags that give the variables that the user was asked for.
     pub typed_variables: Vec<String>,
     /// The flag that gives a saved plan's own variables.
-    saved_variables: Option<String>,
+    saved_variables: OnceCell<String>,
     /// From the engine's first event, or else from asking it.
     pub version: OnceCell<Option<Version>>,
     /// The plan is this run's, and not from a file.
@@ -69,7 +69,7 @@ impl<'a> EngineCommands<'a> {
             proxy,
             display,
             typed_variables: Vec::new(),
-            saved_variables: None,
+            saved_variables: OnceCell::new(),
             version: OnceCell::new(),
             has_planned: false,
             facts: judge.facts.clone(),
@@ -112,10 +112,14 @@ impl<'a> EngineCommands<'a> {
         [self.arguments.only(&["var", "var-file"]), self.typed_variables.clone()].concat()
     }
 
-    /// Those, for a step that reads a plan file. It needs the ones that are ephemeral, keys, or in a module's source.
+    /// Those, after the ones that a plan file was made with.
+    pub fn variables_of_the_plan(&self) -> Vec<String> {
+        self.saved_variables.get().cloned().into_iter().chain(self.variables()).collect()
+    }
+
+    /// The user's, for a step that reads a plan file. It needs the ones that are ephemeral, keys, or in a module's source.
     pub fn variables_for(&self, subcommand: &str) -> Vec<String> {
-        let saved = self.saved_variables.iter().filter(|_| subcommand == "show").cloned();
-        let flags: Vec<String> = saved.chain(self.variables()).collect();
+        let flags = if subcommand == "show" { self.variables_of_the_plan() } else { self.variables() };
         let ask = || {
             let mut command = self.unproxied(&[], "version");
             let (_, printed, _) = self.supervisor.capture_with_errors(command.env("CHECKPOINT_DISABLE", "1")).ok()?;
@@ -126,7 +130,7 @@ impl<'a> EngineCommands<'a> {
     }
 
     /// `apply` takes a saved plan's variables from the plan, and `show` does not.
-    pub fn use_variables_of(&mut self, plan_json: &str) -> Result<()> {
+    pub fn use_variables_of(&self, plan_json: &str) -> Result<()> {
         #[derive(Default, serde::Deserialize)]
         #[serde(default)]
         struct Plan {
@@ -137,7 +141,7 @@ impl<'a> EngineCommands<'a> {
             variables.values_mut().for_each(|variable| *variable = variable.get("value").cloned().unwrap_or_default());
             let file = self.supervisor.path("saved.tfvars.json");
             files::write(&file, serde_json::Value::Object(variables).to_string().as_bytes())?;
-            self.saved_variables = Some(format!("-var-file={}", file.display()));
+            self.saved_variables.get_or_init(|| format!("-var-file={}", file.display()));
         }
         Ok(())
     }

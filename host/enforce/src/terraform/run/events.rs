@@ -5,6 +5,8 @@ use serde_json::{Value as Json, json};
 
 use super::prompt;
 
+use crate::terraform::proxy::TOKEN;
+
 #[derive(Clone)]
 pub struct Event(pub Json);
 
@@ -38,6 +40,12 @@ impl Event {
 
     pub fn kind(&self) -> &str {
         self.text("/type")
+    }
+
+    /// The address and the number of a plan call, if this is the warning that the proxy added to its reply.
+    pub fn call_token(&self) -> Option<(String, usize)> {
+        let number = self.text("/diagnostic/summary").strip_prefix(TOKEN)?.parse().ok()?;
+        Some((self.text("/diagnostic/address").to_owned(), number))
     }
 
     pub fn is_error(&self) -> bool {

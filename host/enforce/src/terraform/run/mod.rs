@@ -10,6 +10,7 @@ mod encryption;
 mod engine;
 mod events;
 mod flags;
+mod fresh_facts;
 mod key_module;
 mod lineage;
 mod plan;

@@ -20,7 +20,7 @@ use super::version::Version;
 use super::{constraints, prompt, provisioners, stranding};
 use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, unenforceable};
 use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
-use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, TOKEN, UnsteadyValues};
+use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, UnsteadyValues};
 
 pub struct TerraformPlanner<'a, 'b> {
     engine: &'b mut EngineCommands<'a>,
@@ -102,10 +102,8 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         self.engine.proxy.note_arguments(&command);
         let status = self.engine.supervisor.run_reading(&mut command, |line| {
             let event = Event::parse(line);
-            if let Some(number) =
-                event.text("/diagnostic/summary").strip_prefix(TOKEN).and_then(|number| number.parse().ok())
-            {
-                self.plan_calls.calls.entry(event.text("/diagnostic/address").to_owned()).or_default().push(number);
+            if let Some((address, number)) = event.call_token() {
+                self.plan_calls.calls.entry(address).or_default().push(number);
             } else if event.is_result() {
                 self.events.push(event);
             } else if shows_progress {
