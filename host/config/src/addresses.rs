@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use diffwarden_core::plan::{ChangeId, Plan};
+use diffwarden_core::plan::{ChangeId, ChangeMetadata, Plan};
+use diffwarden_formats::pulumi::step::type_and_name;
 use diffwarden_formats::terraform::address::segments;
 use wildmatch::WildMatch;
 
@@ -23,9 +24,11 @@ impl Addresses {
         Self { globs, workspaces }
     }
 
-    /// Whether they name the change's address, or the one that it was moved from.
+    /// Whether they name the change's address, or the place that it was moved from.
     pub fn cover(&self, plan: &Plan, id: ChangeId) -> bool {
-        self.cover_at(plan, id, false) || (plan[id].metadata.moved_from.is_some() && self.cover_at(plan, id, true))
+        let ChangeMetadata { moved_from, former_ancestors, .. } = &plan[id].metadata;
+        let has_moved = moved_from.is_some() || former_ancestors.is_some();
+        self.cover_at(plan, id, false) || (has_moved && self.cover_at(plan, id, true))
     }
 
     /// Whether they name both addresses of a change that was moved.
@@ -43,13 +46,21 @@ impl Addresses {
 
 /// Every text that a glob may match to cover a change.
 fn names(plan: &Plan, id: ChangeId, before_the_move: bool) -> impl Iterator<Item = &str> {
-    std::iter::once(id).chain(plan.ancestors(id)).flat_map(move |id| {
+    let former_ancestors = plan[id].metadata.former_ancestors.as_ref().filter(|_| before_the_move);
+    let ancestors = former_ancestors.is_none().then(|| plan.ancestors(id)).into_iter().flatten();
+    let of_entries = std::iter::once(id).chain(ancestors).flat_map(move |id| {
         let former = plan[id].metadata.moved_from.as_deref().filter(|_| before_the_move);
         let (address, name) = (former.unwrap_or(&plan[id].address), plan[id].metadata.name.as_deref());
         let containers = name.is_none().then(|| container_ends(address).map(|end| &address[..end]));
-        let name = name.map(|name| former.and_then(|urn| urn.splitn(4, "::").nth(3)).unwrap_or(name));
+        let name = name.map(|name| former.and_then(name_in).unwrap_or(name));
         [address].into_iter().chain(name).chain(containers.into_iter().flatten())
-    })
+    });
+    of_entries
+        .chain(former_ancestors.into_iter().flatten().flat_map(|urn| name_in(urn).into_iter().chain([urn.as_str()])))
+}
+
+fn name_in(urn: &str) -> Option<&str> {
+    Some(type_and_name(urn)?.1)
 }
 
 /// Where each enclosing part of an address ends: before a dot or a bracket that is outside any key.

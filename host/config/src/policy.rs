@@ -8,7 +8,7 @@ use diffwarden_core::decision::{Decision, Kind, SkipRule, Status};
 use diffwarden_core::fact_source::NOW;
 use diffwarden_core::grant::{Grant, Permission};
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::plan::{Action, Change, ChangeId, Plan};
 use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::type_name::{TypeName, TypePattern};
 use diffwarden_core::value::Value;
@@ -162,6 +162,15 @@ impl Policy {
 
     pub fn wants_type(&self, type_name: &TypeName) -> bool {
         self.types.iter().any(|pattern| pattern.matches(type_name)) && self.selector.accepts_type(type_name)
+    }
+
+    /// The type that an alias has moved an object away from, if the policy wants that one and not the new one.
+    pub fn wanted_former_type<'a>(&self, change: &'a Change) -> Option<&'a Arc<TypeName>> {
+        change
+            .metadata
+            .former_type
+            .as_ref()
+            .filter(|former| self.wants_type(former) && !self.wants_type(&change.type_name))
     }
 
     pub fn wants_action(&self, action: Action) -> bool {

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 use super::condition::{self, SecondChance};
 use super::instances::{Called, Instances};
 use super::report::skip_flag;
-use super::{JudgeContext, JudgedChange, carried};
+use super::{JudgeContext, JudgedChange, carried, stand_in};
 
 pub const ADVISORY: &str = "the policy is advisory";
 
@@ -166,6 +166,11 @@ impl<'a> Batch<'a> {
     fn ask(&mut self, policy: &'a Policy, id: ChangeId, view: &Arc<View>, facts: Arc<dyn Facts>) -> Called {
         let JudgeContext { judge, plan, steered, scope, transcripts, .. } = self.context;
         let is_traced = judge.traced.cover(plan, id);
+        // A policy that knows only the old object's type sees the change as one of that type.
+        let as_former = policy
+            .wanted_former_type(&plan[id])
+            .map(|former| stand_in::plan_with(plan, id, former, plan[id].action, plan[id].body().clone()));
+        let plan = as_former.as_ref().unwrap_or(plan);
         let call = |config: &Arc<PolicyConfig>| {
             PolicyCall::new(Arc::clone(plan), id, view.clone(), config.clone(), facts.clone())
                 .among(steered.clone())
@@ -180,7 +185,11 @@ impl<'a> Batch<'a> {
             (Action::Replace, _) => SecondChance::TooLate,
             (Action::NoOp | Action::Delete | Action::Forget | Action::Read, _) => SecondChance::None,
         };
-        let (call_result, result) = condition::ask_policy(&mut self.instances, policy, second_chance, call);
+        let (mut call_result, result) = condition::ask_policy(&mut self.instances, policy, second_chance, call);
+        if as_former.is_some() {
+            // Its paths are not the new type's.
+            call_result.decisions.retain(|decision| !decision.kind.edits());
+        }
         if is_traced {
             transcripts.add_call(id, policy, &call_result, result.as_ref().err());
         }

@@ -33,7 +33,8 @@ pub fn of_its_types_and_addresses(policy: &Policy, plan: &Plan) -> Vec<ChangeId>
     let is_selected = |&id: &ChangeId| {
         let type_name = &plan[id].type_name;
         plan[id].metadata.role == Role::Managed
-            && *wanted.entry(type_name.as_str()).or_insert_with(|| policy.wants_type(type_name))
+            && (*wanted.entry(type_name.as_str()).or_insert_with(|| policy.wants_type(type_name))
+                || policy.wanted_former_type(&plan[id]).is_some())
             && policy.selector.accepts_address(plan, id)
     };
     plan.ids().filter(is_selected).collect()

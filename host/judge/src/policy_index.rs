@@ -26,17 +26,18 @@ impl<'a> PolicyIndex<'a> {
         let ids = only.map_or(plan.ids(), |id| id..id + 1);
         let mut policy_index =
             Self { plan, lists: vec![Vec::new()], numbers: Vec::new(), first: ids.start, subjects: Vec::new() };
-        let mut by_type: HashMap<&str, usize> = HashMap::default();
+        let mut by_type: HashMap<(&str, Option<&str>), usize> = HashMap::default();
         let mut needed = BTreeSet::new();
         for (id, change) in ids.map(|id| (id, &plan[id])) {
+            let wants =
+                |policy: &&Policy| policy.wants_type(&change.type_name) || policy.wanted_former_type(change).is_some();
             let add_list = || {
-                policy_index
-                    .lists
-                    .push(policies.iter().copied().filter(|policy| policy.wants_type(&change.type_name)).collect());
+                policy_index.lists.push(policies.iter().copied().filter(wants).collect());
                 policy_index.lists.len() - 1
             };
+            let types = (change.type_name.as_str(), change.metadata.former_type.as_ref().map(|former| former.as_str()));
             let number = match change.metadata.role {
-                Role::Managed => *by_type.entry(change.type_name.as_str()).or_insert_with(add_list),
+                Role::Managed => *by_type.entry(types).or_insert_with(add_list),
                 _ => 0,
             };
             policy_index.numbers.push(number);

@@ -1,5 +1,6 @@
 //! Real Pulumi runs.
 
+mod aliases;
 mod aws;
 mod command_line;
 mod dynamic;
@@ -11,6 +12,7 @@ mod kubernetes;
 mod notes;
 mod passing_through;
 mod process;
+mod records;
 mod rules;
 mod secrets;
 mod steering;

@@ -84,6 +84,13 @@ pub struct ChangeMetadata {
     pub deposed: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
+    /// The old object's parent, its parent and so on, if it or any of them has moved. Its address may not have
+    /// changed, since a URN has only the types of its ancestors.
+    #[serde(skip)]
+    pub former_ancestors: Option<Vec<String>>,
+    /// The old object's type, where an alias gives it another.
+    #[serde(skip)]
+    pub former_type: Option<Arc<TypeName>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

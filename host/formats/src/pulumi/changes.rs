@@ -30,6 +30,7 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, Strin
     for change in &mut folded {
         describe(change, custom_by_default)?;
     }
+    find_former_ancestors(&mut folded);
     let problems = mark_uncertain(&mut folded);
     let is_fresh = |change: &Folded| {
         change.metadata.role != Role::Managed
@@ -54,14 +55,18 @@ pub fn with_step(preview: &Arc<Plan>, step: Step) -> Result<Plan, String> {
     let mut folded = fold(vec![step])?;
     folded.iter_mut().try_for_each(|change| describe(change, true))?;
     let (mut changes, steps) = changes(folded);
-    let change = changes.pop().ok_or("the step changes nothing")?;
+    let mut change = changes.pop().ok_or("the step changes nothing")?;
+    let previewed = preview.at(&change.address).map(|id| &preview[id].metadata);
+    change.metadata.former_ancestors = previewed.and_then(|previewed| previewed.former_ancestors.clone());
     Ok(preview.with_change(change, |id| PulumiOrigin::new(id, steps)))
 }
 
 fn changes(folded: Vec<Folded>) -> (Vec<Change>, Vec<Arc<Step>>) {
     let types = TypeNames::default();
-    let change = |Folded { step, action, metadata }| {
-        let (type_name, step) = (types.get(type_and_name(&step.urn).unwrap_or_default().0), Arc::new(step));
+    let change = |Folded { step, action, mut metadata }| {
+        let [old_type, new_type] = [step.old_urn(), &step.urn].map(|urn| type_and_name(urn).unwrap_or_default().0);
+        metadata.former_type = (old_type != new_type).then(|| types.get(old_type));
+        let (type_name, step) = (types.get(new_type), Arc::new(step));
         let own = step.clone();
         (Change::new(step.urn.clone(), type_name, action, metadata, move || body(&own, action)), step)
     };
@@ -167,6 +172,35 @@ fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: b
         metadata.replace_cause = pseudo_key.cloned().or_else(|| of_state.map(str::to_owned));
     }
     Ok(())
+}
+
+/// Notes the ancestors that each old object had, where they differ from those of the new one.
+fn find_former_ancestors(folded: &mut [Folded]) {
+    let steps = || folded.iter().map(|change| &change.step);
+    let current = || steps().filter(|step| step.old_state.as_ref().is_some_and(|old| !old.delete));
+    fn old_parent(step: &Step) -> Option<&str> {
+        step.old_state.as_ref()?.parent.as_deref()
+    }
+    let has_moved = |step: &Step| {
+        step.old_urn() != step.urn
+            || (step.old_state.is_some() && old_parent(step) != step.state().and_then(|new| new.parent.as_deref()))
+    };
+    if !steps().any(has_moved) {
+        return;
+    }
+    // The engine may already have written a parent's new URN into its child's old state.
+    let by_urn: HashMap<&str, &Step> =
+        current().map(|step| (step.urn.as_str(), step)).chain(current().map(|step| (step.old_urn(), step))).collect();
+    let former = |step: &Step| {
+        let parents = std::iter::successors(old_parent(step), |urn| old_parent(by_urn.get(urn)?));
+        // A cycle in a damaged preview ends the walk.
+        let parents: Vec<&str> = parents.take(by_urn.len() + 1).collect();
+        let differs = has_moved(step) || parents.iter().filter_map(|urn| by_urn.get(urn)).any(|one| has_moved(one));
+        let old_urn = |urn: &str| by_urn.get(urn).map_or(urn, |parent| parent.old_urn()).to_owned();
+        differs.then(|| parents.into_iter().map(old_urn).collect())
+    };
+    let all: Vec<Option<Vec<String>>> = steps().map(former).collect();
+    folded.iter_mut().zip(all).for_each(|(change, former)| change.metadata.former_ancestors = former);
 }
 
 /// While a provider's configuration is unknown the engine asks it nothing, and its components register no children.
