@@ -1,5 +1,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod aliases;
+mod authority;
 mod fixtures;
 mod floor;
 mod init;

@@ -56,12 +56,31 @@ fn lost_decisions(floor: &Judgement, judgement: &Judgement) -> Vec<(ChangeId, De
                 Kind::Ignore if outcome.view.action == Action::Replace => {
                     (Kind::Veto, "the repository forces a replacement, which would undo this ignore")
                 }
+                _ if is_still_due(decision, of_floor, outcome) => {
+                    (Kind::Veto, "the repository's steering would take this decision away")
+                }
                 Kind::Ignore | Kind::RideAlong | Kind::Replace | Kind::Set | Kind::Retain => continue,
             };
             lost.push((id, Decision { kind, reason: format!("{} ({why})", decision.reason), ..decision.clone() }));
         }
     }
     lost
+}
+
+/// Whether a policy no longer makes a decision although its occasion is still there, as when its `if` reads a neighbour.
+fn is_still_due(decision: &Decision, of_floor: &Outcome, outcome: &Outcome) -> bool {
+    let view = &outcome.view;
+    let site = decision.path.iter().flat_map(|path| view.locator().find(path)).next();
+    let (old, new) = site.map_or((None, None), |site| (site.old, site.new));
+    let is_listed = outcome.inactive.iter().any(|inactive| inactive.decision.identity() == decision.identity());
+    match decision.kind {
+        _ if is_listed => false,
+        Kind::Set => view.action == of_floor.view.action && new != decision.value.as_ref(),
+        Kind::Ignore => view.action == Action::Update && old != new,
+        Kind::Replace => view.action == Action::Update && (decision.path.is_none() || old != new),
+        Kind::Retain => matches!(view.action, Action::Delete | Action::Replace) && !view.retained,
+        Kind::RideAlong | Kind::Veto | Kind::Warn => false,
+    }
 }
 
 /// Takes the repository's steering out of force. An engine would plan again with it, and the veto would be gone.
