@@ -99,8 +99,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// A folder of the cache that no other user can write to. None if there is no such place.
 pub fn private_cache(name: &str) -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    // A service may have no HOME. The account still has a home.
     let standard =
-        || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("diffwarden"));
+        || Some(variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))?.join("diffwarden"));
     let folder = variable("DIFFWARDEN_CACHE_DIR").or_else(standard)?.join(name);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
     let metadata = fs::metadata(&folder).ok()?;
