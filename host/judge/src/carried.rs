@@ -15,6 +15,7 @@ use crate::report::skip_flag;
 use crate::{JudgeContext, LiveAnswers};
 
 const REASON: &str = "an earlier replacement was carrying this over when it stopped";
+const UNPROVEN: &str = "this machine has no receipt for that, so it counts as the repository's steering";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CarriedValue {
@@ -39,10 +40,12 @@ impl CarriedValue {
         let site = plan.view(id).locator().creating(plan.metadata.naming).find(&self.path).into_iter().next();
         let value = with_old_secrets(&self.value, site.as_ref().and_then(|site| site.old));
         let path = site.map_or_else(|| self.path.clone(), |site| site.path);
-        let set = policy.stamp(Decision::new(policy.config.name.clone(), Kind::Set, Some(path), REASON.to_owned()));
+        let may_bind = self.authority.may_lift(policy.mandated_by);
+        let reason = if may_bind { REASON.to_owned() } else { format!("{REASON} ({UNPROVEN})") };
+        let set = policy.stamp(Decision::new(policy.config.name.clone(), Kind::Set, Some(path), reason));
         Decision {
             value,
-            mandatory: set.mandatory && self.authority.may_lift(policy.mandated_by),
+            mandatory: set.mandatory && may_bind,
             authority: set.authority.min(self.authority),
             is_carried: true,
             ..set

@@ -46,9 +46,8 @@ fn a_freeze_stops_a_plan_that_was_saved_before_it(engine: &'static str) {
 fn a_guard_that_cannot_read_again_stops_the_apply(engine: &'static str) {
     let project = resized(engine);
     project.run("plan -out=saved -var=size=2").exits(0);
-    let code = project.scratch.read("main.tf");
-    project.edit(&code.replace("= var.size", "= file(\"missing-${var.size}\")"));
+    project.scratch.write("later.tf", "variable \"unset\" {}");
     project.run("apply saved").exits(1).says("has to read a data source for it again");
     assert_eq!(changes(&project), [""; 0]);
-    project.edit(&code);
+    project.scratch.write("later.tf", "");
 }
