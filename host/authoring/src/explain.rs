@@ -7,7 +7,7 @@ use std::sync::Arc;
 use diffwarden_config::{Level, Policy, PolicySet};
 use diffwarden_core::decision::Decision;
 use diffwarden_core::plan::Answer;
-use diffwarden_core::plan::{Action, Role, WHOLE_PLAN};
+use diffwarden_core::plan::{Action, WHOLE_PLAN};
 use diffwarden_core::steer::{Subject, View};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Row, text};
@@ -122,7 +122,7 @@ fn unasked<'a>(
         _ if policy.declaration.scope == Scope::Plan => {
             format!("for the plan as a whole, whose address is {WHOLE_PLAN}")
         }
-        _ if row.change().metadata.role != Role::Managed => "only managed resources are judged".to_owned(),
+        _ if !row.change().metadata.role.is_judged() => "only managed resources and actions are judged".to_owned(),
         _ if !policy.wants_type(&row.change().type_name) => "for other types".to_owned(),
         _ if !policy.wants_action(action) => format!("for actions other than {action}"),
         _ if !policy.selector.accepts_address(plan, id) => "its selector has other addresses".to_owned(),

@@ -173,6 +173,14 @@ impl Channel {
         self.0.clone().send_request(Request::from_parts(call.head.clone(), body)).await
     }
 
+    /// Makes a call, and passes on what it streams as that arrives.
+    pub async fn stream(&self, call: &Call) -> Response<Body> {
+        match self.send(call).await {
+            Ok(response) => response.map(BodyExt::boxed_unsync),
+            Err(error) => gone(&error).into_response(),
+        }
+    }
+
     pub async fn call(&self, call: &Call) -> Reply {
         let exchange = async {
             let (head, body) = self.send(call).await?.into_parts();

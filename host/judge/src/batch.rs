@@ -69,12 +69,7 @@ impl<'a> Batch<'a> {
 
     fn judge_one(&mut self, id: ChangeId) -> Result<BatchResult, NotJudged> {
         let context = self.context;
-        let is_changing = matches!(context.plan[id].action, Action::Update | Action::Replace);
-        let spared_unknowns = if is_changing {
-            cascade::spared_unknowns(context.plan, id, &context.steered)
-        } else {
-            cascade::SparedUnknowns::default()
-        };
+        let spared_unknowns = cascade::spared_unknowns(context.plan, id, &context.steered);
         let (mut watched, mut set_aside) = (spared_unknowns.watched, Vec::<Inactive>::new());
         let carried = carried::resumed_sets(context, id).map_err(NotJudged::Failed)?;
         let mut outcome =

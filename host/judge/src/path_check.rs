@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use diffwarden_config::{Policy, PolicySet};
 use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::{ChangeId, Plan, Role};
+use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::steer::View;
 use diffwarden_core::suggest;
 use foldhash::HashMap;
@@ -32,7 +32,7 @@ pub fn of_its_types_and_addresses(policy: &Policy, plan: &Plan) -> Vec<ChangeId>
     let mut wanted = HashMap::default();
     let is_selected = |&id: &ChangeId| {
         let type_name = &plan[id].type_name;
-        plan[id].metadata.role == Role::Managed
+        plan[id].metadata.role.is_judged()
             && (*wanted.entry(type_name.as_str()).or_insert_with(|| policy.wants_type(type_name))
                 || policy.wanted_former_type(&plan[id]).is_some())
             && policy.selector.accepts_address(plan, id)

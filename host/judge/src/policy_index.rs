@@ -36,9 +36,9 @@ impl<'a> PolicyIndex<'a> {
                 policy_index.lists.len() - 1
             };
             let types = (change.type_name.as_str(), change.metadata.former_type.as_ref().map(|former| former.as_str()));
-            let number = match change.metadata.role {
-                Role::Managed => *by_type.entry(types).or_insert_with(add_list),
-                _ => 0,
+            let number = match change.metadata.role.is_judged() {
+                true => *by_type.entry(types).or_insert_with(add_list),
+                false => 0,
             };
             policy_index.numbers.push(number);
             if change.action != Action::NoOp
@@ -55,7 +55,9 @@ impl<'a> PolicyIndex<'a> {
 
     /// Each with its selector's answer, which is yes or "cannot tell".
     pub fn policies(&self, id: ChangeId, view: &Arc<View>) -> impl Iterator<Item = (&'a Policy, Answer)> {
-        let wanting = self.lists[self.numbers[id - self.first]].iter().copied();
+        // An action that is no longer triggered is no object to hold to a rule.
+        let is_gone = self.plan[id].metadata.role == Role::Action && view.action == Action::NoOp;
+        let wanting = self.lists[if is_gone { 0 } else { self.numbers[id - self.first] }].iter().copied();
         wanting
             .filter(move |policy| policy.wants_action(view.action) && policy.selector.accepts_address(self.plan, id))
             .map(move |policy| (policy, policy.selector.accepts_values(self.plan, id, view)))

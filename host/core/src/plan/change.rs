@@ -48,7 +48,7 @@ impl fmt::Display for Action {
     }
 }
 
-/// What kind of thing an entry is. Policies judge managed resources and may look at the others.
+/// What kind of thing an entry is. Policies judge managed resources and actions, and may look at the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -57,8 +57,27 @@ pub enum Role {
     Data,
     Provider,
     Component,
+    /// One invocation of a provider's action. The contract has no action of its own for that, so it is a create.
+    Action,
     #[serde(skip)]
     Plan,
+}
+
+impl Role {
+    pub fn is_judged(self) -> bool {
+        matches!(self, Self::Managed | Self::Action)
+    }
+}
+
+/// Why a provider's action is invoked.
+#[derive(Clone, Debug, Serialize)]
+pub struct Trigger {
+    /// The action's address, as the engine spells it.
+    pub action: String,
+    /// `invoke` for the command line, or else an event of `action_trigger`, such as `after_create`.
+    pub event: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +117,8 @@ pub struct ChangeMetadata {
     /// A cause of the replacement that is no path, such as a taint. No steering removes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replace_cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Box<Trigger>>,
     /// The deposed object that this replacement has for its old one, since the address has no current object.
     #[serde(skip)]
     pub replaces_deposed: Option<String>,

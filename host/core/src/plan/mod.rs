@@ -9,7 +9,7 @@ mod origin;
 use std::ops::Index;
 use std::sync::Arc;
 
-pub use change::{Action, Body, Change, ChangeMetadata, ReplaceOrder, Role};
+pub use change::{Action, Body, Change, ChangeMetadata, ReplaceOrder, Role, Trigger};
 pub use lazy::Slots;
 pub use noted::{NotTaken, Noted};
 pub use origin::{Answer, Group, Origin, Sources, members};
@@ -203,6 +203,11 @@ impl Plan {
 
     pub fn dependencies(&self, id: ChangeId) -> Vec<ChangeId> {
         self.origin_of(id).map(|origin| members(&origin.dependencies(self, id))).unwrap_or_default()
+    }
+
+    /// The resource whose change invokes this action.
+    pub fn triggering(&self, id: ChangeId) -> Option<ChangeId> {
+        self.at(self[id].metadata.trigger.as_ref()?.resource.as_ref()?)
     }
 
     pub fn parent(&self, id: ChangeId) -> Option<ChangeId> {

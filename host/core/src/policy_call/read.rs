@@ -81,6 +81,7 @@ impl PolicyCall {
                 Role::Data => "data",
                 Role::Provider => "provider",
                 Role::Component => "component",
+                Role::Action => "action",
                 Role::Plan => "plan",
             }),
             "id" => metadata

@@ -52,6 +52,17 @@ pub struct SparedUnknowns {
 
 pub fn spared_unknowns(plan: &Plan, id: ChangeId, steered: &Steered) -> SparedUnknowns {
     let mut spared_unknowns = SparedUnknowns::default();
+    if let Some(resource) = plan.triggering(id) {
+        // An action is not invoked if steering takes away the create or the update that triggers it.
+        spared_unknowns.watched.push(Group::One(resource));
+        if steered.get(resource).is_some_and(|view| is_spared(plan[resource].action, view.action)) {
+            (spared_unknowns.settled, spared_unknowns.causes) = (vec![Path::default()], vec![resource]);
+        }
+        return spared_unknowns;
+    }
+    if !matches!(plan[id].action, Action::Update | Action::Replace) {
+        return spared_unknowns;
+    }
     for delta in plan.view(id).deltas() {
         let (Some(old), Some(Value::Unknown)) = (&delta.old, &delta.new) else { continue };
         let sources = Some(plan.feeds(id, &delta.path)).filter(|sources| sources.complete).unwrap_or_default();

@@ -8,14 +8,15 @@ use super::{Edit, Editor, View};
 use crate::decision::{Decision, Kind};
 use crate::diff::{Delta, DeltaKind};
 use crate::path::{Path, PathSet};
-use crate::plan::{Action, Answer, ChangeId, Plan};
+use crate::plan::{Action, Answer, ChangeId, Plan, Role};
 use crate::value::Value;
 
 /// The change under judgement.
 pub struct Subject<'a> {
     pub plan: &'a Plan,
     pub id: ChangeId,
-    /// Unknowns that will keep their old values, because what they come from no longer changes.
+    /// Unknowns that will keep their old values, because what they come from no longer changes. For an action that is
+    /// no longer triggered, it is the whole object.
     pub settled: &'a [Path],
 }
 
@@ -24,6 +25,13 @@ impl Subject<'_> {
         let planned = self.plan.view(self.id);
         if decisions.is_empty() && self.settled.is_empty() {
             return planned.clone();
+        }
+        if self.plan[self.id].metadata.role == Role::Action {
+            return if self.settled.is_empty() {
+                planned.clone()
+            } else {
+                Arc::new(planned.ending_as(Action::NoOp, false))
+            };
         }
         let decided = |kind| decisions.iter().any(|decision| decision.kind == kind);
         let mut view = match planned.action {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Subject, View, precedence};
 use crate::decision::{self, Decision, Inactive, Kind, Status};
-use crate::plan::Action;
+use crate::path::Path;
+use crate::plan::{Action, Role};
 
 /// Each round lets policies react to one another once. Real chains take two or three.
 pub const MOST_ROUNDS: usize = 8;
@@ -68,8 +69,8 @@ pub fn resolve<E: From<ResolveError>>(
     let mut vetoed_as_written = false;
     let mut restless = Vec::new();
     for round in 1..=MOST_ROUNDS {
-        let (fresh, remarks): (Vec<_>, Vec<_>) =
-            ask(&view, round)?.into_iter().partition(|decision| decision.kind.steers());
+        let asked = ask(&view, round)?.into_iter().map(|decision| veto_if_unsteerable(subject, decision));
+        let (fresh, remarks): (Vec<_>, Vec<_>) = asked.partition(|decision| decision.kind.steers());
         vetoed_as_written |= round == 1 && remarks.iter().any(|remark| remark.kind == Kind::Veto);
         restless = fresh.iter().map(|decision| decision.policy.clone()).collect();
         let revised: foldhash::HashSet<_> = fresh.iter().map(Decision::identity).collect();
@@ -91,13 +92,27 @@ pub fn resolve<E: From<ResolveError>>(
     Err(ResolveError::Cycle(restless).into())
 }
 
+/// An action gets its configuration as written, so one that a `set` would alter must not be invoked.
+fn veto_if_unsteerable(subject: &Subject<'_>, decision: Decision) -> Decision {
+    let change = &subject.plan[subject.id];
+    let is_argument =
+        || decision.path.iter().filter_map(Path::attribute).any(|name| change.body().after.get(name).is_some());
+    if change.metadata.role != Role::Action || decision.kind != Kind::Set || !is_argument() {
+        return decision;
+    }
+    let reason = format!("{} (a provider action cannot be steered: put the value in its `config`)", decision.reason);
+    Decision { kind: Kind::Veto, value: None, reason, ..decision }
+}
+
 /// Puts in force the winners that make a difference, so that a plan is `steer` only if it needs steering.
 fn admit(subject: &Subject<'_>, winners: Vec<Decision>, outcome: &mut Outcome) {
     let planned = subject.plan.view(subject.id);
+    let is_action = subject.plan[subject.id].metadata.role == Role::Action;
     let steered = !winners.is_empty() && !outcome.view.is_like(planned);
     for decision in winners {
         let action = outcome.view.action;
         let moot = match decision.kind {
+            _ if is_action => Some("the action has no such argument"),
             Kind::Ignore if action == Action::Replace => {
                 Some("the object is replaced anyway, and the new one gets the configured value")
             }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use diffwarden_core::path::snake_case;
+use diffwarden_core::plan::Trigger;
 use diffwarden_core::value::Value;
 use serde::Deserialize;
 
@@ -74,6 +76,35 @@ impl<'a> ResourceChange<'a> {
             after: MaskedObject { value: span(after), unknown: span(after_unknown), sensitive: span(after_sensitive) },
             replace_paths: span(replace_paths),
             is_import: importing.is_some(),
+        })
+    }
+}
+
+pub struct ActionInvocation {
+    pub type_name: String,
+    pub trigger: Trigger,
+    pub config: MaskedObject,
+}
+
+impl ActionInvocation {
+    pub fn read(entry: Json<'_>) -> Result<Self> {
+        let [address, type_name, values, unknown, sensitive, lifecycle] = entry.fields([
+            "address",
+            "type",
+            "config_values",
+            "config_unknown",
+            "config_sensitive",
+            "lifecycle_action_trigger",
+        ])?;
+        let on = |trigger: Json<'_>| -> Result<_> {
+            let [resource, event] = trigger.fields(["triggering_resource_address", "action_trigger_event"])?;
+            Ok((snake_case(&required("action_trigger_event", event)?.text()?), text(resource)?.map(Cow::into_owned)))
+        };
+        let (event, resource) = lifecycle.map_or_else(|| Ok(("invoke".to_owned(), None)), on)?;
+        Ok(Self {
+            type_name: required("type", type_name)?.text()?.into_owned(),
+            trigger: Trigger { action: required("address", address)?.text()?.into_owned(), event, resource },
+            config: MaskedObject { value: span(values), unknown: span(unknown), sensitive: span(sensitive) },
         })
     }
 }

@@ -7,6 +7,7 @@ mod deposed;
 mod document;
 mod expressions;
 mod instances;
+mod invocations;
 mod masks;
 mod origin;
 mod providers;
@@ -23,7 +24,7 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
-use self::document::{ConfigurationBlock, ResourceChange, StateResource};
+use self::document::{ActionInvocation, ConfigurationBlock, ResourceChange, StateResource};
 use self::masks::MaskedObject;
 use self::origin::{Known, TerraformOrigin};
 use crate::Document;
@@ -36,7 +37,9 @@ pub(crate) struct JsonPlan;
 impl crate::Reader for JsonPlan {
     fn length(&self, documents: &[Document]) -> usize {
         let has = |keys| documents[0].has_any(keys);
-        (has(&["resource_changes", "planned_values"]) || (has(&["format_version"]) && has(&["errored"]))).into()
+        (has(&["resource_changes", "planned_values", "action_invocations"])
+            || (has(&["format_version"]) && has(&["errored"])))
+        .into()
     }
 
     fn read(&self, documents: &[Document]) -> Result<Plan> {
@@ -81,6 +84,8 @@ fn read(document: &Document) -> std::result::Result<Plan, String> {
     let needs = || state.iter().filter_map(|resource| Some((resource.address.clone(), resource.depends_on?))).collect();
     let (unchanged, recorded_needs) = rayon::join(unplanned, needs);
     changes.extend(unchanged);
+    let invoked = document.list("action_invocations", ActionInvocation::read)?;
+    changes.extend(invocations::entries(invoked, &document.source, &reader.types));
     let origin = TerraformOrigin {
         source: document.source.clone(),
         root_module: configuration.root_module,
@@ -115,8 +120,6 @@ fn problems(document: &Document) -> std::result::Result<Vec<PlanProblem>, String
         vec![PlanProblem::Incomplete(
             "the plan is targeted or defers changes, and what it leaves out was not judged".to_owned(),
         )]
-    } else if document.get("action_invocations").is_some() {
-        vec![PlanProblem::Incomplete("the plan invokes provider actions, which are not judged".to_owned())]
     } else {
         Vec::new()
     })

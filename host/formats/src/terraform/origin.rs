@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use diffwarden_core::path::Path;
+use diffwarden_core::path::{Path, Site};
 use diffwarden_core::plan::{Action, Answer, ChangeId, Group, Origin, Plan, Role, Sources};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use foldhash::HashMap;
@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::configuration::Configuration;
 use super::expressions;
 use super::instances::Instances;
+use super::invocations::Triggered;
 use super::masks::MaskedObject;
 use super::providers::Providers;
 use super::references::{Tracer, Walks};
@@ -35,6 +36,7 @@ pub struct Known {
     /// The number of each change's block in the configuration.
     blocks: OnceLock<Vec<OnceLock<Option<usize>>>>,
     walks: Walks,
+    triggered: OnceLock<Triggered>,
     /// How many entries change.
     changing: OnceLock<usize>,
 }
@@ -93,6 +95,11 @@ impl TerraformOrigin {
 impl Origin for TerraformOrigin {
     fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
         let view = plan.view(id);
+        // The configuration has no expressions of an action, and no provider fills in its values.
+        if plan[id].metadata.role == Role::Action {
+            let is_given = |site: &Site<'_>| site.concealed || site.new.is_some_and(|value| *value != Value::Null);
+            return if view.locator().find(path).iter().any(is_given) { Answer::Yes } else { Answer::No };
+        }
         let answer = |block| expressions::configured(block, &path.0, &view.after, view);
         match self.expressions(plan, id).map_or(Answer::CannotTell, answer) {
             Answer::No if self.may_be_unknown_blocks(plan, id, path) => Answer::CannotTell,
@@ -120,7 +127,11 @@ impl Origin for TerraformOrigin {
 
         let needs = self.recorded_needs.get(&plan[id].address).and_then(|&needs| self.source.at(needs).items().ok());
         let recorded = needs.into_iter().flatten().filter_map(|need| tracer.recorded(scope, &need.text().ok()?));
-        configured.chain(recorded).chain(self.provider(plan, id).map(Group::One)).collect()
+        let mut needs: Vec<Group> = configured.chain(recorded).chain(self.provider(plan, id).map(Group::One)).collect();
+        let triggered = self.known.triggered.get_or_init(|| Triggered::new(plan));
+        let invocations = triggered.awaited(plan, id, needs.iter().flat_map(Group::members).copied());
+        needs.extend(invocations.into_iter().map(Group::One));
+        needs
     }
 
     fn parent(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {

@@ -184,13 +184,26 @@ impl Writer<'_> {
             "deferred_changes" => section.map_children(|deferred| {
                 edited(deferred, |key, listed| (key == "resource_change").then(|| self.listed_change(listed, false)))
             }),
-            "action_invocations" => section.map_children(|invocation| {
-                let marked = |values: &Value| with_secrets(values.clone(), at(invocation, "config_sensitive"));
-                edited(invocation, |key, values| (key == "config_values").then(|| marked(values)))
-            }),
+            "action_invocations" => self.invocations(section),
             _ if section.is_scalar() => section.clone(),
             _ => copies_marked(section),
         })
+    }
+
+    /// The plan has an entry for each, in the same order.
+    fn invocations(&self, listed: &Value) -> Value {
+        let ids = self.json.plan.ids().filter(|&id| self.json.plan[id].metadata.role == Role::Action);
+        let invoked = listed.items().iter().zip(ids).filter(|&(_, id)| self.json.view(id).action != Action::NoOp);
+        let invocation = |(listed, id): (&Value, ChangeId)| {
+            let [_, (_, values), (_, sensitive), (_, unknown)] = self.json.change(id);
+            edited(listed, |key, _| match key {
+                "config_values" => Some(values.clone()),
+                "config_sensitive" if self.is_steered(id) => Some(sensitive.clone()),
+                "config_unknown" if self.is_steered(id) || !self.json.reveals => Some(unknown.clone()),
+                _ => None,
+            })
+        };
+        invoked.map(invocation).collect()
     }
 
     fn id(&self, address: &str, deposed: &Value) -> Option<ChangeId> {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 
-use diffwarden_core::plan::{ChangeId, Plan, Role};
+use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::policy_call::forms;
 
-/// The managed resources by address. An object that a replacement left behind shares one with the current object.
+/// The managed resources and the actions by address. An object that a replacement left behind shares one with the
+/// current object, and the invocations of an action share one too.
 pub struct AddressFinder(BTreeMap<String, Vec<ChangeId>>);
 
 pub struct Mention<'a> {
@@ -21,9 +22,9 @@ fn is_word(letter: char) -> bool {
 impl AddressFinder {
     pub fn new(plan: &Plan) -> Self {
         let mut addresses = BTreeMap::<String, Vec<ChangeId>>::new();
-        for id in plan.ids().filter(|&id| plan[id].metadata.role == Role::Managed) {
+        for id in plan.ids().filter(|&id| plan[id].metadata.role.is_judged()) {
             // A message that prints a list of addresses has their quotes escaped.
-            let [plain, escaped] = forms(&plan[id].address);
+            let [plain, escaped] = forms(plan[id].metadata.trigger.as_ref().map_or(&plan[id].address, |on| &on.action));
             for form in (escaped != plain).then_some(escaped).into_iter().chain([plain]) {
                 addresses.entry(form).or_default().push(id);
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use diffwarden_config::{Level, Policy};
 use diffwarden_core::decision::Kind;
 use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::{Action, Answer, ChangeId, Plan, Role};
+use diffwarden_core::plan::{Action, Answer, ChangeId, Plan};
 use diffwarden_core::steer::Steered;
 use diffwarden_core::value::{Secret, Value};
 use diffwarden_support::failure::Result;
@@ -73,9 +73,7 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
 pub(super) fn paths(plan: &Plan, steered: &Steered) -> BTreeMap<ChangeId, String> {
     let of_change = |id: ChangeId| {
         let action = steered.get(id).map_or(plan[id].action, |view| view.action);
-        if plan[id].metadata.role != Role::Managed
-            || !matches!(action, Action::Create | Action::Update | Action::Replace)
-        {
+        if !plan[id].metadata.role.is_judged() || !matches!(action, Action::Create | Action::Update | Action::Replace) {
             return None;
         }
         let mut paths = Vec::new();

@@ -94,7 +94,7 @@ fn diff(row: &Row<'_>, input: Option<&String>) -> String {
         let indent = &line[..line.len() - line.trim_start_matches(' ').len()];
         lines += &match line[indent.len()..].split_once(' ') {
             Some((sign @ ("+" | "-" | "-/+" | "+/-"), rest)) => format!("{sign}{indent} {rest}\n"),
-            Some(("~", rest)) => format!("!{indent} {rest}\n"),
+            Some(("~" | "!", rest)) => format!("!{indent} {rest}\n"),
             _ => format!("{line}\n"),
         };
     }

@@ -81,14 +81,23 @@ pub fn write_totals(report: &Report, out: &mut impl Write) -> io::Result<()> {
 
 /// As written, and as steered.
 pub(super) fn totals<'a>(rows: impl Iterator<Item = Row<'a>>) -> [String; 2] {
-    let (planned, steered): (Vec<_>, Vec<_>) = rows.map(|row| (row.change().action, row.action())).unzip();
+    let sides = |row: Row<'_>| {
+        let is_invoked = row.change().metadata.role == Role::Action;
+        ((is_invoked, row.change().action), (is_invoked, row.action()))
+    };
+    let (planned, steered): (Vec<_>, Vec<_>) = rows.map(sides).unzip();
     [planned, steered].map(|actions| count(actions.into_iter()))
 }
 
-fn count(actions: impl Iterator<Item = Action>) -> String {
-    let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
-    actions.filter(|action| *action != Action::NoOp).for_each(|action| *counts.entry(action).or_default() += 1);
-    let verb = |action: Action| if action == Action::Forget { "retain" } else { action.name() };
+/// The flag marks a provider's action.
+fn count(actions: impl Iterator<Item = (bool, Action)>) -> String {
+    let mut counts: BTreeMap<(bool, Action), usize> = BTreeMap::new();
+    actions.filter(|(_, action)| *action != Action::NoOp).for_each(|action| *counts.entry(action).or_default() += 1);
+    let verb = |action: (bool, Action)| match action {
+        (true, _) => "invoke",
+        (_, Action::Forget) => "retain",
+        (_, action) => action.name(),
+    };
     let parts: Vec<String> = counts.iter().map(|(&action, count)| format!("{count} to {}", verb(action))).collect();
     if parts.is_empty() { "no changes.".to_owned() } else { parts.join(", ") + "." }
 }
@@ -118,13 +127,13 @@ fn start<'a>(row: &Row<'a>) -> (String, Vec<&'a Delta>) {
     let mut block = heading(row);
     let metadata = &row.change().metadata;
     let follows = row.follows();
+    let link = if metadata.role == Role::Action { "it is triggered by" } else { "its new values came from" };
     let notes = [
         metadata.moved_from.as_ref().map(|former| format!("moved from {former}")),
         metadata.imported.then(|| "imported".to_owned()),
         metadata.replace_cause.as_ref().map(|cause| format!("cause of the replacement: {cause}")),
         metadata.uncertain.as_ref().map(|doubt| format!("uncertain: {doubt}")),
-        (!follows.is_empty())
-            .then(|| format!("predicted: its new values came from {}, which is spared", follows.join(" and "))),
+        (!follows.is_empty()).then(|| format!("predicted: {link} {}, which is spared", follows.join(" and "))),
     ];
     for note in notes.iter().flatten() {
         _ = writeln!(block, "      {DIM}({}){DIM:#}", printable(note));
@@ -142,6 +151,10 @@ fn heading(row: &Row<'_>) -> String {
             "    {BOLD}The plan as a whole{BOLD:#}{}\n",
             if is_lifted { " is vetoed as written" } else { "" }
         );
+    }
+    if change.metadata.role == Role::Action {
+        let (sign, fate) = if action == Action::NoOp { ("=", "will not be") } else { ("!", "will be") };
+        return format!("{YELLOW}{sign:>3}{YELLOW:#} {BOLD}{}{BOLD:#} {fate} invoked\n", printable(&change.address));
     }
     let (sign, style) = match action {
         Action::Create => ("+", GREEN),

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use diffwarden_core::plan::{Action, Plan};
+use diffwarden_core::value::Value;
 use diffwarden_grpc::{Handled, Message, Reply};
 use diffwarden_support::printable::printable;
 use diffwarden_support::sync::lock;
@@ -12,7 +13,11 @@ use tokio::sync::watch;
 
 use super::approved::ApprovedCalls;
 use super::guards::DeferredGuards;
-use super::protocol::{self, Tag, apply_reply, change_request, plan_reply, refuse_apply, refuse_plan};
+use super::invocations::ApprovedInvocations;
+use super::packed;
+use super::protocol::{
+    self, Tag, apply_reply, change_request, plan_reply, refuse_apply, refuse_invocation, refuse_plan,
+};
 use super::resource_call::ResourceCall;
 use super::steering_plan::SteeringPlan;
 use super::twins::Twins;
@@ -27,6 +32,7 @@ pub struct ApplyPhase {
     /// saved plan does. The nearest one is taken, and the engine checks the result against its plan.
     matches_loosely: bool,
     approved: ApprovedCalls,
+    invocations: ApprovedInvocations,
     guards: Arc<DeferredGuards>,
     /// By address.
     twin_objects: HashMap<String, usize>,
@@ -46,6 +52,7 @@ impl ApplyPhase {
             steering_plan,
             matches_loosely,
             approved: ApprovedCalls::of(plan),
+            invocations: ApprovedInvocations::of(plan),
             guards,
             twin_objects,
             twins,
@@ -143,7 +150,14 @@ impl ApplyPhase {
         let configuration = resource_call.configuration();
         let (request, is_planned_anew) = self.steered(&resource_call, ticket, action).await.map_err(refuse)?;
         let resource_call = ResourceCall { request, ..resource_call };
-        self.ask_guards(&resource_call, action).await?;
+        if self.guards.cover(&resource_call.type_name()) {
+            self.ask_guards(&resource_call, action, resource_call.value(change_request::NEW_STATE)?).await.map_err(
+                |why| {
+                    let detail = format!("This {action} was not made. Now that its values are known, {why}");
+                    refuse_apply(&resource_call.request, &printable(&detail))
+                },
+            )?;
+        }
         let mut reply = resource_call.forward().await.decoded()?;
         if writes_a_note && let Ok(configuration) = configuration {
             let mut is_stopped = self.is_stopped.subscribe();
@@ -158,19 +172,28 @@ impl ApplyPhase {
         }))
     }
 
-    async fn ask_guards(&self, resource_call: &ResourceCall, action: Action) -> Result<(), Reply> {
-        let (guards, type_name) = (self.guards.clone(), resource_call.type_name());
-        if !guards.cover(&type_name) {
+    /// The error is the reply to an action that must not be invoked.
+    pub async fn admit_invocation(&self, invocation: &ResourceCall) -> Result<(), Reply> {
+        let (type_name, sent) = (invocation.type_name(), protocol::packed(&invocation.request, protocol::CONFIG));
+        let of = invocation.provider.type_of_action(&type_name).ok_or_else(Reply::undecodable)?;
+        let configuration = packed::decode_for_matching(&sent, &of).ok_or_else(Reply::undecodable)?;
+        let refuse = |why: &str| refuse_invocation(&printable(&format!("This action was not invoked. {why}")));
+        if !self.invocations.take(&type_name, &configuration) {
+            return Err(refuse("The approved plan has no such invocation. Plan again."));
+        }
+        if !self.guards.cover(&type_name) {
             return Ok(());
         }
-        let (after, provider) = (resource_call.value(change_request::NEW_STATE)?, resource_call.configured_provider());
+        let answer =
+            self.ask_guards(invocation, Action::Create, packed::decode(&sent, &of).unwrap_or(configuration)).await;
+        answer.map_err(|why| refuse(&format!("Now that its values are known, {why}")))
+    }
+
+    async fn ask_guards(&self, resource_call: &ResourceCall, action: Action, after: Value) -> Result<(), String> {
+        let (guards, type_name, provider) =
+            (self.guards.clone(), resource_call.type_name(), resource_call.configured_provider());
         let answer = tokio::task::spawn_blocking(move || guards.ask(&type_name, action, &after, provider)).await;
-        answer.unwrap_or_else(|error| Err(error.to_string())).map_err(|why| {
-            refuse_apply(
-                &resource_call.request,
-                &printable(&format!("This {action} was not made. Now that its values are known, {why}")),
-            )
-        })
+        answer.unwrap_or_else(|error| Err(error.to_string()))
     }
 
     /// The request of a create or an update with its edits, and whether the provider had to plan it anew for them.

@@ -14,7 +14,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use super::environment::Environment;
 use super::nesting::{Nesting, serve_nested};
-use super::protocol::Method;
+use super::protocol::{Method, refuse_invocation};
 use super::provider::{Instance, Provider};
 use super::resource_call::ResourceCall;
 use super::{Phase, Step};
@@ -137,9 +137,27 @@ impl Connection {
                 }
                 instance.plugin.channel.forward(request).await
             }
+            Method::Invoke => match self.admit_invocation(instance.clone(), request).await {
+                Ok(call) => instance.plugin.channel.stream(&call).await,
+                Err(refusal) => refusal.into_response(),
+            },
             Method::Plumbing => Reply::failure(Code::Unimplemented, "").into_response(),
             method => self.intercept(method, instance, request).await.unwrap_or_else(|early| early).into_response(),
         }
+    }
+
+    async fn admit_invocation(
+        &self,
+        instance: Arc<Instance>,
+        request: Request<Incoming>,
+    ) -> std::result::Result<Call, Reply> {
+        let call = Call::read(request).await?;
+        let Phase::Applying(applying) = lock(&self.shared.phase).clone() else {
+            return Err(refuse_invocation("This action was not invoked, because the run is no apply."));
+        };
+        let (provider, request) = (self.provider.clone(), call.decoded()?);
+        let invocation = ResourceCall { provider, instance, request, call, note: None };
+        applying.admit_invocation(&invocation).await.map(|()| invocation.call)
     }
 
     async fn intercept(&self, method: Method, instance: Arc<Instance>, request: Request<Incoming>) -> Handled {
@@ -166,6 +184,10 @@ impl Connection {
         match (phase, method) {
             (Phase::Planning(planning), Method::Plan) => planning.plan(resource_call).await,
             (Phase::Planning(planning), Method::Read) => planning.read(resource_call).await,
+            (Phase::Planning(planning), Method::PlanAction) => {
+                lock(&planning.actions).push(resource_call.clone());
+                Ok(resource_call.forward().await)
+            }
             (Phase::Planning(_) | Phase::Refreshing, Method::Apply) => {
                 Err(Reply::failure(Code::FailedPrecondition, "diffwarden lets nothing be applied during a plan"))
             }

@@ -10,6 +10,7 @@ mod environment;
 mod guards;
 mod guess;
 pub mod installed;
+mod invocations;
 mod logs;
 mod nesting;
 mod noting;

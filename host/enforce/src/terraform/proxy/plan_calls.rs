@@ -102,6 +102,9 @@ impl PlanCalls {
             if let Some((resource_call, _)) = plan_calls.call(&key, false).or_else(|| plan_calls.call(&key, true)) {
                 return resource_call.configured_provider();
             }
+            if change.metadata.role == Role::Action {
+                return plan_calls.action_call(change.type_name.as_str())?.configured_provider();
+            }
             let id = change.body().before.get("id")?.revealed().as_str()?.to_owned();
             by_id
                 .get_or_init(|| plan_calls.reads_by_id())
@@ -109,6 +112,14 @@ impl PlanCalls {
                 .as_ref()?
                 .configured_provider()
         })));
+    }
+
+    /// A call that planned an action of this type. None where two providers each have one.
+    fn action_call(&self, type_name: &str) -> Option<ResourceCall> {
+        let calls = lock(&self.planning.actions);
+        let mut of_type = calls.iter().filter(|call| call.type_name() == type_name);
+        let first = of_type.next()?;
+        of_type.all(|other| Arc::ptr_eq(&other.instance, &first.instance)).then(|| first.clone())
     }
 
     /// By type and id. None where two providers each have such an object.

@@ -27,6 +27,8 @@ pub struct PlanPhase {
     pub calls: Mutex<Vec<PlanCall>>,
     /// The refreshes, which alone show the provider of an object that is to be deleted.
     pub reads: Mutex<Vec<ResourceCall>>,
+    /// The calls that plan a provider's action, which show its provider.
+    pub actions: Mutex<Vec<ResourceCall>>,
     /// The type and the fingerprint of each object whose refresh was excused.
     pub excused: Mutex<Vec<(String, String)>>,
 }
@@ -118,6 +120,7 @@ impl PlanPhase {
             lock(&self.calls).push(PlanCall { taken_for, guess: None, ..call });
         }
         lock(&self.reads).clone_from(&lock(&earlier.reads));
+        lock(&self.actions).clone_from(&lock(&earlier.actions));
         lock(&self.excused).clone_from(&lock(&earlier.excused));
         true
     }

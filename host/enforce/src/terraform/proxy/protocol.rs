@@ -9,11 +9,14 @@ pub mod schema_reply {
     pub const PROVIDER: u64 = 1;
     pub const RESOURCES: u64 = 2;
     pub const DATA_SOURCES: u64 = 3;
-    /// The schema in an entry of those two.
+    pub const ACTIONS: u64 = 11;
+    /// The schema in an entry of those three.
     pub const OF_ENTRY: u64 = 2;
+    /// An action's schema is wrapped once more.
+    pub const OF_ACTION: u64 = 1;
 }
 
-/// Of the requests that configure a provider, and that validate and read a data source.
+/// Of the requests that configure a provider, validate and read a data source, and invoke an action.
 pub const CONFIG: u64 = 2;
 pub const VALIDATION_DIAGNOSTICS: u64 = 1;
 
@@ -78,6 +81,8 @@ pub enum Method {
     Read,
     Plan,
     Apply,
+    PlanAction,
+    Invoke,
     /// The user has interrupted the run.
     Stop,
     /// It names a type, and its answer in one pass will do for the next.
@@ -100,6 +105,8 @@ impl Method {
             "ReadResource" => Self::Read,
             "PlanResourceChange" => Self::Plan,
             "ApplyResourceChange" => Self::Apply,
+            "PlanAction" => Self::PlanAction,
+            "InvokeAction" => Self::Invoke,
             "Stop" | "StopProvider" => Self::Stop,
             "ReadDataSource"
             | "ImportResourceState"
@@ -194,6 +201,13 @@ pub fn refuse_apply(request: &Message, detail: &str) -> Reply {
             .with(apply_reply::PRIVATE, request.bytes(change_request::PRIVATE))
             .plus(apply_reply::DIAGNOSTICS, error(detail)),
     )
+}
+
+/// The one event of an action that was not invoked.
+pub fn refuse_invocation(detail: &str) -> Reply {
+    const COMPLETED: u64 = 2;
+    const DIAGNOSTICS: u64 = 1;
+    Reply::success(&Message::default().with(COMPLETED, Message::default().plus(DIAGNOSTICS, error(detail)).encode()))
 }
 
 /// A number that rides in a provider's private data from one call to the next, since calls carry no address.

@@ -195,6 +195,13 @@ impl Provider {
         lock(&self.types).entry(type_name.to_owned()).or_insert_with(parse).clone()
     }
 
+    /// The same for an action's configuration.
+    pub fn type_of_action(&self, type_name: &str) -> Option<Type> {
+        let mut entries = self.schema.get()?.messages(schema_reply::ACTIONS);
+        let action = entries.find(|entry| entry.bytes(TYPE_NAME) == type_name)?.message(schema_reply::OF_ENTRY)?;
+        Type::of_schema(&action.message(schema_reply::OF_ACTION)?, self.unconfigured().plugin.protocol)
+    }
+
     fn instances(&self) -> Vec<Arc<Instance>> {
         let pool = lock(&self.pool);
         let configured = pool.by_configuration.values().filter_map(|slot| Some(slot.get()?.0.clone()));

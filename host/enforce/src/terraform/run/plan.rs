@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use diffwarden_core::plan::Plan;
+use diffwarden_core::plan::{Plan, Role};
 use diffwarden_formats as formats;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
@@ -71,6 +71,11 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         let flags = engine.arguments.only(&["no-color", "show-sensitive"]);
         engine.print_plan(&flags, &retained, &decisions)?;
         events.iter().for_each(|event| display.show_as_text(event));
+    }
+    let steered = &converged.steered;
+    if let invoked @ 1.. = steered.ids().filter(|&id| steered[id].metadata.role == Role::Action).count() {
+        let line = format!("diffwarden judged the provider actions by their configuration: {invoked} to invoke.");
+        display.show(&Event::ours("info", "log", &line));
     }
     let reasons_to_stop = account::reasons_to_stop(&report);
     if !reasons_to_stop.is_empty() {

@@ -53,6 +53,8 @@ struct CheckAddress {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ActionInvocation {
+    address: String,
+    provider_name: String,
     lifecycle_action_trigger: ActionTrigger,
 }
 
@@ -157,7 +159,14 @@ impl ShownPlan {
     }
 
     pub fn provider_of(&self, address: &str) -> &str {
-        self.listed(address).map_or("", |listed| &listed.provider_name)
+        let of_action = || {
+            let is_its = |action: &str| {
+                address.strip_prefix(action).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            };
+            let invocation = self.details.action_invocations.iter().find(|invocation| is_its(&invocation.address));
+            invocation.map_or("", |invocation| &invocation.provider_name)
+        };
+        self.listed(address).map_or_else(of_action, |listed| &listed.provider_name)
     }
 
     /// Whether the engine will keep a new value from being shown. The mark comes from the code or the schema, never from us.

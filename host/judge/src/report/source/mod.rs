@@ -46,7 +46,7 @@ impl Sources {
             return folders.find_map(|folder| self.position(&folder.join(file), *line));
         }
         let root = folders.find(|folder| !self.module(folder).is_empty())?;
-        self.block(root, &change.address, attribute)
+        self.block(root, change.metadata.trigger.as_ref().map_or(&change.address, |on| &on.action), attribute)
     }
 
     /// A resource that is gone, or whose module comes from elsewhere, is found at the module's call.
