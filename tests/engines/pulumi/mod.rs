@@ -8,6 +8,7 @@ mod faults;
 mod flags;
 mod guesses;
 mod invisible;
+mod kept_secrets;
 mod kubernetes;
 mod notes;
 mod passing_through;

@@ -2,6 +2,7 @@
 //!
 //! A place names an element of a list by its `name`, or not at all: positions shift from one apply to the next.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use diffwarden_core::value::{Secret, Value};
@@ -11,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::MOST_DIGESTS;
 use super::digest::{Digest, Salt};
 
+/// A place without digests had a value that may be a secret.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Configuration(BTreeMap<Digest, BTreeSet<Digest>>);
 
 /// Providers disagree on whether a count or a flag is a text.
-fn text(scalar: &Value) -> Option<String> {
+pub(super) fn text(scalar: &Value) -> Option<String> {
     scalar.is_scalar().then(|| scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned))
 }
 
@@ -23,7 +25,7 @@ fn name(element: &Value) -> Option<String> {
     text(&element.get("name")?.revealed())
 }
 
-fn place_of_key(place: &str, key: &str) -> String {
+pub(super) fn place_of_key(place: &str, key: &str) -> String {
     format!("{place}.{key:?}")
 }
 
@@ -32,43 +34,68 @@ fn place_of_element(place: &str, element: &Value) -> String {
 }
 
 impl Configuration {
-    /// None if it is too large to note.
-    pub fn of(salt: &Salt, object: &Value) -> Option<Self> {
+    /// None if it is too large to note. A number that may be a secret is noted only if `earlier` has it already.
+    pub fn of(salt: &Salt, object: &Value, earlier: Option<&Self>) -> Option<Self> {
         let (mut configuration, mut count) = (Self::default(), 0);
         let mut waiting = vec![(String::new(), object)];
         while let Some((place, value)) = waiting.pop() {
             waiting.extend(value.entries().iter().map(|(key, value)| (place_of_key(&place, key), value)));
-            waiting.extend(value.items().iter().map(|item| (place_of_element(&place, item), item)));
-            if let Some(text) = text(value) {
-                count += 1;
-                (count <= MOST_DIGESTS).then_some(())?;
-                configuration.0.entry(salt.digest(&[&place])).or_default().insert(salt.digest(&[&place, &text]));
-            }
+            // An element's name is a part of its place.
+            let items = value.items().iter().filter(|item| !item.get("name").is_some_and(Value::holds_secret));
+            waiting.extend(items.map(|item| (place_of_element(&place, item), item)));
+            let Some(text) = text(if let Value::Secret(Secret::Known(inner)) = value { inner } else { value }) else {
+                continue;
+            };
+            count += 1;
+            (count <= MOST_DIGESTS).then_some(())?;
+            let (place, digest) = (salt.digest(&[&place]), salt.digest(&[&place, &text]));
+            let was_noted =
+                || earlier.and_then(|earlier| earlier.0.get(&place)).is_some_and(|all| all.contains(&digest));
+            let is_noted = !value.holds_secret() || (is_number(&text) && was_noted());
+            configuration.0.entry(place).or_default().extend(is_noted.then_some(digest));
         }
         Some(configuration)
     }
 
     /// The configuration, as far as a change's two objects hold its values.
-    pub fn recover(&self, salt: &Salt, old: &Value, new: &Value) -> Value {
-        let recovered = self.recover_at(salt, "", [Some(new), Some(old)], false);
-        recovered.unwrap_or_else(|| Value::Map(Default::default()))
+    ///
+    /// None if a number differs whose last value was not noted. It would pass for an edit, and a live count be given up.
+    pub fn recover(&self, salt: &Salt, old: &Value, new: &Value) -> Option<Value> {
+        let recovery = Recovery { noted: &self.0, salt, is_in_doubt: Cell::new(false) };
+        let recovered = recovery.at("", [Some(new), Some(old)], false);
+        (!recovery.is_in_doubt.get()).then(|| recovered.unwrap_or_else(|| Value::Map(Default::default())))
     }
+}
 
+fn is_number(text: &str) -> bool {
+    text.parse::<i64>().is_ok()
+}
+
+struct Recovery<'a> {
+    noted: &'a BTreeMap<Digest, BTreeSet<Digest>>,
+    salt: &'a Salt,
+    is_in_doubt: Cell<bool>,
+}
+
+impl Recovery<'_> {
     /// `is_among_others` says that other elements share the place, so that a value there need not be this one's.
-    fn recover_at(&self, salt: &Salt, place: &str, sides: [Option<&Value>; 2], is_among_others: bool) -> Option<Value> {
+    fn at(&self, place: &str, sides: [Option<&Value>; 2], is_among_others: bool) -> Option<Value> {
         let [new, old] = sides.map(|side| side.unwrap_or(&Value::Null));
         if sides.iter().any(|side| matches!(side, Some(Value::Secret(_)))) {
             return Some(Value::Secret(Secret::Hidden));
         }
         let fields = new.entries().zip(old.entries()).filter_map(|(key, new, old)| {
-            Some((key.clone(), self.recover_at(salt, &place_of_key(place, key), [new, old], is_among_others)?))
+            Some((key.clone(), self.at(&place_of_key(place, key), [new, old], is_among_others)?))
         });
         let elements = pairs(new.items(), old.items()).into_iter().filter_map(|(pair, is_unpaired)| {
             let place = place_of_element(place, pair[0].or(pair[1])?);
-            self.recover_at(salt, &place, pair, is_among_others || is_unpaired)
+            self.at(&place, pair, is_among_others || is_unpaired)
         });
         let scalar = || {
-            let digests = self.0.get(&salt.digest(&[place]))?;
+            let (salt, digests) = (self.salt, self.noted.get(&self.salt.digest(&[place]))?);
+            if digests.is_empty() && new != old && text(new).is_some_and(|text| is_number(&text)) {
+                self.is_in_doubt.set(true);
+            }
             let is_noted =
                 |side: &&Value| text(side).is_some_and(|text| digests.contains(&salt.digest(&[place, &text])));
             [new, old].into_iter().find(is_noted).cloned().or_else(|| (!is_among_others).then_some(Value::Unknown))

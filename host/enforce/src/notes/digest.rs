@@ -1,14 +1,18 @@
 //! Salted digests, which are all that a note holds of any value.
 
+use std::sync::OnceLock;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use diffwarden_core::diff::{Delta, DeltaKind};
 use diffwarden_core::path::{Path, Step};
 use diffwarden_core::value::Value;
+use diffwarden_support::files;
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use crate::sealing;
 use crate::steering::fingerprint;
 
 /// 64 bits: one note holds some thousands at most, and the state holds a note for every object.
@@ -23,6 +27,12 @@ pub struct Salt(String);
 impl Salt {
     pub fn fresh() -> Option<Self> {
         Some(Self(STANDARD_NO_PAD.encode(generate::<[u8; 16]>(&SystemRandom::new()).ok()?.expose())))
+    }
+
+    /// The salt for secrets. It takes in a key that is in no state, so the note alone lets nobody test a guess.
+    pub fn keyed(&self) -> Option<Self> {
+        static KEY: OnceLock<Option<Vec<u8>>> = OnceLock::new();
+        Some(Self(format!("{}{}", self.0, files::hex(KEY.get_or_init(|| sealing::users_key("notes", true)).as_ref()?))))
     }
 
     pub fn digest(&self, parts: &[&str]) -> Digest {

@@ -5,9 +5,12 @@
 mod configuration;
 mod digest;
 #[cfg(test)]
+mod secrecy_tests;
+mod secrets;
+#[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use diffwarden_core::diff::{Alignments, Delta, diff};
@@ -17,8 +20,9 @@ use diffwarden_core::value::Value;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use self::configuration::Configuration;
+use self::configuration::{Configuration, place_of_key};
 use self::digest::{Digest, Salt};
+pub use self::secrets::{PlannedSecrecy, Screened};
 use crate::steering::fingerprint;
 
 const VERSION: u32 = 1;
@@ -43,6 +47,9 @@ pub struct Note {
     /// Those that its last update sent and still read back, by attribute.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     after_update: BTreeMap<String, Unchanged>,
+    /// The places of the object's secrets. `states` leaves them out, and their attributes' differences have a keyed salt.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    secrets: BTreeSet<Digest>,
     /// This version of a Terraform provider has been seen to tolerate the note in the object's private data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tolerated: bool,
@@ -85,7 +92,7 @@ impl Note {
             (note.after_create, note.after_update, note.is_tolerated) = Default::default();
             note.provider_version = provider_version.to_owned();
         }
-        note.states.contains(&note.salt.of_state(state)).then_some(note)
+        note.states.contains(&note.of_state(state)).then_some(note)
     }
 
     pub fn to_text(&self) -> String {
@@ -93,21 +100,54 @@ impl Note {
     }
 
     /// The note of a create or an update that gave this state. `earlier` is that of the object that was updated.
-    pub fn new(earlier: Option<Self>, state: &Value, configuration: &Value, provider_version: &str) -> Option<Self> {
-        let (salt, after_create) = match earlier {
-            Some(earlier) => (earlier.salt, earlier.after_create),
-            None => (Salt::fresh()?, Vec::new()),
+    pub fn new(earlier: Option<Self>, state: &Value, screened: &Screened, provider_version: &str) -> Option<Self> {
+        let (salt, after_create, earlier) = match earlier {
+            Some(earlier) => (earlier.salt, earlier.after_create, earlier.configuration),
+            None => (Salt::fresh()?, Vec::new(), None),
         };
-        Some(Self {
+        let note = Self {
             diffwarden_note: VERSION,
             provider_version: provider_version.to_owned(),
-            states: vec![salt.of_state(state)],
-            configuration: Configuration::of(&salt, &configuration.revealed()),
+            states: Vec::new(),
+            configuration: Configuration::of(&salt, &screened.configuration, earlier.as_ref()),
             after_create,
             after_update: BTreeMap::new(),
+            secrets: screened.secret_places.iter().map(|place| salt.digest(&[place])).collect(),
             is_tolerated: false,
             salt,
-        })
+        };
+        Some(note.refreshed(state))
+    }
+
+    fn without_secrets(&self, place: &str, value: &Value) -> Value {
+        let blank = |place: &str, _: &Value| self.secrets.contains(&self.salt.digest(&[place])).then_some(Value::Null);
+        if self.secrets.is_empty() { value.clone() } else { secrets::edited(place, value, &blank) }
+    }
+
+    fn of_state(&self, state: &Value) -> Digest {
+        self.salt.of_state(&self.without_secrets("", state))
+    }
+
+    /// The salt for an attribute of these objects. None if it holds a secret, and there is no key.
+    fn salt_for(&self, name: &str, objects: &[&Value]) -> Option<Salt> {
+        let is_public = |value: &Value| self.without_secrets(&place_of_key("", name), value) == *value;
+        let holds_no_secret =
+            self.secrets.is_empty() || objects.iter().all(|object| is_public(attribute(object, name)));
+        if holds_no_secret { Some(self.salt.clone()) } else { self.salt.keyed() }
+    }
+
+    fn of_attribute(&self, name: &str, state: &Value) -> Option<Digest> {
+        Some(self.salt_for(name, &[state])?.of_state(attribute(state, name)))
+    }
+
+    /// Makes the digest of each difference between two objects.
+    fn of_differences<'a>(&'a self, objects: [&'a Value; 2]) -> impl FnMut(&Delta) -> Option<Digest> + 'a {
+        let mut salts = HashMap::<String, Option<Salt>>::default();
+        move |delta| {
+            let name = delta.path.attribute().unwrap_or_default();
+            let salt = salts.entry(name.to_owned()).or_insert_with(|| self.salt_for(name, &objects));
+            Some(salt.as_ref()?.of_difference(delta))
+        }
     }
 
     /// Adds what the provider did not take. Where a read fails or is slow, nothing is added.
@@ -127,27 +167,29 @@ impl Note {
     }
 
     fn after(&self, read_back: &ReadBack) -> Self {
-        let (mut note, salt) = (self.clone(), &self.salt);
-        note.states.push(salt.of_state(&read_back.state));
+        let (mut note, mut of_left) = (self.clone(), self.of_differences([&read_back.found, &read_back.wanted]));
+        note.states.push(self.of_state(&read_back.state));
         note.states.dedup();
         let left = differences(&read_back.found, &read_back.wanted);
         if left.len() > MOST_DIGESTS {
             return note;
         }
         let Some([old, new]) = &read_back.update else {
-            return Self { after_create: left.iter().map(|delta| salt.of_difference(delta)).collect(), ..note };
+            return Self { after_create: left.iter().filter_map(of_left).collect(), ..note };
         };
         let deltas = differences(old, new);
-        let sent: HashSet<Digest> = deltas.iter().map(|delta| salt.of_difference(delta)).collect();
+        let sent: HashSet<Digest> = deltas.iter().filter_map(self.of_differences([old, new])).collect();
         // Such an attribute may have gone from null to empty, which gives its differences other paths.
         let mut untouched: HashSet<&str> = deltas.iter().filter_map(|delta| delta.path.attribute()).collect();
         untouched.retain(|name| fingerprint(attribute(old, name)) == fingerprint(attribute(&read_back.found, name)));
-        for (name, delta) in left.iter().filter_map(|delta| Some((delta.path.attribute()?, delta))) {
-            let digest = salt.of_difference(delta);
-            if sent.contains(&digest) || untouched.contains(name) {
-                let value = || salt.of_state(attribute(&read_back.state, name));
-                let entry = note.after_update.entry(name.to_owned());
-                entry.or_insert_with(|| Unchanged { value: value(), differences: Vec::new() }).differences.push(digest);
+        for (name, digest) in left.iter().filter_map(|delta| Some((delta.path.attribute()?, of_left(delta)?))) {
+            if !sent.contains(&digest) && !untouched.contains(name) {
+                continue;
+            }
+            if let Some(unchanged) = note.after_update.get_mut(name) {
+                unchanged.differences.push(digest);
+            } else if let Some(value) = self.of_attribute(name, &read_back.state) {
+                note.after_update.insert(name.to_owned(), Unchanged { value, differences: vec![digest] });
             }
         }
         note
@@ -155,8 +197,10 @@ impl Note {
 
     /// The note for the state that a refresh gave. An attribute that has moved since may have taken its value late.
     pub fn refreshed(mut self, state: &Value) -> Self {
-        self.after_update.retain(|name, unchanged| self.salt.of_state(attribute(state, name)) == unchanged.value);
-        let digest = self.salt.of_state(state);
+        let mut after_update = std::mem::take(&mut self.after_update);
+        after_update.retain(|name, unchanged| self.of_attribute(name, state).as_ref() == Some(&unchanged.value));
+        self.after_update = after_update;
+        let digest = self.of_state(state);
         if !self.states.contains(&digest) {
             self.states = vec![digest];
         }
@@ -173,7 +217,7 @@ impl Note {
             last_configured: self
                 .configuration
                 .as_ref()
-                .map(|code| code.recover(&self.salt, &view.before, &view.after)),
+                .and_then(|code| code.recover(&self.salt, &view.before, &view.after)),
             not_taken: recurring.map(|(path, action)| NotTaken { path, action }).collect(),
         }
     }
@@ -186,8 +230,10 @@ impl Note {
         let (view, mut left) = (plan.view(id), HashMap::<&Digest, usize>::default());
         digests.iter().for_each(|digest| *left.entry(digest).or_default() += 1);
         let (mut noted, mut others) = (Vec::new(), Vec::new());
-        for delta in diff(&view.before.revealed(), &view.after.revealed(), &Alignments::default()) {
-            let count = left.get_mut(&self.salt.of_difference(&delta)).filter(|count| **count > 0);
+        let (old, new) = (view.before.revealed(), view.after.revealed());
+        let mut digest_of = self.of_differences([&old, &new]);
+        for delta in diff(&old, &new, &Alignments::default()) {
+            let count = digest_of(&delta).and_then(|digest| left.get_mut(&digest)).filter(|count| **count > 0);
             let is_noted = count.map(|count| *count -= 1).is_some() && !holds_users_unknown(&delta, plan, id);
             if is_noted { noted.push(delta.path) } else { others.push(delta.path) }
         }

@@ -18,7 +18,7 @@ fn applied(old: Option<&str>, wanted: &str, reads: &[&str]) -> Note {
         Some(ReadBack { state: found.clone(), found, wanted: wanted.clone(), update })
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(Note::new(None, &wanted, &wanted, "1").unwrap().with_read_back(read))
+    runtime.block_on(Note::new(None, &wanted, &Screened::whole(&wanted), "1").unwrap().with_read_back(read))
 }
 
 fn about(note: &Note, before: &str, after: &str) -> Noted {

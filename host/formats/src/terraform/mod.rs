@@ -26,6 +26,7 @@ use foldhash::HashSet;
 
 use self::document::{ActionInvocation, ConfigurationBlock, ResourceChange, StateResource};
 use self::masks::MaskedObject;
+pub use self::masks::with_secrets;
 use self::origin::{Known, TerraformOrigin};
 use crate::Document;
 use crate::json::{Source, Span};

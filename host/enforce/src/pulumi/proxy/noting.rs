@@ -16,7 +16,7 @@ use super::diff::DiffResponse;
 use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read};
 use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
 use super::wire::{properties, with_properties};
-use crate::notes::{self, Note, ReadBack};
+use crate::notes::{self, Note, ReadBack, Screened};
 use crate::steering::{ValueEdit, rewrite};
 
 /// A provider that is bridged from Terraform's keeps one of these, and reads only the outputs in its schema.
@@ -151,6 +151,14 @@ pub fn refreshed(call: &Call, reply: Reply, note: Option<(Note, Form)>, secrecy:
     Ok(Reply::success(&add(message, read::OUTPUTS, &note, form)?))
 }
 
+/// The engine marks a secret only under a key that the inputs have, so one that steering left out may be a secret.
+fn with_keys_of(given: &Value, inputs: &Value) -> Value {
+    let (Value::Map(given), Value::Map(inputs)) = (given, inputs) else {
+        return if matches!(given, Value::Map(_)) { Value::Null } else { given.clone() };
+    };
+    given.zip(inputs).filter_map(|(key, given, input)| Some((key.clone(), with_keys_of(given?, input?)))).collect()
+}
+
 /// A real create or update that ended well.
 pub struct Applied {
     pub action: Action,
@@ -210,8 +218,11 @@ impl Applied {
         let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| self.action == Action::Update);
         let unset: Vec<ValueEdit> = ignored.map(|path| ValueEdit::Set(property_path(&path), Value::Null)).collect();
         let given = object(given).revealed();
-        let configuration = rewrite(&given, &given, &unset, Naming::Camel);
-        match Note::new(earlier, &object(&outputs), &configuration, version) {
+        let mut configuration = rewrite(&given, &given, &unset, Naming::Camel);
+        if form == Form::Clear {
+            configuration = with_keys_of(&configuration, &parts.inputs);
+        }
+        match Note::new(earlier, &object(&outputs), &Screened::whole(&configuration), version) {
             Some(note) => {
                 let note = note.with_read_back(|| self.read_back(provider, &parts)).await;
                 add(self.reply.clone(), parts.outputs, &note, form)

@@ -84,6 +84,10 @@ impl Secrecy {
         lock(&self.unmarked).extend((!accepts_secrets).then(|| urn.to_owned()));
     }
 
+    pub fn is_sent_plain_text(&self, urn: &str) -> bool {
+        lock(&self.unmarked).contains(urn)
+    }
+
     /// Takes in the reply to a create or an update. The engine marks an output only for the input of its name.
     pub fn note_outputs(&self, urn: &str, id: &str, given: &Value, outputs: &Value) {
         let mut public = lock(&self.public);
@@ -116,7 +120,7 @@ impl Secrecy {
             }
         }
         let shown = self.shown.get(urn).and_then(|shown| shown.new_inputs.as_ref()).unwrap_or(&Value::Unknown);
-        lock(&self.unmarked).contains(urn) && has_new_value(shown, &object(inputs), &lock(&self.public))
+        self.is_sent_plain_text(urn) && has_new_value(shown, &object(inputs), &lock(&self.public))
     }
 
     /// For the note of a create or an update. None if neither form is safe.
@@ -147,18 +151,22 @@ impl Secrecy {
                 (Value::Map(fields), Some(old @ Value::Map(_))) => {
                     fields.iter().map(|(key, field)| (key.clone(), marked(field, old.get(key)))).collect()
                 }
+                // A provider that takes secrets has kept the marks of the elements.
+                (Value::List(_), _) if value.any(&mut is_wrapped) => value.clone(),
                 _ => as_secret(value.clone()),
             }
         }
-        let shown = self.shown.get(urn).filter(|_| lock(&self.unmarked).contains(urn));
-        shown.into_iter().flat_map(|shown| &shown.old_secrets).fold(properties.clone(), |properties, old| {
-            let within: Value = old
-                .entries()
-                .iter()
-                .filter(|(key, _)| attributes.contains(&&***key))
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect();
-            marked(&properties, Some(&within))
-        })
+        self.shown.get(urn).into_iter().flat_map(|shown| &shown.old_secrets).fold(
+            properties.clone(),
+            |properties, old| {
+                let within: Value = old
+                    .entries()
+                    .iter()
+                    .filter(|(key, _)| attributes.contains(&&***key))
+                    .map(|(key, value)| (key.clone(), value.clone()))
+                    .collect();
+                marked(&properties, Some(&within))
+            },
+        )
     }
 }

@@ -21,6 +21,7 @@ use super::protocol::{
 use super::resource_call::ResourceCall;
 use super::steering_plan::SteeringPlan;
 use super::twins::Twins;
+use crate::notes::PlannedSecrecy;
 use crate::steering::fingerprint;
 
 const NOT_TOLD_FROM_TWINS: &str = "it could not be told from its twins";
@@ -34,6 +35,7 @@ pub struct ApplyPhase {
     approved: ApprovedCalls,
     invocations: ApprovedInvocations,
     guards: Arc<DeferredGuards>,
+    secrecy: PlannedSecrecy,
     /// By address.
     twin_objects: HashMap<String, usize>,
     pub twins: Twins,
@@ -48,18 +50,27 @@ impl ApplyPhase {
         let late = steering_plan.objects.iter().enumerate().filter(|(_, object)| object.object_edits.binds_late);
         let twin_objects = late.map(|(at, object)| (object.key.address.clone(), at)).collect();
         let (twins, tickets, retained, is_stopped) = Default::default();
+        let mut secrecy = PlannedSecrecy::default();
+        secrecy.learn(plan);
         Self {
             steering_plan,
             matches_loosely,
             approved: ApprovedCalls::of(plan),
             invocations: ApprovedInvocations::of(plan),
             guards,
+            secrecy,
             twin_objects,
             twins,
             tickets,
             retained,
             is_stopped,
         }
+    }
+
+    /// Only the plan as written shows the values that steering keeps out of the state, and which of them are secrets.
+    pub fn knowing(mut self, as_written: &Plan) -> Self {
+        self.secrecy.learn(as_written);
+        self
     }
 
     /// The user has interrupted the run.
@@ -128,9 +139,7 @@ impl ApplyPhase {
     pub async fn apply(&self, mut resource_call: ResourceCall, writes_a_note: bool) -> Handled {
         let ticket;
         (resource_call.request, ticket) = Tag::Ticket.take(resource_call.request);
-        let refuse = |why: &str| {
-            refuse_apply(&resource_call.request, &format!("This object was left as it was, because {why}. Plan again."))
-        };
+        let refuse = |why: &str| refuse_apply(&format!("This object was left as it was, because {why}. Plan again."));
         let action =
             match [change_request::PRIOR_STATE, change_request::NEW_STATE].map(|side| resource_call.is_null(side)) {
                 [_, true] => Action::Delete,
@@ -154,7 +163,7 @@ impl ApplyPhase {
             self.ask_guards(&resource_call, action, resource_call.value(change_request::NEW_STATE)?).await.map_err(
                 |why| {
                     let detail = format!("This {action} was not made. Now that its values are known, {why}");
-                    refuse_apply(&resource_call.request, &printable(&detail))
+                    refuse_apply(&printable(&detail))
                 },
             )?;
         }
@@ -162,7 +171,7 @@ impl ApplyPhase {
         if writes_a_note && let Ok(configuration) = configuration {
             let mut is_stopped = self.is_stopped.subscribe();
             let stopped = async { _ = is_stopped.wait_for(|is_stopped| *is_stopped).await };
-            reply = resource_call.with_new_note(reply, &configuration, stopped).await;
+            reply = resource_call.with_new_note(reply, &configuration, &self.secrecy, stopped).await;
         }
         // The result then departs from what the engine takes to be the plan.
         Ok(Reply::success(&if is_planned_anew {
@@ -247,10 +256,7 @@ impl ApplyPhase {
                 self.retained.fetch_add(1, Ordering::SeqCst);
                 Ok(Reply::success(&Message::default().with(apply_reply::NEW_STATE, protocol::null())))
             }
-            Err(why) => Err(refuse_apply(
-                &resource_call.request,
-                &format!("This object may be one to retain, but {why}. It was not deleted."),
-            )),
+            Err(why) => Err(refuse_apply(&format!("This object may be one to retain, but {why}. It was not deleted."))),
         }
     }
 }

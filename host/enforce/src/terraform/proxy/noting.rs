@@ -11,7 +11,7 @@ use super::protocol::{self, Method, TYPE_NAME, apply_reply, change_request, plan
 use super::resource_call::ResourceCall;
 use super::schema::Type;
 use super::{packed, private_data};
-use crate::notes::{Note, READ_BACK_TIMEOUT, ReadBack};
+use crate::notes::{Note, PlannedSecrecy, READ_BACK_TIMEOUT, ReadBack};
 use crate::steering::ValueEdit;
 
 /// An object as a provider has just given it, in the fields of the protocol.
@@ -68,11 +68,18 @@ impl ResourceCall {
     }
 
     /// The reply to this apply call, with a new note. `configuration` is the code's, before any edit of ours.
-    pub async fn with_new_note(&self, reply: Message, configuration: &Value, stopped: impl Future) -> Message {
+    pub async fn with_new_note(
+        &self,
+        reply: Message,
+        configuration: &Value,
+        secrecy: &PlannedSecrecy,
+        stopped: impl Future,
+    ) -> Message {
         let state = self.state_in(&reply, apply_reply::NEW_STATE);
-        let note = state
-            .filter(|_| !protocol::has_error(&reply, apply_reply::DIAGNOSTICS))
-            .and_then(|state| Note::new(self.note.clone(), &state, configuration, &self.provider.version));
+        let note = state.filter(|_| !protocol::has_error(&reply, apply_reply::DIAGNOSTICS)).and_then(|state| {
+            let screened = secrecy.screen(&self.type_name(), &state, configuration)?;
+            Note::new(self.note.clone(), &state, &screened, &self.provider.version)
+        });
         let Some(mut note) = note else { return reply };
         let [state, private, identity] =
             [apply_reply::NEW_STATE, apply_reply::PRIVATE, apply_reply::IDENTITY].map(|field| reply.bytes(field));

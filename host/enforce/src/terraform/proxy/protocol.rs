@@ -193,13 +193,11 @@ pub fn refuse_plan(detail: &str) -> Reply {
     Reply::success(&Message::default().plus(plan_reply::DIAGNOSTICS, error(detail)))
 }
 
-/// The object stays in the state as it was.
-pub fn refuse_apply(request: &Message, detail: &str) -> Reply {
-    let reply = Message::default().with(apply_reply::NEW_STATE, request.bytes(change_request::PRIOR_STATE));
+/// An error with a null makes the engine keep the object exactly as it was. Given the old state back, it would put the
+/// new code's sensitive marks in the place of the old ones.
+pub fn refuse_apply(detail: &str) -> Reply {
     Reply::success(
-        &reply
-            .with(apply_reply::PRIVATE, request.bytes(change_request::PRIVATE))
-            .plus(apply_reply::DIAGNOSTICS, error(detail)),
+        &Message::default().with(apply_reply::NEW_STATE, null()).plus(apply_reply::DIAGNOSTICS, error(detail)),
     )
 }
 

@@ -159,7 +159,7 @@ impl Apply<'_> {
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
         let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
 
-        let applying = Arc::new(applying);
+        let applying = Arc::new(applying.knowing(&as_written));
         engine.proxy.enter(Phase::Applying(applying.clone()));
         let mut command = engine.command("apply");
         engine.proxy.detach_nested_engines(&mut command);

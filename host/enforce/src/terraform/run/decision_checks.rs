@@ -8,8 +8,8 @@ use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::value::Value;
 
 use super::shown::ShownPlan;
-use super::stranding;
-use crate::steering::{is_shown, sides};
+use super::{exposure, stranding};
+use crate::steering::is_shown;
 use crate::terraform::proxy::steering_plan::{Object, SteeringPlan};
 use crate::terraform::proxy::{PlanCalls, Proxy};
 
@@ -60,22 +60,12 @@ impl<'a> DecisionChecks<'a> {
                 .zip(new)
                 .is_some_and(|(path, new)| stranding::is_beside_an_unknown_number(path, old, &new))
         };
-        let stays_marked = || decision.path.iter().any(|path| self.shown.marks_as_sensitive(&object.key.address, path));
+        exposure::check(decision, plan, id, self.shown)?;
         match decision.kind {
             Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
             Kind::Replace => Err("the engine does not replace it in this kind of plan"),
             Kind::Veto | Kind::Warn => Ok(()),
             Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => Err(NOT_PROXIED),
-            Kind::Set if decision.value.iter().any(Value::holds_secret) && !stays_marked() => {
-                Err("it puts a secret where the engine would show it. Wrap the code's value in sensitive()")
-            }
-            Kind::Ignore | Kind::RideAlong
-                if plan[id].action == Action::Update
-                    && sides(decision, plan, id)[0].is_some_and(Value::holds_secret)
-                    && !stays_marked() =>
-            {
-                Err("it keeps a secret where the engine would show it. Wrap the code's value in sensitive()")
-            }
             Kind::Set
                 if deletes_first
                     && matches!(decision.value, Some(Value::Number(_)))

@@ -9,6 +9,7 @@ mod display;
 mod encryption;
 mod engine;
 mod events;
+mod exposure;
 mod flags;
 mod fresh_facts;
 mod key_module;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use diffwarden_core::decision::Kind;
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Answer, ChangeId, Plan};
 use diffwarden_core::value::Value;
@@ -17,7 +17,7 @@ use super::engine::EngineCommands;
 use super::events::Event;
 use super::shown::ShownPlan;
 use super::version::Version;
-use super::{constraints, prompt, provisioners, stranding};
+use super::{constraints, exposure, prompt, provisioners, stranding};
 use crate::steering::{ObjectKey, Planned, Planner, Refusal, RunDecisions, Verified, unenforceable};
 use crate::terraform::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
 use crate::terraform::proxy::{Phase, PlanCalls, PlanPhase, UnsteadyValues};
@@ -193,6 +193,21 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
         tidying.into_iter().map(|(key, decision)| Refusal::new(key.clone(), decision, why)).collect()
     }
 
+    /// The resources that use an unmarked secret would show it to the policies, in a report, and in a plan that fails.
+    /// So this does not wait for the last pass. A value that is only held waits, since a later pass may let it go.
+    fn refuse_exposure(&mut self, run_decisions: &RunDecisions, plan: &Plan, failed: bool) -> Result<()> {
+        let Some(last) = &self.last else { return Ok(()) };
+        let is_due = |decision: &Decision| {
+            (failed || decision.kind == Kind::Set) && !self.judge.policy_set.only_tidies(decision)
+        };
+        let refusal = run_decisions.all().filter(|(_, decision)| is_due(decision)).find_map(|(key, decision)| {
+            let why = exposure::check(decision, plan, plan.at(&key.address)?, &last.0).err()?;
+            Some(unenforceable(&key.address, decision, why))
+        });
+        // The engine's diagnostics may quote it too.
+        refusal.inspect(|_| self.events.clear()).map_or(Ok(()), Err)
+    }
+
     fn verify_retains(&self, run_decisions: &RunDecisions) -> Result<()> {
         let retained: Vec<&str> = run_decisions.keys_with(Kind::Retain).map(|key| key.address.as_str()).collect();
         let Some(address) = provisioners::first_with_one(&self.engine.arguments.folder, &retained)? else {
@@ -221,6 +236,7 @@ impl Planner for TerraformPlanner<'_, '_> {
         self.engine.supervisor.runtime.block_on(self.plan_calls.find_amendments(&plan, &as_written.1))?;
         self.last = Some(last);
         amend(&mut plan, self.plan_calls.amendments.iter());
+        self.refuse_exposure(run_decisions, &plan, failed)?;
         plan.metadata.refreshed = self.engine.arguments.switch("refresh") != Some(false);
         self.plan_calls.add_configurations(&mut plan);
         self.plan_calls.add_notes(&mut plan);

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats as formats;
@@ -169,19 +168,10 @@ impl ShownPlan {
         self.listed(address).map_or_else(of_action, |listed| &listed.provider_name)
     }
 
-    /// Whether the engine will keep a new value from being shown. The mark comes from the code or the schema, never from us.
-    pub fn marks_as_sensitive(&self, address: &str, path: &Path) -> bool {
-        let mut mask = self.listed(address).map_or(&Value::Null, |listed| &listed.change.after_sensitive);
-        for step in &path.0 {
-            match step {
-                Step::Key(key) | Step::Name(key) if *mask != Value::Bool(true) => {
-                    mask = mask.get(key).unwrap_or(&Value::Null)
-                }
-                Step::Index(at) if *mask != Value::Bool(true) => mask = mask.items().get(*at).unwrap_or(&Value::Null),
-                _ => break,
-            }
-        }
-        mask.any(&mut |node| *node == Value::Bool(true))
+    /// A change's new object, secret only where the engine will keep it from being shown.
+    pub fn with_engines_marks(&self, address: &str, after: &Value) -> Value {
+        let mask = self.listed(address).map_or(&Value::Null, |listed| &listed.change.after_sensitive);
+        formats::terraform::with_secrets(after.revealed(), mask)
     }
 
     fn listed(&self, address: &str) -> Option<&ResourceChange> {

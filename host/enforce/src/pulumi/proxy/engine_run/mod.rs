@@ -137,7 +137,7 @@ impl EngineRun {
         lock(&self.run_decisions).0.get(&key(urn)).cloned().unwrap_or_default()
     }
 
-    /// A provider that takes no secrets gives an old one back unmarked, and the engine marks only what the program gave.
+    /// A provider may give an old secret back unmarked, and the engine marks only what the program gave.
     pub(super) fn with_kept_secrets_marked(&self, urn: &str, reply: Message, place: u64) -> Result<Message, Reply> {
         let decided = self.decided(urn);
         let keeps = |one: &&Decision| one.kind == Kind::Ignore || one.value.as_ref().is_some_and(Value::holds_secret);
@@ -171,7 +171,9 @@ impl EngineRun {
         } else {
             checked?
         };
-        Ok(Reply::success(&self.with_kept_secrets_marked(&urn, reply, check::INPUTS)?))
+        // A provider that takes secrets was sent the old inputs with their marks.
+        let is_marked = !self.secrecy.is_sent_plain_text(&urn);
+        Ok(Reply::success(&if is_marked { reply } else { self.with_kept_secrets_marked(&urn, reply, check::INPUTS)? }))
     }
 
     /// A replacement is checked a second time, with no old inputs, and its new object gets that result.

@@ -1,0 +1,47 @@
+use diffwarden_core::changes_file::ChangesFile;
+use serde_json::{Value as Json, json};
+
+use super::*;
+use crate::testing::value;
+
+fn plan(before: &Json, after: &Json) -> Plan {
+    let changes = json!([{"address": "a", "type": "t", "before": before, "after": after}]);
+    let file: ChangesFile =
+        serde_json::from_str(&json!({"diffwarden_changes": 1, "changes": changes}).to_string()).unwrap();
+    file.into_plan().unwrap()
+}
+
+/// The note of an object that was planned as `planned`, and that the code gave `code`.
+fn note(earlier: Option<Note>, planned: &Json, code: &Json) -> Note {
+    let (mut secrecy, state) = (PlannedSecrecy::default(), value(planned).revealed());
+    secrecy.learn(&plan(&Json::Null, planned));
+    Note::new(earlier, &state, &secrecy.screen("t", &state, &value(code)).unwrap(), "1").unwrap()
+}
+
+#[test]
+fn without_the_key_nothing_in_a_note_depends_on_a_secret() {
+    let object = |pin: Json| json!({"size": 1, "pin": pin, "users": [{"name": pin, "role": "r"}]});
+    let first = note(None, &json!({"size": 1}), &json!({}));
+    let [one, other] =
+        ["1234", "5678"].map(|pin| note(Some(first.clone()), &object(json!({"$secret": pin})), &object(json!(pin))));
+    assert!(one.configuration.is_some());
+    assert_eq!(one, other);
+    assert!(Note::open(&one.to_text(), &value(&object(json!("rotated"))), "1").is_some());
+}
+
+#[test]
+fn a_difference_in_a_secret_is_not_digested_with_the_notes_own_salt() {
+    let note = note(None, &json!({"a": 1, "pin": {"$secret": "1234"}}), &json!({}));
+    let (found, wanted) = (value(&json!({"a": 2, "pin": ""})), value(&json!({"a": 1, "pin": "1234"})));
+    let mut digest_of = note.of_differences([&found, &wanted]);
+    let is_guessable = |delta: &Delta| digest_of(delta) == Some(note.salt.of_difference(delta));
+    assert_eq!(differences(&found, &wanted).iter().map(is_guessable).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn a_count_that_no_plan_showed_does_not_pass_for_an_edit() {
+    let (code, live) = (json!({"size": 0}), json!({"size": 9}));
+    let last = |note: Note| note.about(&plan(&live, &code), 0).last_configured;
+    assert_eq!(last(note(None, &live, &code)), None);
+    assert_eq!(last(note(Some(note(None, &code, &code)), &live, &code)), Some(value(&code)));
+}

@@ -1,0 +1,126 @@
+//! Keeps secrets out of a note that is stored in the clear, where anyone could test guesses against its digests.
+//!
+//! Terraform's calls mark no secret, and its plan does not show what the code says under `ignore_changes`. So a value
+//! is noted only if a plan showed it in the clear, or the state has it at a place that no plan marks.
+
+use diffwarden_core::plan::{Action, Plan, Role};
+use diffwarden_core::value::Value;
+use foldhash::{HashMap, HashSet};
+
+use super::configuration::{place_of_key, text};
+
+/// The place of every element of a list. Unlike the places of a noted configuration, it holds no element's name.
+fn place_of_items(place: &str) -> String {
+    format!("{place}[]")
+}
+
+/// Visits a value and, where `visit` returns true, what is in it.
+fn walk(place: &str, value: &Value, visit: &mut impl FnMut(&str, &Value) -> bool) {
+    if visit(place, value) {
+        value.entries().iter().for_each(|(key, child)| walk(&place_of_key(place, key), child, visit));
+        value.items().iter().for_each(|item| walk(&place_of_items(place), item, visit));
+    }
+}
+
+/// A copy with what `edit` gives in the place of a part, from the outside in.
+pub(super) fn edited(place: &str, value: &Value, edit: &impl Fn(&str, &Value) -> Option<Value>) -> Value {
+    edit(place, value).unwrap_or_else(|| match value {
+        Value::Map(map) => {
+            map.iter().map(|(key, child)| (key.clone(), edited(&place_of_key(place, key), child, edit))).collect()
+        }
+        _ => value.map_children(|item| edited(&place_of_items(place), item, edit)),
+    })
+}
+
+/// What the plans of a run show of each resource type. A call has no address, so the objects of a type count as one.
+#[derive(Default)]
+pub struct PlannedSecrecy(HashMap<String, OfType>);
+
+#[derive(Default)]
+struct OfType {
+    secret_places: HashSet<String>,
+    /// Each scalar that is shown in the clear, with its place.
+    public: HashSet<(String, String)>,
+}
+
+/// What a note may say of one object.
+pub struct Screened {
+    /// A value that may be a secret is marked as one, and one that is known to be is left out.
+    pub configuration: Value,
+    pub secret_places: Vec<String>,
+}
+
+impl Screened {
+    /// For a note that is encrypted, or whose object has no secret.
+    pub fn whole(configuration: &Value) -> Self {
+        Self { configuration: configuration.revealed(), secret_places: Vec::new() }
+    }
+}
+
+impl PlannedSecrecy {
+    pub fn learn(&mut self, plan: &Plan) {
+        let changes = plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed);
+        for change in
+            changes.filter(|change| matches!(change.action, Action::Create | Action::Update | Action::Replace))
+        {
+            let (of_type, body) = (self.0.entry(change.type_name.as_str().to_owned()).or_default(), change.body());
+            for object in [&body.before, &body.after, &body.later_secrets] {
+                walk("", object, &mut |place, part| {
+                    of_type.secret_places.extend(matches!(part, Value::Secret(_)).then(|| place.to_owned()));
+                    part.holds_secret()
+                });
+            }
+            walk("", &body.after, &mut |place, part| {
+                of_type.public.extend(text(part).map(|text| (place.to_owned(), text)));
+                true
+            });
+        }
+    }
+
+    /// None for a type that no plan changes.
+    pub fn screen(&self, type_name: &str, state: &Value, configuration: &Value) -> Option<Screened> {
+        let of_type = self.0.get(type_name)?;
+        let mut secret_places = HashSet::default();
+        for object in [state, configuration] {
+            walk("", object, &mut |place, part| {
+                let is_secret = of_type.secret_places.contains(place) && !of_type.shows(place, part);
+                secret_places.extend(is_secret.then(|| place.to_owned()));
+                !is_secret
+            });
+        }
+        let mut stored = HashMap::<String, HashSet<String>>::default();
+        walk("", state, &mut |place, part| {
+            text(part).into_iter().for_each(|text| _ = stored.entry(place.to_owned()).or_default().insert(text));
+            true
+        });
+        let screen = |place: &str, part: &Value| {
+            if secret_places.contains(place) {
+                return Some(Value::Null);
+            }
+            let text = text(part)?;
+            Some(match stored.get(place) {
+                _ if of_type.shows(place, part) => part.clone(),
+                Some(texts) if texts.contains(&text) => part.clone(),
+                Some(_) => part.clone().into_secret(),
+                // Its key may be a secret too.
+                None => Value::Null,
+            })
+        };
+        let configuration = edited("", configuration, &screen);
+        Some(Screened { configuration, secret_places: secret_places.into_iter().collect() })
+    }
+}
+
+impl OfType {
+    /// Whether a part has scalars, and a plan shows them all. Another object of the type may have a secret there.
+    fn shows(&self, place: &str, part: &Value) -> bool {
+        let (mut has_any, mut shows_all) = (false, true);
+        walk(place, part, &mut |place, part| {
+            if let Some(text) = text(part) {
+                (has_any, shows_all) = (true, shows_all && self.public.contains(&(place.to_owned(), text)));
+            }
+            shows_all
+        });
+        has_any && shows_all
+    }
+}
