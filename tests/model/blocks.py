@@ -1,13 +1,13 @@
-"""Draws resources, edits of them and rules. Each engine's module spells them out."""
+"""Draws resources and edits of them. Each engine's module spells them out."""
 
 import copy
-import json
 from dataclasses import dataclass, field
 
 from world import SECRET
 
-CARRIED = ["size", "scaling.desired"] * 2 + ["tags.owner", "secret"]
-IGNORED = ["size", "scaling.desired", "tags.owner", "tags", "zone", "note", "ports", "secret"]
+
+class Sensitive(str):
+    """A text that the code marks as a secret, at an attribute that the provider does not."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,29 @@ class Block:
     keys: list | None
     are_twins: bool
     options: dict = field(default_factory=dict)
+    # The attributes that hold a secret in this block's code, or did before its edits.
+    secrets: set = field(default_factory=set)
+
+    def note_secrets(self):
+        for attribute, value in self.values.items():
+            parts = value.values() if isinstance(value, dict) else [value]
+            if any(isinstance(part, Sensitive) for part in parts):
+                self.secrets.add(attribute)
+        self.secrets |= {"secret", "tags"} if self.options.get("is_sensitive") else {"secret"}
+
+    def unknowns(self):
+        """The attributes that a plan may not know yet."""
+        return {attribute for attribute, value in self.values.items() if isinstance(value, Reference)}
 
     def object_names(self):
         return [self.name] if self.are_twins or self.keys is None else [f"{self.name}-{key}" for key in self.keys]
 
     def owns(self, values):
         return values["name"].split("-")[0] == self.name
+
+
+def perhaps_secret(random, value, chance=0.12):
+    return Sensitive(SECRET + value) if value and random.random() < chance else value
 
 
 def draw_value(random, attribute, earlier):
@@ -41,10 +58,10 @@ def draw_value(random, attribute, earlier):
         return Reference(random.choice(sources), "size")
     return {
         "zone": lambda: random.choice("abc"),
-        "note": lambda: random.choice(["x", "y", "z", None]),
+        "note": lambda: perhaps_secret(random, random.choice(["x", "y", "z", None]), 0.25),
         "size": lambda: random.randint(1, 6),
         "secret": lambda: SECRET + random.choice("abc"),
-        "tags": lambda: {"env": random.choice(["prod", "dev"]), "owner": random.choice("pq")},
+        "tags": lambda: {"env": random.choice(["prod", "dev"]), "owner": perhaps_secret(random, random.choice("pq"))},
         "ports": lambda: sorted(random.sample([22, 80, 443, 8080], random.randint(1, 3))),
         "scaling": lambda: {"desired": random.randint(1, 6), "max": random.randint(20, 21)},
         "disk": lambda: [{"device": name, "size": random.randint(1, 3)} for name in random.sample("fgh", 2)],
@@ -84,50 +101,3 @@ def drift(random, values):
         (scaling[0] if isinstance(scaling, list) else scaling)["desired"] = random.randint(7, 19)
     if random.random() < 0.6:
         values["tags"]["owner"] = random.choice("rst")
-
-
-@dataclass
-class Rule:
-    kind: str
-    block: Block
-    path: str | None = None
-    when: str | None = None
-    is_orgs: bool = False
-    is_mandatory: bool = False
-
-    def toml(self):
-        names = [self.block.name, f"{self.block.name}-*"]
-        lines = [f"[[{self.kind}]]", f"attributes = {{ name = {json.dumps(names)} }}"]
-        lines += [f'paths = ["{self.path}"]'] if self.path else []
-        lines += [f'when = "{self.when}"'] if self.when else []
-        lines += ['level = "mandatory"'] if self.is_mandatory else []
-        return "\n".join(lines) + "\n"
-
-
-def draw_rules(random, blocks):
-    rules, has_org = [], random.random() < 0.4
-    for block in blocks if random.random() < 0.9 else []:
-        drawn = []
-        if random.random() < 0.8:
-            path = random.choice(CARRIED)
-            drawn += [Rule("carry-over", block, path)] + [Rule("ignore", block, path)] * (random.random() < 0.7)
-        if random.random() < 0.4:
-            drawn.append(Rule("ignore", block, random.choice(IGNORED + ["zone"] * 3)))
-        if random.random() < 0.1:
-            drawn.append(Rule("ride-along", block, "note"))
-        if block.values.get("link") and random.random() < 0.7:
-            drawn.append(Rule("replace-on", block, "link"))
-        if random.random() < 0.12:
-            drawn.append(Rule("retain", block))
-        if random.random() < 0.15:
-            drawn.append(random.choice([Rule("protect", block), Rule("protect", block, "size", "decreased")]))
-        for rule in drawn:
-            rule.is_orgs = has_org and random.random() < 0.5
-            rule.is_mandatory = rule.is_orgs and rule.kind in ("protect", "carry-over") and random.random() < 0.7
-        rules += drawn
-    return rules, has_org
-
-
-def write_rules(world, rules, has_org):
-    for name, is_orgs in [("diffwarden.toml", False)] + [("org.toml", True)] * has_org:
-        world.write(name, "format = 1\n" + "".join(rule.toml() for rule in rules if rule.is_orgs == is_orgs))

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 
 from blocks import Reference
+from conditions import Truth
+from rules import SET_VALUES
 from world import at, require
 
 OWN_PROTECTION = "Instance cannot be destroyed|marked for protection|cannot be deleted\\s+because it is protected"
@@ -16,8 +18,11 @@ class Run:
         self.old_ids, self.old, old_state = world.ids(), world.objects(), world.state()
         self.done = world.apply(is_saved)
         self.journal, self.ids, self.new = world.take_journal(), world.ids(), world.objects()
+        require(not world.exposed_secrets(), "the state exposes a secret", world.exposed_secrets())
+        self.engine = world.engine
         self.is_state_as_it_was = world.state() == old_state
-        self.rows = [row for row in world.report()["resources"] if not row["type"].startswith("pulumi:")]
+        self.all_rows = world.report()["resources"]
+        self.rows = [row for row in self.all_rows if not row["type"].startswith("pulumi:")]
 
     def old_id(self, row):
         if row.get("imported"):
@@ -26,6 +31,14 @@ class Run:
 
     def ids_of(self, operation):
         return [entry["id"] for entry in self.journal if entry["operation"] == operation]
+
+    def changes(self, only_made):
+        """The action and the real old and new object of each create, update and replacement."""
+        made = self.ids_of("create") + self.ids_of("update")
+        for row in (row for row in self.rows if row["action"] in ("create", "update", "replace")):
+            id = self.ids.get(row["address"])
+            if id in self.new and (id in made or not only_made):
+                yield row["action"], None if row["action"] == "create" else self.old.get(self.old_id(row)), self.new[id]
 
     def successions(self):
         """The old and the new object at each address that has both."""
@@ -72,6 +85,8 @@ def steering_takes_effect(run, rules):
             )
         for old, new, is_replaced in run.successions():
             if rule.kind == ("carry-over" if is_replaced else "ignore") and rule.block.owns(old) and at(old, rule.path):
+                if rule.truth(old, new, rule.blind_spots()) != Truth.YES:
+                    continue
                 is_veiled = rule.block.options.get("is_sensitive") and rule.path == "tags.owner"
                 require(
                     is_veiled or at(old, rule.path) == at(new, rule.path),
@@ -79,6 +94,24 @@ def steering_takes_effect(run, rules):
                     old,
                     new,
                 )
+
+
+def sets_take_effect(run, rules):
+    for rule in (rule for rule in rules if rule.kind == "set"):
+        for _, old, new in (change for change in run.changes(only_made=True) if rule.block.owns(change[2])):
+            found, blind = at(new, rule.path), rule.blind_spots()
+            wanted = SET_VALUES[rule.value](new)
+            if rule.truth(old, new, blind) == Truth.YES and not rule.value_reads() & blind:
+                require(found == wanted, "a set had no effect", rule, new)
+            # Steering adds up, so a rule may have applied to a value that another rule then altered.
+            elif rule.truth(old, new, rule.block.unknowns() | steered_attributes(rule.block, rules)) == Truth.NO:
+                require(found == rule.block.values["scaling"]["max"], "a set applied against its `if`", rule, new)
+
+
+def steered_attributes(block, rules):
+    paths = [rule.path for rule in rules if rule.block.name == block.name and rule.path]
+    paths += block.options.get("ignored", []) + block.options.get("ignoreChanges", [])
+    return {path.split(".")[0] for path in paths}
 
 
 def nothing_is_replaced_without_cause(run, rules):
@@ -101,6 +134,11 @@ def nothing_is_lost(run):
     require(all(id in run.new for id in run.ids.values()), "the state has an object that does not exist")
     kept = [row["address"] for row in run.rows if row["action"] in ("create", "update", "replace", "no-op")]
     require(all(address in run.ids for address in kept), "an object was deleted and not created")
+
+
+def no_replacement_is_left_halfway(run):
+    deleted = [row for row in run.rows if row["action"] == "replace" and run.old_id(row) in run.ids_of("delete")]
+    require(all(row["address"] in run.ids for row in deleted), "a late veto left an object deleted")
 
 
 def the_plain_engine_plans(world):

@@ -2,8 +2,8 @@
 
 import json
 
-from blocks import Reference
-from world import World
+from blocks import Reference, Sensitive
+from world import REPORTS, SECRET, World
 
 
 def draw_options(random, block, earlier):
@@ -28,7 +28,9 @@ def spell(block, blocks):
     def expression(attribute, value):
         if isinstance(value, Reference):
             return f"${{{first(value.block)}.{value.attribute}}}"
-        return {"fn::secret": value} if attribute == "secret" else value
+        if isinstance(value, dict):
+            return {key: expression(key, part) for key, part in value.items()}
+        return {"fn::secret": value} if attribute == "secret" or isinstance(value, Sensitive) else value
 
     properties = {name: expression(name, value) for name, value in block.values.items() if value is not None}
     options = {name: value for name, value in block.options.items() if value and name != "label"}
@@ -55,6 +57,8 @@ class Stack(World):
 
     def start(self, random, blocks):
         (self.folder / "backend").mkdir()
+        if random.random() < 0.5:
+            self.write("cloud/takes-no-secrets", "")
         self.write_code(blocks)
         return self.plain("stack", "init", "dev").returncode or self.apply_plain().returncode
 
@@ -75,6 +79,9 @@ class Stack(World):
         checkpoint = json.loads((self.folder / "backend/.pulumi/stacks/p/dev.json").read_text())["checkpoint"]
         return [entry for entry in checkpoint["latest"]["resources"] if entry["type"] == "test:index:Thing"]
 
+    def exposed_secrets(self):
+        return [entry["urn"] for entry in self.state() if SECRET in json.dumps(entry)]
+
     def ids(self):
         return {entry["urn"] + (entry["id"] if entry.get("delete") else ""): entry["id"] for entry in self.state()}
 
@@ -86,7 +93,7 @@ class Stack(World):
         return done, None if done.returncode else set(json.loads(done.stdout)["changeSummary"]) != {"same"}
 
     def apply(self, is_saved):
-        return self.steered("--report", "json=report.json", "pulumi", "up", "--yes")
+        return self.steered("--report", REPORTS, "pulumi", "up", "--yes")
 
     def is_clean(self):
         return self.steered("pulumi", "up", "--yes", "--expect-no-changes").returncode == 0

@@ -1,10 +1,12 @@
 """The model's Terraform and OpenTofu."""
 
+import base64
+import hashlib
 import json
 
 import idle
-from blocks import Reference
-from world import TOOLS, World
+from blocks import Reference, Sensitive
+from world import REPORTS, SECRET, TOOLS, World, at
 
 OPTIONAL = ["note", "secret", "ports", "disk", "parent", "link"]
 PROVIDERS = """terraform {
@@ -31,6 +33,10 @@ def resource(block):
 
 
 def expression(value, blocks):
+    if isinstance(value, Sensitive):
+        return f"sensitive({json.dumps(value)})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {expression(part, blocks)}" for key, part in value.items()) + "}"
     if not isinstance(value, Reference):
         return json.dumps(value)
     source = next(block for block in blocks if block.name == value.block)
@@ -58,6 +64,23 @@ def spell(block, blocks):
     lines += ["create_before_destroy = true"] * options["creates_first"]
     lines += ["prevent_destroy = true"] * options["prevents_destroy"]
     return "\n".join([*lines, "}", "}\n"])
+
+
+def exposed_in(instance):
+    """The planted secrets that an instance in the state has without a mark, or whose digest is in its note."""
+    marks = [[step["value"] for step in path] for path in instance.get("sensitive_attributes", [])]
+    marks = {".".join(str(step["value"] if isinstance(step, dict) else step) for step in path) for path in marks}
+    private = json.loads(base64.b64decode(instance.get("private", "")) or "{}")
+    note = json.loads(base64.b64decode(private.get("diffwarden", "")) or "{}")
+    for path in ["secret", "note", "tags.owner"]:
+        # The provider's schema marks `secret`.
+        if SECRET in str(at(instance["attributes"], path)) and not {path, path.split(".")[0]} & (marks | {"secret"}):
+            yield f"{path} has no mark"
+        place = "".join(f'."{step}"' for step in path.split("."))
+        for guess in (SECRET + letter for letter in "abcdefpqxyz" if note):
+            parts = b"".join(len(part).to_bytes(8, "big") + part.encode() for part in [note["salt"], place, guess])
+            if base64.b64encode(hashlib.sha256(parts).digest()[:8]).decode().rstrip("=") in json.dumps(note):
+                yield f"the note has a digest of {path}"
 
 
 class Project(World):
@@ -108,6 +131,9 @@ class Project(World):
     def state(self):
         return json.loads((self.folder / "terraform.tfstate").read_text())["resources"]
 
+    def exposed_secrets(self):
+        return [found for entry in self.state() for instance in entry["instances"] for found in exposed_in(instance)]
+
     def ids(self):
         ids = {}
         for entry in self.state():
@@ -126,7 +152,7 @@ class Project(World):
         return done, {0: False, 2: True}.get(done.returncode)
 
     def apply(self, is_saved):
-        report = ("--report", "json=report.json", self.engine)
+        report = ("--report", REPORTS, self.engine)
         if not is_saved:
             return self.steered(*report, "apply", "-auto-approve")
         planned = self.steered(*report, "plan", "-out=saved")

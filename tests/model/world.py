@@ -9,6 +9,9 @@ from pathlib import Path
 TOOLS = Path(os.environ["DIFFWARDEN_TOOLS"])
 BINARY = os.environ.get("DIFFWARDEN_BINARY") or str(Path(os.environ["CARGO_TARGET_DIR"]) / "debug/diffwarden")
 SECRET = "hush-"
+FORMATS = ["text", "markdown", "sarif", "junit", "github"]
+REPORTS = ",".join(["json=report.json", *(f"{name}=report.{name}" for name in FORMATS)])
+PULUMI_SIGNATURE = "4dabf18193072939515e22adb298388d"
 
 
 class Broken(Exception):
@@ -25,7 +28,14 @@ def at(values, path):
     for step in path.split("."):
         values = values[0] if isinstance(values, list) and values else values
         values = values.get(step) if isinstance(values, dict) else None
-    return values or None
+    return revealed(values) or None
+
+
+def revealed(value):
+    """Pulumi sends a secret in a wrapper, which the test provider stores as it is."""
+    if not isinstance(value, dict):
+        return value
+    return value["value"] if PULUMI_SIGNATURE in value else {key: revealed(part) for key, part in value.items()}
 
 
 class World:
@@ -65,6 +75,8 @@ class World:
         org = ["--org", "org.toml"] if (self.folder / "org.toml").exists() else []
         done = self.run(BINARY, *org, *words)
         require("panicked" not in done.text and SECRET not in done.text, "the output has a panic or a secret")
+        for report in self.folder.glob("report.*"):
+            require(SECRET not in report.read_text(), "a report has a secret", report.name)
         return done
 
     def objects(self):
@@ -91,4 +103,4 @@ class World:
                 return {key: portable(part) for key, part in value.items() if key not in ("id", "revision")}
             return addresses.get(value, "gone") if str(value).startswith("id-") else value
 
-        return {address: portable(objects.get(id)) for address, id in ids.items()}
+        return {address: portable(revealed(objects.get(id))) for address, id in ids.items()}
