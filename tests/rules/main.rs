@@ -3,6 +3,8 @@
 mod conditions;
 #[path = "../governance/fixtures.rs"]
 mod fixtures;
+mod hiding;
+mod language;
 mod limits;
 mod mistakes;
 mod recipes;

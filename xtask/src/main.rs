@@ -20,6 +20,8 @@ struct Artifact {
     workspace: &'static str,
     package: &'static str,
     folder: &'static str,
+    /// The files outside its `src` that it is made of, beside the contract and the SDK.
+    other_sources: &'static [&'static str],
     output: &'static str,
     /// Without one, the host has to call `describe`.
     manifest: Option<fn() -> String>,
@@ -30,6 +32,7 @@ const ARTIFACTS: [Artifact; 3] = [
         workspace: ".",
         package: "diffwarden-policies",
         folder: "policies",
+        other_sources: &[],
         output: "policies/builtin.wasm",
         manifest: Some(diffwarden_sdk::__private::manifest::<diffwarden_policies::DiffwardenComponent>),
     },
@@ -37,6 +40,7 @@ const ARTIFACTS: [Artifact; 3] = [
         workspace: "policies/languages",
         package: "diffwarden-cel",
         folder: "policies/languages/cel",
+        other_sources: &["host/core/src/path/spelling.rs", "policies/languages/cel/condition.wit"],
         output: "policies/cel.wasm",
         manifest: None,
     },
@@ -44,6 +48,7 @@ const ARTIFACTS: [Artifact; 3] = [
         workspace: ".",
         package: "diffwarden-test-guests",
         folder: "tests/guests",
+        other_sources: &[],
         output: "tests/guests/guests.wasm",
         manifest: None,
     },
@@ -94,7 +99,7 @@ impl Artifact {
 
     /// Covers every source file that goes into the component.
     fn source_digest(&self) -> Result<String> {
-        let mut files = Vec::new();
+        let mut files: Vec<PathBuf> = self.other_sources.iter().map(|file| root().join(file)).collect();
         for folder in ["wit", "guest-sdk/rust/src", &format!("{}/src", self.folder)] {
             collect_sources(&root().join(folder), &mut files)?;
         }

@@ -59,6 +59,11 @@ use wire as host;
 pub mod __private {
     pub use crate::bindings::*;
     pub use crate::export::{Component, Exported, Vtable, manifest};
+
+    #[cfg(target_family = "wasm")]
+    pub fn change<'a>(entry: &'a crate::host::Entry, run: &'a crate::host::Run) -> crate::Change<'a> {
+        crate::Change::new(entry, run)
+    }
 }
 
 /// Any error. It stops the run: a policy that fails never counts as a pass.

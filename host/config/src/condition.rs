@@ -10,9 +10,7 @@ use diffwarden_sandbox::{Component, Instance, Scope};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::position::TablePosition;
-use super::selector::WhenUnknown;
 use super::setup::MergedPolicy;
-use super::table::Level;
 
 /// The `format`s of the settings that are CEL, and that can quote it.
 const EXPRESSION: &str = "diffwarden-expression";
@@ -23,7 +21,6 @@ pub struct Condition {
     pub component: Arc<Component>,
     /// The rule's own, with only the CEL for settings.
     pub config: Arc<PolicyConfig>,
-    pub vetoes_unknown: bool,
     tables: Vec<TablePosition>,
 }
 
@@ -39,7 +36,8 @@ pub fn default_reason(setup: &MergedPolicy) -> Option<String> {
 }
 
 impl Condition {
-    pub const POLICY: &str = "condition";
+    /// The component's policy that checks expressions: their syntax and names, and their fields against a plan.
+    pub const CHECKER: &str = "fields";
 
     /// None for a policy with no CEL.
     pub(super) fn new(setup: &MergedPolicy, config: &PolicyConfig) -> Result<Option<Self>> {
@@ -59,14 +57,9 @@ impl Condition {
         if settings.is_empty() {
             return Ok(None);
         }
-        let vetoes_unknown =
-            select.unknown.map_or(setup.table.level() == Level::Mandatory, |unknown| unknown == WhenUnknown::Veto);
-        let condition = Self {
-            tables: setup.tables.clone(),
-            ..Self::of(PolicyConfig { settings, ..config.clone() }, vetoes_unknown)?
-        };
+        let condition = Self { tables: setup.tables.clone(), ..Self::of(PolicyConfig { settings, ..config.clone() })? };
         let validated = Instance::new(&condition.component)
-            .and_then(|mut instance| instance.validate(Self::POLICY, &condition.config.settings));
+            .and_then(|mut instance| instance.validate(Self::CHECKER, &condition.config.settings));
         validated.map_err(|stop| {
             let (place, cause) = condition.locate(&stop.message).unwrap_or((setup.place.clone(), &stop.message));
             Self::failure(cause).at(format!("{place}: {}", setup.name))
@@ -75,9 +68,9 @@ impl Condition {
     }
 
     /// `config` has the CEL for settings.
-    pub fn of(mut config: PolicyConfig, vetoes_unknown: bool) -> Result<Self> {
+    pub fn of(mut config: PolicyConfig) -> Result<Self> {
         config.grants.push(Permission::Facts(NOW.to_owned()).into());
-        Ok(Self { component: Component::cel()?, config: Arc::new(config), vetoes_unknown, tables: Vec::new() })
+        Ok(Self { component: Component::cel()?, config: Arc::new(config), tables: Vec::new() })
     }
 
     /// A template that gives this text.

@@ -45,8 +45,8 @@ pub struct Policy {
     pub configured_paths: Vec<Path>,
     pub level: Level,
     pub skip_rule: SkipRule,
-    /// Its table says `unknown = "veto"`.
-    pub vetoes_unknown: bool,
+    /// Whether its table says `unknown = "veto"` or `"warn"`.
+    pub vetoes_unknown: Option<bool>,
     /// That of its decisions.
     pub authority: Authority,
     /// Who made it mandatory.
@@ -117,7 +117,7 @@ impl Policy {
             configured_paths,
             level: table.level(),
             skip_rule: setup.skip_rule(),
-            vetoes_unknown: table.select.unknown == Some(WhenUnknown::Veto),
+            vetoes_unknown: table.select.unknown.map(|unknown| unknown == WhenUnknown::Veto),
             authority: setup.authority(),
             mandated_by: setup.mandated_by(),
             types: declaration.types.iter().map(|name| TypePattern::new(name)).collect(),
@@ -154,6 +154,14 @@ impl Policy {
 
     pub fn only_tidies(&self) -> bool {
         self.is_builtin() && ONLY_TIDY.contains(&&*self.declaration.name) && self.level != Level::Mandatory
+    }
+
+    pub fn vetoes_in_doubt(&self) -> bool {
+        self.vetoes_unknown.unwrap_or(self.level == Level::Mandatory)
+    }
+
+    pub fn sees_secrets(&self) -> bool {
+        self.rego().is_some() || self.config.grants.iter().any(|grant| grant.permission == Permission::Secrets)
     }
 
     pub fn may_decide(&self, kind: Kind) -> bool {

@@ -112,6 +112,10 @@ impl PolicySet {
         self.policies.iter().filter_map(|policy| policy.mandated_by).find(|owner| *owner == Authority::Org)
     }
 
+    pub fn sees_secrets(&self) -> bool {
+        self.policies.iter().any(Policy::sees_secrets)
+    }
+
     /// Whether a decision steps aside, and does not stop the run, when it cannot be enforced.
     pub fn only_tidies(&self, decision: &Decision) -> bool {
         self.named(&decision.policy).is_some_and(Policy::only_tidies)

@@ -77,6 +77,9 @@ pub struct Decision {
     /// A guard that cannot tell yet, and will be asked again just before the provider's call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
+    /// The rule's `if` could not tell.
+    #[serde(skip)]
+    pub in_doubt: bool,
     #[serde(skip)]
     pub skip_rule: SkipRule,
     /// The weakest of those who had a say in it.
@@ -110,6 +113,7 @@ impl Decision {
             mandatory: false,
             provisional: false,
             deferred: false,
+            in_doubt: false,
             skip_rule: SkipRule::Free,
             authority: Authority::Run,
             is_carried: false,

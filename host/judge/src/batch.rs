@@ -86,7 +86,7 @@ impl<'a> Batch<'a> {
                         move |decision| Inactive { decision, status, why: why.clone() }
                     };
                     if let Some(exemption) = policy.exemption(context.plan, id) {
-                        let decisions = under_selection(self.ask_skipped(policy, id, view), selected);
+                        let decisions = under_selection(self.ask_skipped(policy, id, view), policy, selected);
                         let decisions = decisions.map(|decision| policy.stamp(decision));
                         set_aside.extend(decisions.map(aside(exemption.status, &exemption.why)));
                         continue;
@@ -102,7 +102,7 @@ impl<'a> Batch<'a> {
                         continue;
                     };
                     watched.extend(call_result.watched.into_iter().map(Group::One));
-                    let found = under_selection(call_result.decisions, selected);
+                    let found = under_selection(call_result.decisions, policy, selected);
                     // What the policy says there now rests on an old object that is gone or unsound.
                     let is_stale = |found: &Decision| {
                         let may_hold = |set: &&Decision| set.authority.may_lift(policy.mandated_by);
@@ -232,11 +232,13 @@ pub fn failure(name: &str, skip_rule: SkipRule, stop: &CallError) -> Failure {
 }
 
 /// Where its selector cannot tell, a policy guards and does not steer.
-fn under_selection(decisions: Vec<Decision>, selected: Answer) -> impl Iterator<Item = Decision> {
-    decisions.into_iter().filter_map(move |mut decision| {
-        if selected == Answer::CannotTell {
-            decision.reason += " (it may be selected: a value that the selector reads is secret or not known yet)";
+fn under_selection(decisions: Vec<Decision>, policy: &Policy, selected: Answer) -> impl Iterator<Item = Decision> {
+    decisions.into_iter().filter_map(move |decision| {
+        if selected == Answer::Yes {
+            return Some(decision);
         }
-        (selected == Answer::Yes || !decision.kind.steers()).then_some(decision)
+        let mut decision = condition::without_steering(decision, policy)?;
+        decision.reason += " (it may be selected: a value that the selector reads is secret or not known yet)";
+        Some(decision)
     })
 }

@@ -5,25 +5,12 @@ use std::sync::Arc;
 use diffwarden_config::{Condition, Policy};
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::policy_call::{CallResult, PolicyCall, PolicyConfig};
-use diffwarden_sandbox::CallError;
+use diffwarden_sandbox::{Answer, CallError, Doubt};
 
 use super::instances::{Called, Instances};
 
 /// A deferred guard's reason goes on with this.
-pub const NOT_YET: &str = " (cannot tell yet: ";
-
-/// What a condition says of a change that its rule may apply to.
-pub struct MayApply {
-    /// The rule's, with the values that it quotes.
-    pub reason: String,
-    pub doubt: Option<Doubt>,
-}
-
-pub struct Doubt {
-    pub why: String,
-    /// An unknown is in the way that will be known before the provider's call.
-    is_known_later: bool,
-}
+const NOT_YET: &str = " (cannot tell yet: ";
 
 /// Whether a guard can be asked again about a change.
 #[derive(Clone, Copy)]
@@ -34,19 +21,18 @@ pub enum SecondChance {
     TooLate,
 }
 
-/// The decisions of the result are used up.
+/// A deferred guard's reason, without the words that say that it is deferred.
+pub fn plain_reason(decision: &Decision) -> &str {
+    decision.reason.rsplit_once(NOT_YET).map_or(&decision.reason, |(reason, _)| reason)
+}
+
 pub fn ask(
     instances: &mut Instances,
     condition: &Condition,
     policy_call: PolicyCall,
-) -> (CallResult, Result<Option<MayApply>, CallError>) {
-    let (mut call_result, result) = instances.evaluate(&condition.component, Condition::POLICY, policy_call);
-    let decisions = std::mem::take(&mut call_result.decisions);
-    let of_kind = |kind| decisions.iter().find(|decision| decision.kind == kind);
-    let doubt = of_kind(Kind::Warn)
-        .map(|warning| Doubt { why: warning.reason.clone(), is_known_later: warning.path.is_some() });
-    let answer = of_kind(Kind::Veto).map(|veto| MayApply { reason: veto.reason.clone(), doubt });
-    (call_result, result.map(|()| answer).map_err(|stop| located(condition, stop)))
+) -> (CallResult, Result<Answer, CallError>) {
+    let (call_result, answer) = instances.ask_condition(condition, policy_call);
+    (call_result, answer.map_err(|stop| located(condition, stop)))
 }
 
 fn located(condition: &Condition, stop: CallError) -> CallError {
@@ -63,13 +49,29 @@ pub fn ask_policy(
 ) -> Called {
     let ask_itself = |instances: &mut Instances| instances.ask(policy, call(&policy.config));
     let Some(condition) = &policy.condition else { return ask_itself(instances) };
-    let (mut both, answer) = match ask(instances, condition, call(&condition.config)) {
-        (call_result, Ok(Some(answer))) if !call_result.pending => (call_result, answer),
-        (call_result, result) => return (call_result, result.map(drop)),
+    let (mut both, answer) = ask(instances, condition, call(&condition.config));
+    let (reason, doubt) = match answer {
+        Ok(Answer::Yes(reason)) if !both.pending => (reason, None),
+        Ok(Answer::CannotTell((reason, doubt))) if !both.pending => (reason, Some(doubt)),
+        Ok(Answer::LacksValue(doubt)) => {
+            let path = policy.config.settings.get("path").and_then(|path| path.as_str()?.parse().ok());
+            let set = policy.config.decision(Kind::Set, path, "its value cannot be worked out".to_owned());
+            both.decisions.extend(in_doubt(set, &doubt, policy, second_chance));
+            return (both, Ok(()));
+        }
+        answer => return (both, answer.map(drop)),
     };
     let (own, result) = ask_itself(instances);
-    both.decisions =
-        own.decisions.into_iter().filter_map(|decision| answer.qualify(decision, condition, second_chance)).collect();
+    let qualify = |mut decision: Decision| {
+        if condition.text("reason") == Some(&decision.reason) {
+            decision.reason.clone_from(&reason);
+        }
+        match &doubt {
+            Some(doubt) => in_doubt(decision, doubt, policy, second_chance),
+            None => Some(decision),
+        }
+    };
+    both.decisions = own.decisions.into_iter().filter_map(qualify).collect();
     both.pending = own.pending;
     both.logs.extend(own.logs);
     both.watched.extend(own.watched);
@@ -82,29 +84,37 @@ pub fn ask_policy(
     (both, result.map_err(|stop| located(condition, stop)))
 }
 
-impl MayApply {
-    /// A rule that cannot tell does not steer.
-    fn qualify(&self, mut decision: Decision, condition: &Condition, second_chance: SecondChance) -> Option<Decision> {
-        if condition.text("reason") == Some(&decision.reason) {
-            decision.reason.clone_from(&self.reason);
-        }
-        let Some(Doubt { why, is_known_later }) = &self.doubt else { return Some(decision) };
-        let is_guard = decision.kind == Kind::Veto;
-        decision.reason += &match if is_guard && *is_known_later { second_chance } else { SecondChance::None } {
-            _ if decision.kind.steers() => return None,
-            SecondChance::BeforeTheCall => {
-                (decision.kind, decision.deferred) = (Kind::Warn, true);
-                format!("{NOT_YET}{why}. It is asked again before the change is made)")
-            }
-            SecondChance::TooLate => format!(
-                " (cannot tell in time: {why}, and the old object is deleted before it is. Apply what it comes from first, \
-                 or have the new object created first)"
-            ),
-            SecondChance::None => {
-                decision.kind = if is_guard && condition.vetoes_unknown { Kind::Veto } else { Kind::Warn };
-                format!(" (cannot tell: {why})")
-            }
-        };
-        Some(decision)
+/// A rule that cannot tell does not steer. If it must not be got round, it guards the change instead.
+pub fn without_steering(decision: Decision, policy: &Policy) -> Option<Decision> {
+    if !decision.kind.steers() {
+        return Some(decision);
     }
+    let kind = match policy.vetoes_in_doubt() {
+        true => Kind::Veto,
+        false => policy.config.mandatory.then_some(Kind::Warn)?,
+    };
+    let place = decision.path.as_ref().map(|path| format!(" at {path}")).unwrap_or_default();
+    let reason = format!("its `{}`{place} cannot be put in force: {}", decision.kind, decision.reason);
+    Some(Decision { kind, value: None, reason, ..decision })
+}
+
+fn in_doubt(decision: Decision, doubt: &Doubt, policy: &Policy, second_chance: SecondChance) -> Option<Decision> {
+    let (Doubt { why, is_known_later }, mut decision) = (doubt, without_steering(decision, policy)?);
+    let is_guard = decision.kind == Kind::Veto;
+    decision.in_doubt = true;
+    decision.reason += &match if is_guard && *is_known_later { second_chance } else { SecondChance::None } {
+        SecondChance::BeforeTheCall => {
+            (decision.kind, decision.deferred) = (Kind::Warn, true);
+            format!("{NOT_YET}{why}. It is asked again before the change is made)")
+        }
+        SecondChance::TooLate => format!(
+            " (cannot tell in time: {why}, and the old object is deleted before it is. Apply what it comes from first, \
+             or have the new object created first)"
+        ),
+        SecondChance::None => {
+            decision.kind = if is_guard && policy.vetoes_in_doubt() { Kind::Veto } else { Kind::Warn };
+            format!(" (cannot tell: {why})")
+        }
+    };
+    Some(decision)
 }

@@ -12,8 +12,6 @@ use super::Judgement;
 use super::instances::Instances;
 use super::path_check::of_its_types_and_addresses;
 
-const POLICY: &str = "fields";
-
 pub fn add(policy_set: &PolicySet, judgement: &mut Judgement) {
     let (plan, mut instances) = (judgement.plan.clone(), Instances::default());
     for (policy, condition) in
@@ -30,7 +28,7 @@ pub fn add(policy_set: &PolicySet, judgement: &mut Judgement) {
             Arc::new(NoFacts),
         );
         let (call_result, result) =
-            instances.evaluate(&condition.component, POLICY, policy_call.about_whole(whole_plan));
+            instances.evaluate(&condition.component, Condition::CHECKER, policy_call.about_whole(whole_plan));
         judgement.warnings.extend(
             result.err().map(|stop| format!("{}: its fields were not checked: {}.", policy.name(), stop.message)),
         );

@@ -3,12 +3,12 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use diffwarden_config::Policy;
+use diffwarden_config::{Condition, Policy};
 use diffwarden_core::policy_call::{CallResult, PolicyCall};
-use diffwarden_sandbox::{CallError, Component, Instance};
+use diffwarden_sandbox::{Answer, CallError, Component, Instance};
 use foldhash::HashMap;
 
-pub type Called = (CallResult, Result<(), CallError>);
+pub type Called<T = ()> = (CallResult, Result<T, CallError>);
 
 /// By the component, and the policy whose instance it is.
 #[derive(Default)]
@@ -25,6 +25,19 @@ impl Instances {
 
     /// `policy` is its name in the component.
     pub fn evaluate(&mut self, component: &Arc<Component>, policy: &str, policy_call: PolicyCall) -> Called {
+        self.call(component, policy_call, |instance, policy_call| instance.evaluate(policy, policy_call))
+    }
+
+    pub fn ask_condition(&mut self, condition: &Condition, policy_call: PolicyCall) -> Called<Answer> {
+        self.call(&condition.component, policy_call, Instance::ask_condition)
+    }
+
+    fn call<T>(
+        &mut self,
+        component: &Arc<Component>,
+        policy_call: PolicyCall,
+        call: impl FnOnce(&mut Instance, PolicyCall) -> Called<T>,
+    ) -> Called<T> {
         // No policy sees the memory of another, except among the built-in ones, which keep nothing of a change.
         let key = (Arc::as_ptr(component).addr(), (!component.is_builtin()).then(|| policy_call.policy_name()));
         let instance = match self.0.entry(key.clone()) {
@@ -34,7 +47,7 @@ impl Instances {
                 Err(stop) => return (CallResult::default(), Err(stop)),
             },
         };
-        let (call_result, result) = instance.evaluate(policy, policy_call);
+        let (call_result, result) = call(instance, policy_call);
         if result.is_err() {
             self.0.remove(&key);
         }

@@ -12,6 +12,7 @@ mod field_check;
 mod floor;
 mod guess;
 mod instances;
+mod late_guards;
 mod live_answers;
 pub mod options;
 mod path_check;

@@ -161,7 +161,9 @@ impl Question<'_> {
             {
                 None => selected.extend(is_chosen.then_some(id)),
                 Some((call_result, _)) if call_result.pending => is_pending = true,
-                Some((_, answer)) => selected.extend(answer?.map(|_| id)),
+                Some((_, answer)) => {
+                    selected.extend((!matches!(answer?, diffwarden_sandbox::Answer::No)).then_some(id))
+                }
             }
         }
         Ok((!is_pending).then_some(selected))

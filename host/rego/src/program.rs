@@ -70,6 +70,16 @@ impl Program {
         self.sections.contains(key)
     }
 
+    /// Whether its files or its data name a field, after a dot or in quotes.
+    pub fn names_field(&self, field: &str) -> bool {
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        self.bundle.modules.iter().map(|module| &module.text).chain([&self.bundle.data]).any(|text| {
+            let stands_alone =
+                |(at, _)| text[..at].ends_with(['.', '"', '`']) && !text[at + field.len()..].starts_with(is_word);
+            text.match_indices(field).any(stands_alone)
+        })
+    }
+
     /// What a message can hold that comes from the policy itself, and not from a plan.
     pub fn own_texts(&self) -> impl Iterator<Item = &str> {
         self.bundle

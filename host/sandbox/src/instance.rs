@@ -6,9 +6,11 @@ use wasmtime::component::Resource;
 use wasmtime::{Store, Trap};
 
 use super::bindings::Policy;
+use super::bindings::diffwarden::policy::host::{Entry, Run};
+use super::cel_bindings::Cel;
 use super::imports::{Guest, to_wire};
 use super::limits::{self, Budget, Exhausted};
-use super::{Component, engine};
+use super::{Answer, Component, Doubt, engine};
 
 /// Why a call gave no answer.
 #[derive(Debug)]
@@ -34,7 +36,10 @@ impl From<wasmtime::Error> for CallError {
 /// After a `CallError`, an instance must not be called again.
 pub struct Instance {
     store: Store<Guest>,
+    instance: wasmtime::component::Instance,
     policy: Policy,
+    /// Only the CEL component has it.
+    cel: Option<Cel>,
 }
 
 impl Instance {
@@ -45,8 +50,9 @@ impl Instance {
         store.limiter(|guest| &mut guest.growth);
         store.set_hostcall_fuel(limits::BYTES_PER_HOST_CALL);
         refill(&mut store)?;
-        let policy = component.linked().map_err(unavailable)?.instantiate(&mut store)?;
-        Ok(Self { store, policy })
+        let instance = component.linked().map_err(unavailable)?.instance_pre().instantiate(&mut store)?;
+        let policy = Policy::new(&mut store, &instance)?;
+        Ok(Self { store, instance, policy, cel: None })
     }
 
     pub fn describe(&mut self) -> Result<String, CallError> {
@@ -64,16 +70,36 @@ impl Instance {
 
     /// The findings come back after a stop too: they hold the logs, and say whether a fact is on its way.
     pub fn evaluate(&mut self, policy: &str, policy_call: PolicyCall) -> (CallResult, Result<(), CallError>) {
+        self.judge(policy_call, |this, change, run| {
+            this.policy.diffwarden_policy_guest().call_evaluate(&mut this.store, policy, change, run)?.map_err(refused)
+        })
+    }
+
+    /// Asks the CEL component whether the rule in the call's settings applies.
+    pub fn ask_condition(&mut self, policy_call: PolicyCall) -> (CallResult, Result<Answer, CallError>) {
+        self.judge(policy_call, |this, change, run| {
+            let cel = this.cel.take().map_or_else(|| Cel::new(&mut this.store, &this.instance), Ok)?;
+            let answer = this.cel.insert(cel).diffwarden_cel_condition().call_ask(&mut this.store, change, run)?;
+            let shown = |text: &str| this.store.data().policy_call.iter().map(|call| call.printable(text)).collect();
+            let scrubbed = |doubt: Doubt| Doubt { why: shown(&doubt.why), ..doubt };
+            Ok(match answer.map_err(refused)? {
+                Answer::No => Answer::No,
+                Answer::Yes(reason) => Answer::Yes(shown(&reason)),
+                Answer::CannotTell((reason, doubt)) => Answer::CannotTell((shown(&reason), scrubbed(doubt))),
+                Answer::LacksValue(doubt) => Answer::LacksValue(scrubbed(doubt)),
+            })
+        })
+    }
+
+    fn judge<T>(
+        &mut self,
+        policy_call: PolicyCall,
+        call: impl FnOnce(&mut Self, Resource<Entry>, Resource<Run>) -> Result<T, CallError>,
+    ) -> (CallResult, Result<T, CallError>) {
         let change = Resource::new_borrow(policy_call.subject as u32);
         self.store.data_mut().policy_call = Some(policy_call);
-        let call = || {
-            refill(&mut self.store)?;
-            self.policy
-                .diffwarden_policy_guest()
-                .call_evaluate(&mut self.store, policy, change, Resource::new_borrow(0))?
-                .map_err(refused)
-        };
-        let result = call();
+        let result =
+            refill(&mut self.store).map_err(CallError::from).and_then(|()| call(self, change, Resource::new_borrow(0)));
         let Some(policy_call) = self.store.data_mut().policy_call.take() else {
             return (CallResult::default(), result);
         };

@@ -13,10 +13,20 @@ mod bindings {
     wasmtime::component::bindgen!({ path: "../../wit", world: "policy", imports: { default: trappable } });
 }
 
+mod cel_bindings {
+    wasmtime::component::bindgen!({
+        path: ["../../wit", "../../policies/languages/cel/condition.wit"],
+        world: "diffwarden:cel/cel",
+        imports: { default: trappable },
+        with: { "diffwarden:policy/host": super::bindings::diffwarden::policy::host },
+    });
+}
+
 use std::sync::OnceLock;
 
 use diffwarden_support::failure::{Failure, Result};
 
+pub use cel_bindings::exports::diffwarden::cel::condition::{Answer, Doubt};
 pub use component::Component;
 pub use instance::{CallError, Instance};
 pub use limits::THREAD_STACK;

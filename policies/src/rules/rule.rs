@@ -92,19 +92,36 @@ impl<'a> Rule<'a> {
         };
         let mirrors: Vec<String> = tags.filter_map(mirror).collect();
         paths.extend(mirrors);
-        blocks::with_enclosing(self.change, paths)
+        // The host holds nothing inside a hidden value, and vetoes the change if the rule is mandatory.
+        let leads_into_hidden = |pattern: &&str| pattern.contains('*') && self.changed_places(pattern).is_empty();
+        let hidden = self.changed_patterns().filter(leads_into_hidden).map(str::to_owned);
+        blocks::with_enclosing(self.change, paths).into_iter().chain(hidden).collect()
+    }
+
+    fn changed_patterns(&self) -> impl Iterator<Item = &str> {
+        self.settings
+            .get("paths")
+            .items()
+            .iter()
+            .filter_map(Value::as_str)
+            .filter(|pattern| self.change.changed(pattern))
+    }
+
+    fn changed_places(&self, pattern: &str) -> Vec<String> {
+        self.change.find(pattern).into_iter().filter(|place| self.change.changed(place)).collect()
     }
 
     fn paths_where(&self, in_doubt: bool) -> Vec<String> {
-        let patterns = self.settings.get("paths").items().iter().filter_map(Value::as_str);
         let mut paths = Vec::new();
-        for pattern in patterns.filter(|pattern| self.change.changed(pattern)) {
-            let found = self.change.find(pattern);
+        for pattern in self.changed_patterns() {
+            let places = self.changed_places(pattern);
             // A place inside an unknown or a secret is not found, yet it may change.
-            let found = if found.is_empty() { vec![pattern.to_owned()] } else { found };
-            for place in found.into_iter().filter(|place| self.change.changed(place)) {
-                self.add_places(pattern, place, in_doubt, &mut paths);
+            if places.is_empty() && pattern.contains('*') {
+                paths.extend(in_doubt.then(|| pattern.to_owned()));
+            } else if places.is_empty() {
+                self.add_places(pattern, pattern.to_owned(), in_doubt, &mut paths);
             }
+            places.into_iter().for_each(|place| self.add_places(pattern, place, in_doubt, &mut paths));
         }
         paths
     }
@@ -120,7 +137,7 @@ impl<'a> Rule<'a> {
             "unexplained" if place.is_empty() => causes(self.change) == [""],
             _ => self.condition.is_given() && self.condition.holds(&old, &new, in_doubt),
         };
-        let changed = |pattern: &str| self.change.find(pattern).into_iter().filter(|part| self.change.changed(part));
+        let changed = |pattern: &str| self.changed_places(pattern).into_iter();
         if holds {
             match self.condition.named_fields(&old, &new).filter(|_| !in_doubt) {
                 Some(fields) => paths.extend(fields.iter().flat_map(|field| changed(&format!("{place}{field}")))),

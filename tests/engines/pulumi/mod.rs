@@ -10,6 +10,7 @@ mod guesses;
 mod invisible;
 mod kept_secrets;
 mod kubernetes;
+mod late_guards;
 mod notes;
 mod passing_through;
 mod process;

@@ -43,6 +43,7 @@ mod guesses;
 mod interrupts;
 mod kept_secrets;
 mod kubernetes;
+mod late_guards;
 mod node_groups;
 mod noise;
 mod notes;

@@ -1,10 +1,12 @@
 //! One path syntax for every engine. `docs/paths.md` is its manual.
 
+mod hiding;
 mod json_text;
 mod locate;
 pub(crate) mod naming;
 mod parse;
 mod set;
+mod spelling;
 
 use std::fmt::{self, Write};
 
@@ -13,9 +15,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use json_text::JsonText;
 pub(crate) use locate::lookup_with;
 pub use locate::{Locator, Site, lookup};
-pub use naming::{Naming, snake_case};
+pub use naming::Naming;
 pub use parse::PathError;
 pub use set::PathSet;
+pub use spelling::snake_case;
 
 use crate::value::{Text, Value};
 

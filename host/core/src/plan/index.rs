@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::lazy::{ParallelOnce, Slots};
 use super::{ChangeId, Group, Plan, members};
 use crate::diff::Alignments;
-use crate::path::{Locator, Path};
+use crate::path::{Locator, Path, Site};
 use crate::type_name::TypePattern;
 use crate::value::Value;
 
@@ -109,16 +109,14 @@ impl Plan {
         (found, work)
     }
 
+    /// Where a value is hidden, a list of one unknown stands for it.
     fn scalars(&self, id: ChangeId, path: &Path) -> Vec<Value> {
-        let body = self[id].body();
-        let sites = Locator::new(&body.before, &body.after, &Alignments::default()).find(path);
-        sites
-            .into_iter()
-            .flat_map(|site| [site.old, site.new])
-            .flatten()
-            .filter(|value| value.is_scalar())
-            .cloned()
-            .collect()
+        let (body, alignments) = (self[id].body(), Alignments::default());
+        let locator = Locator::new(&body.before, &body.after, &alignments);
+        let sites = locator.find(path);
+        let is_hidden = sites.iter().any(Site::is_hidden) || !locator.hiding(path).is_empty();
+        let scalars = sites.iter().flat_map(|site| [site.old, site.new]).flatten().filter(|value| value.is_scalar());
+        scalars.cloned().chain(is_hidden.then(|| Value::from_iter([Value::Unknown]))).collect()
     }
 
     pub fn children(&self, id: ChangeId) -> Vec<ChangeId> {

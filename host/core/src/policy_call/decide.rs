@@ -47,6 +47,14 @@ impl PolicyCall {
             sites = view.opaque_sites(&pattern);
         }
         in_json.into_iter().try_for_each(|text| self.edit_json(kind, text, None, reason))?;
+        if self.config.mandatory && !deleting {
+            let inside = sites.iter().filter(|site| site.concealed && differs(&view, site)).cloned();
+            if let Some(site) = inside.chain(self.hidden_changes(self.subject, &view, &pattern)).next() {
+                let why = "it is inside a value that is secret or not known yet";
+                let reason = format!("its `{kind}` at {pattern} cannot be put in force: {reason} (cannot tell: {why})");
+                self.record(Kind::Veto, Some(site.path), None, &reason)?;
+            }
+        }
         for site in sites.iter().filter(|site| !site.concealed && !site.one_sided) {
             let original = original(&planned, site);
             if differs(&view, site) || differs(&planned, &original) {
@@ -65,7 +73,11 @@ impl PolicyCall {
         if value.holds_unknown() {
             return Err(format!("it set {pattern} to an unknown value"));
         }
-        let (sites, mut in_json) = self.sites(view.locator().creating(self.plan.metadata.naming), &parse(pattern)?);
+        let path = parse(pattern)?;
+        if self.config.mandatory && !self.hidden_changes(self.subject, &view, &path).is_empty() {
+            return Err(format!("it set {pattern}, which is inside an unknown or a secret"));
+        }
+        let (sites, mut in_json) = self.sites(view.locator().creating(self.plan.metadata.naming), &path);
         in_json.retain(|text| text.new != Value::Null && !text.sites().is_empty());
         if sites.is_empty() && in_json.is_empty() && !pattern.contains('*') {
             return Err(format!("it set {pattern}, but the object has no such place"));
@@ -122,8 +134,8 @@ impl PolicyCall {
     }
 
     pub(super) fn push_decision(&mut self, kind: Kind, path: Option<Path>, value: Option<Value>, reason: &str) {
-        let decision = Decision::new(self.config.name.clone(), kind, path, self.printable(reason));
-        self.call_result.decisions.push(Decision { value, mandatory: self.config.mandatory, ..decision });
+        let decision = self.config.decision(kind, path, self.printable(reason));
+        self.call_result.decisions.push(Decision { value, ..decision });
     }
 }
 

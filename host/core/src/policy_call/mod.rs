@@ -20,7 +20,7 @@ pub use settings::with_defaults;
 pub use trace::{Reply, Trace, UsedFact};
 pub use whole_plan::WholePlan;
 
-use crate::decision::Decision;
+use crate::decision::{Decision, Kind};
 use crate::grant::{Grant, Permission};
 use crate::path::{Path, lookup};
 use crate::plan::{ChangeId, Plan};
@@ -37,6 +37,12 @@ pub struct PolicyConfig {
     pub settings: Value,
     pub variables: Arc<BTreeMap<String, String>>,
     pub mandatory: bool,
+}
+
+impl PolicyConfig {
+    pub fn decision(&self, kind: Kind, path: Option<Path>, reason: String) -> Decision {
+        Decision { mandatory: self.mandatory, ..Decision::new(self.name.clone(), kind, path, reason) }
+    }
 }
 
 pub enum Fact {

@@ -8,7 +8,7 @@ use crate::grant::Permission;
 use crate::path::{JsonText, Path, Site, Step, lookup};
 use crate::plan::{Action, Answer, ChangeId, NotTaken, ReplaceOrder, Role};
 use crate::steer::{Subject, View};
-use crate::value::{Value, same};
+use crate::value::{Secret, Value, same};
 
 /// Allows a call a hundred pairs of a type and a path to look up by. An index reads every entry of its type.
 const WORK_PER_INDEX: u64 = 100_000;
@@ -75,6 +75,12 @@ impl PolicyCall {
             "engine" => self.plan.metadata.engine.as_str().into(),
             "workspace" => text(self.plan.metadata.workspace.as_deref()),
             "revealable" => self.require(&Permission::Secrets, id).is_ok().into(),
+            "withheld" => {
+                let view = self.plan.view(id);
+                let is_withheld =
+                    |side: &Value| side.holds_secret() && side.any(&mut |part| *part == Value::Secret(Secret::Hidden));
+                (is_withheld(&view.before) || is_withheld(&view.after)).into()
+            }
             "refreshed" => self.plan.metadata.refreshed.into(),
             "role" => Value::from(match metadata.role {
                 Role::Managed => "managed",
@@ -185,26 +191,48 @@ impl PolicyCall {
 
     pub fn changed(&mut self, id: ChangeId, pattern: &str) -> Result<bool> {
         let view = self.view_of(id);
-        let (sites, in_json) = self.locate(&view, &parse(pattern)?);
-        Ok(sites.iter().any(|site| differs(&view, site)) || in_json.iter().any(JsonText::differs))
+        let pattern = parse(pattern)?;
+        let (sites, in_json) = self.locate(&view, &pattern);
+        let is_seen = sites.iter().any(|site| differs(&view, site)) || in_json.iter().any(JsonText::differs);
+        Ok(is_seen || !self.hidden_changes(id, &view, &pattern).is_empty())
     }
 
-    /// The located spelling of a path, also of one that the object lacks.
-    fn located(&self, id: ChangeId, path: &str) -> Result<Option<Path>> {
+    /// The changing secrets, and the unknowns from the user's code, in which a wildcard or a pick might have matched.
+    pub(super) fn hidden_changes<'a>(&mut self, id: ChangeId, view: &'a View, pattern: &Path) -> Vec<Site<'a>> {
+        if ![&view.before, &view.after].iter().any(|side| side.holds_secret() || side.holds_unknown()) {
+            return Vec::new();
+        }
+        let locator = view.locator();
+        let mut sites = locator.hiding(pattern);
+        self.work += locator.visited();
+        let is_providers =
+            |site: &Site<'_>| site.new == Some(&Value::Unknown) && self.plan.configured(id, &site.path) == Answer::No;
+        sites.retain(|site| differs(view, site) && !is_providers(site));
+        sites
+    }
+
+    /// The place that a path names, also one that the object lacks.
+    fn located(&self, id: ChangeId, path: &str) -> Result<Option<Site<'_>>> {
         let sites = self.plan.view(id).locator().creating(self.plan.metadata.naming).find(&parse(path)?);
-        Ok(sites.into_iter().next().map(|site| site.path))
+        Ok(sites.into_iter().next())
     }
 
     pub fn configured(&self, id: ChangeId, path: &str) -> Result<Answer> {
-        Ok(self.located(id, path)?.map_or(Answer::CannotTell, |path| self.plan.configured(id, &path)))
+        let Some(site) = self.located(id, path)? else { return Ok(Answer::CannotTell) };
+        let is_inside_hidden = site.concealed && matches!(site.new, Some(Value::Unknown | Value::Secret(_)));
+        Ok(match self.plan.configured(id, &site.path) {
+            // The code gives what lies around the place, which may or may not have it.
+            Answer::Yes if is_inside_hidden => Answer::CannotTell,
+            answer => answer,
+        })
     }
 
     pub fn sources(&self, id: ChangeId, path: &str) -> Result<(Vec<ChangeId>, bool)> {
-        let sources = self.located(id, path)?.map(|path| self.plan.sources(id, &path)).unwrap_or_default();
+        let sources = self.located(id, path)?.map(|site| self.plan.sources(id, &site.path)).unwrap_or_default();
         Ok((sources.ids(), sources.complete))
     }
 
-    /// With the empty path, `equals` is a map from paths to their values.
+    /// With the empty path, `equals` is a map from paths to their values. A list of one unknown finds the hidden values.
     pub fn lookup(&mut self, type_pattern: &str, path: &str, equals: &Value) -> Result<Vec<ChangeId>> {
         let conditions = match equals {
             Value::Map(all) if path.is_empty() => {

@@ -12,7 +12,7 @@ pub const RAW_STATE_KEY: &str = "__pulumi_raw_state_delta";
 
 pub(super) const UNKNOWN_TEXT: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// What a preview shows for a secret, unless it is made with `--show-secrets`.
-pub(super) const WITHHELD: &str = "[secret]";
+pub const WITHHELD: &str = "[secret]";
 
 /// One for each type: text, boolean, number, list, asset, archive and object.
 const UNKNOWNS: [&str; 7] = [

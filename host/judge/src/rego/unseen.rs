@@ -17,11 +17,11 @@ use crate::{JudgeContext, Judgement};
 
 const MOST_NAMED: usize = 5;
 
-/// Warns of what the mandatory rules could not see. Returns the vetoes of the rules with `unknown = "veto"`.
+/// Warns of what the mandatory rules could not see, or returns their vetoes of it.
 pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec<Finding>> {
     let JudgeContext { judge, plan, steered, .. } = table.context;
     let cares = |policy: &&&Policy| {
-        policy.level == Level::Mandatory || (policy.vetoes_unknown && policy.level != Level::Advisory)
+        policy.level == Level::Mandatory || (policy.vetoes_in_doubt() && policy.level != Level::Advisory)
     };
     let rules: Vec<&Policy> = table.rules.values().filter(cares).copied().collect();
     if rules.is_empty() {
@@ -34,6 +34,11 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
         judge.asks_again && !too_late.contains(&id) && !is_withheld() && is_proxied()
     };
     let seen_later: BTreeSet<ChangeId> = unseen.keys().copied().filter(|&id| is_seen_later(id)).collect();
+    // Which values Rego reads cannot be known, so the attributes that it names stand for them.
+    let is_named = |id: ChangeId| {
+        unseen[&id].iter().filter_map(Path::attribute).any(|attribute| table.shared.program.names_field(attribute))
+    };
+    let listed = |id: &ChangeId| some_of(unseen[id].iter().map(Path::to_string));
     // One word on each resource is enough, however many rules the table has.
     let (mut vetoes, mut later, mut never) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     for policy in rules {
@@ -41,8 +46,8 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
         for id in selected.map_err(|stop| table.failed(stop.message))? {
             if policy.level == Level::Mandatory && seen_later.contains(&id) {
                 later.insert(id);
-            } else if policy.vetoes_unknown {
-                let reason = format!("cannot tell: the plan does not show {}", unseen[&id]);
+            } else if policy.vetoes_unknown.unwrap_or_else(|| judge.asks_again && is_named(id)) {
+                let reason = format!("cannot tell: the plan does not show {}", listed(&id));
                 vetoes.entry(id).or_insert_with(|| decision_of(policy, Kind::Veto, reason));
             } else {
                 never.insert(id);
@@ -50,7 +55,7 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
         }
     }
     let named =
-        |ids: BTreeSet<ChangeId>| some_of(ids.iter().map(|id| format!("{} ({})", plan[*id].address, unseen[id])));
+        |ids: BTreeSet<ChangeId>| some_of(ids.iter().map(|id| format!("{} ({})", plan[*id].address, listed(id))));
     let name = &table.shared.name;
     if !later.is_empty() {
         judgement.warnings.push(format!(
@@ -69,8 +74,8 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     Ok(vetoes.into_iter().map(|(id, decision)| Finding { id, decision, aside: None }).collect())
 }
 
-/// The changes that will send a value which the plan does not show, each with some of those paths.
-pub(super) fn paths(plan: &Plan, steered: &Steered) -> BTreeMap<ChangeId, String> {
+/// The changes that will send a value which the plan does not show, each with those paths.
+pub(super) fn paths(plan: &Plan, steered: &Steered) -> BTreeMap<ChangeId, Vec<Path>> {
     let of_change = |id: ChangeId| {
         let action = steered.get(id).map_or(plan[id].action, |view| view.action);
         if !plan[id].metadata.role.is_judged() || !matches!(action, Action::Create | Action::Update | Action::Replace) {
@@ -78,7 +83,7 @@ pub(super) fn paths(plan: &Plan, steered: &Steered) -> BTreeMap<ChangeId, String
         }
         let mut paths = Vec::new();
         collect(plan, id, &steered.get(id).unwrap_or_else(|| plan.view(id)).after, &mut Path::default(), &mut paths);
-        (!paths.is_empty()).then(|| (id, some_of(paths.iter().map(Path::to_string))))
+        (!paths.is_empty()).then_some((id, paths))
     };
     plan.ids().filter_map(of_change).collect()
 }

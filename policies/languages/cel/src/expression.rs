@@ -3,27 +3,17 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock};
 
 use cel::parser::PrattParser;
-use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, extensions};
 use diffwarden_sdk::{Change, Value};
 
-use crate::resource::{self, Resource};
-use crate::rewrite::{Reads, SUBJECT, rewrite};
+use crate::evaluate::{Effect, Evaluation};
+use crate::stop::{Cause, Doubt};
 use crate::template::Template;
-use crate::{operators, values};
-
-static ENV: LazyLock<Result<Arc<Env>, DeclarationError>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    for add in [extensions::strings, extensions::lists, extensions::sets, extensions::network, operators::add] {
-        env.add_extension(add)?;
-    }
-    Ok(Arc::new(env))
-});
+use crate::tree::{self, Node, Reads};
 
 thread_local! {
-    static PARSED: RefCell<BTreeMap<String, Rc<(IdedExpr, Reads)>>> = const { RefCell::new(BTreeMap::new()) };
+    static PARSED: RefCell<BTreeMap<String, Rc<(Node, Reads)>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 #[derive(Clone)]
@@ -32,16 +22,12 @@ pub struct Expression {
     key: &'static str,
     start: usize,
     text: String,
-    parsed: Rc<(IdedExpr, Reads)>,
+    parsed: Rc<(Node, Reads)>,
 }
 
 pub enum Outcome {
     Value(Value),
-    /// `unknowns` are the paths of the change's own that were in the way.
-    CannotTell {
-        why: String,
-        unknowns: Vec<String>,
-    },
+    CannotTell(Doubt),
     /// It reads an object that the change does not have.
     Inapplicable,
 }
@@ -55,7 +41,7 @@ fn fault(key: &str, offset: usize, cause: &str) -> String {
 fn position(text: &str, name: &str) -> usize {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let stands_alone = |at: &usize| !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word);
-    text.match_indices(name).map(|(at, _)| at).find(stands_alone).unwrap_or(0)
+    text.match_indices(name).map(|(at, _)| at).find(|at| !name.is_empty() && stands_alone(at)).unwrap_or(0)
 }
 
 pub fn all_in(settings: &Value) -> Result<Vec<Expression>, String> {
@@ -85,38 +71,28 @@ impl Expression {
         &self.parsed.1
     }
 
-    pub fn fault(&self, offset: usize, cause: &str) -> String {
-        fault(self.key, self.start + offset, cause)
-    }
-
     pub fn fault_at(&self, name: &str, cause: &str) -> String {
-        self.fault(position(&self.text, name), cause)
+        fault(self.key, self.start + position(&self.text, name), cause)
     }
 
     pub fn evaluate(&self, change: &Change) -> Result<Outcome, String> {
-        let names = &self.reads().names;
-        // One that asks for the action sees to the missing side itself.
-        if resource::missing_side(change).is_some_and(|side| names.contains(side)) && !names.contains("action") {
-            return Ok(Outcome::Inapplicable);
-        }
-        let mut context = Context::with_env(ENV.clone().map_err(|error| error.to_string())?);
-        context.add_variable_as_val(SUBJECT, Box::new(Resource::Subject(change)));
-        let value = cel::Value::resolve_val(&self.parsed.0, &context).and_then(|value| values::to_sdk(&*value));
-        let unknowns = values::take_unknowns_in_the_way();
-        match value {
-            Ok(value) => Ok(Outcome::Value(value)),
-            Err(ExecutionError::FunctionError { function, message }) => match function.as_str() {
-                values::CANNOT_TELL => Ok(Outcome::CannotTell { why: message, unknowns }),
-                resource::NO_SUCH_SIDE => Ok(Outcome::Inapplicable),
-                name => Err(self.fault_at(name, &message)),
-            },
-            Err(error) => Err(self.fault(0, &explain(&error))),
+        let is_condition = self.key == "if";
+        let effect = if is_condition { Effect::Applies } else { Effect::Either };
+        let stop = match Evaluation::new(change).with_effect(&self.parsed.0, effect).and_then(|value| value.to_sdk()) {
+            Ok(value) => return Ok(Outcome::Value(value)),
+            Err(stop) => stop,
+        };
+        match stop.cause {
+            _ if is_condition && !stop.may_be(true) => Ok(Outcome::Inapplicable),
+            Cause::NoSuchSide => Ok(Outcome::Inapplicable),
+            Cause::CannotTell(doubt) => Ok(Outcome::CannotTell(doubt)),
+            Cause::Error { name, message } => Err(self.fault_at(&name, &message)),
         }
     }
 }
 
-fn parse(text: &str) -> Result<(IdedExpr, Reads), (usize, String)> {
-    let mut tree = PrattParser::new().enable_optional_syntax(true).parse(text).map_err(|errors| {
+fn parse(text: &str) -> Result<(Node, Reads), (usize, String)> {
+    let parsed = PrattParser::new().enable_optional_syntax(true).parse(text).map_err(|errors| {
         let Some(first) = errors.errors.first() else { return (0, "it does not parse".to_owned()) };
         let [line, column] = [first.pos.0, first.pos.1].map(|number| usize::try_from(number - 1).ok());
         let above = line.map_or(text.len(), |line| text.split_inclusive('\n').take(line).map(str::len).sum());
@@ -125,26 +101,5 @@ fn parse(text: &str) -> Result<(IdedExpr, Reads), (usize, String)> {
             format!("syntax error: {}", first.msg.trim_start_matches("Syntax error: ")),
         )
     })?;
-    let env = ENV.clone().map_err(|error| (0, error.to_string()))?;
-    let reads = rewrite(&mut tree, &env).map_err(|(name, cause)| (position(text, &name), cause))?;
-    Ok((tree, reads))
-}
-
-fn explain(error: &ExecutionError) -> String {
-    let (cause, meets_null) = match error {
-        ExecutionError::NoSuchOverload(overload) => {
-            let (name, types) = (overload.function().trim_matches(['_', '@']), overload.argument_types());
-            (
-                format!("`{name}` does not apply to {}", types.join(" and ")),
-                types.iter().any(|name| name == "null_type"),
-            )
-        }
-        ExecutionError::UnsupportedBinaryOperator(name, left, right) => (
-            format!("`{name}` does not apply to {} and {}", left.type_of(), right.type_of()),
-            [left, right].contains(&&cel::Value::Null),
-        ),
-        other => (other.to_string(), false),
-    };
-    let hint = if meets_null { ". An attribute that is not set is null: test it with has() first" } else { "" };
-    cause.replace("null_type", "null") + hint
+    tree::build(&parsed).map_err(|(name, cause)| (position(text, &name), cause))
 }

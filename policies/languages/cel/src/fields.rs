@@ -3,7 +3,7 @@
 use diffwarden_sdk::{Change, Entry, Info, Policy, Result, Value};
 
 use crate::expression;
-use crate::operators::is_spelling;
+use crate::spelling::{Shape, other_spelling};
 
 /// Enough resources to have seen the name that was meant, and the fields of their blocks.
 const SAMPLE_SIZE: usize = 200;
@@ -13,6 +13,10 @@ pub struct Fields;
 
 impl Policy for Fields {
     const INFO: Info = Info::new("fields", "Checks the fields that a rule's expressions read.").rule().whole_plan();
+
+    fn validate(settings: &Value) -> Result {
+        Ok(expression::all_in(settings).map(drop)?)
+    }
 
     fn evaluate(plan: &Change) -> Result {
         let selected = plan.selected();
@@ -63,7 +67,10 @@ fn names_instead(selected: &[Entry], names: &[String]) -> Option<Vec<String>> {
 }
 
 fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    let is_meant =
-        |(key, value): &&(String, Value)| is_spelling(key, name, matches!(value, Value::List(_) | Value::Unknown));
-    object.entries().iter().find(is_meant).map(|(_, value)| value)
+    let under = |key: &str| Some(object.get(key)).filter(|value| !matches!(value, Value::Absent));
+    let shape = |key: &str| match under(key)? {
+        Value::List(_) | Value::Unknown | Value::Secret => Some(Shape::MayBeList),
+        _ => Some(Shape::Other),
+    };
+    under(name).or_else(|| under(&other_spelling(name, None, shape)?))
 }

@@ -1,179 +1,190 @@
-//! What `rewrite` puts in the place of CEL's own operators, and `json`.
+//! The operators and functions that can do without knowing all of an operand.
 
-use cel::common::types::{CelBool, CelInt, CelList, CelMap, CelNull, CelOptional, CelString, DYN_TYPE};
-use cel::common::value::{CowVal, Val};
-use cel::{DeclarationError, Env, ExecutionError};
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use cel::common::ast::operators as named;
 use diffwarden_sdk::Value;
 
-use crate::values::{Hidden, Place, Result, check_known, check_whole, from_sdk};
+use crate::datum::{Datum, Evidence, Map, misfit};
+use crate::spelling::{self, Shape};
+use crate::stop::{Result, Stop, both, decided_by};
+use crate::{library, number};
 
-pub const FIELD: &str = "@field";
-pub const HAS: &str = "@has";
-pub const OPTIONAL: &str = "@optional";
-pub const EQUALS: &str = "@equals";
-pub const IN: &str = "@contained";
-/// The operand, if it holds no unknown and no secret.
-pub const WHOLE: &str = "@whole";
-/// The operand, if its size is known. Null is an empty list.
-pub const ITEMS: &str = "@items";
-
-type Operator = for<'b, 'v> fn(Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>>;
-
-pub fn add(env: &mut Env) -> std::result::Result<(), DeclarationError> {
-    let operators: [(&str, usize, Operator); 8] = [
-        (FIELD, 3, |args| {
-            let is_exact = args[2].downcast_ref::<CelBool>().is_some_and(|flag| *flag.inner());
-            field(&*args[0], &*args[1], is_exact).map(CowVal::Owned)
-        }),
-        (HAS, 1, |args| equal(&*args[0], &CelNull).map(|is_null| flag(!is_null))),
-        (OPTIONAL, 1, |mut args| {
-            Ok(match args.remove(0) {
-                value if value.downcast_ref::<CelOptional>().is_some() => value,
-                value if equal(&*value, &CelNull)? => CowVal::owned(CelOptional::none()),
-                value => CowVal::owned(CelOptional::of(value.into_owned())),
-            })
-        }),
-        (EQUALS, 2, |args| equal(&*args[0], &*args[1]).map(flag)),
-        (IN, 2, |args| is_in(&*args[0], &*args[1]).map(flag)),
-        (WHOLE, 1, |mut args| check_whole(&*args[0]).map(|()| args.remove(0))),
-        (ITEMS, 1, |mut args| {
-            check_known(&*args[0])?;
-            Ok(if is_null(&*args[0]) { CowVal::owned(CelList::from(Vec::new())) } else { args.remove(0) })
-        }),
-        ("json", 1, |mut args| {
-            // One engine takes an object where another takes its text.
-            let Some(text) = args[0].downcast_ref::<CelString>() else { return Ok(args.remove(0)) };
+/// A method's first operand is its target.
+pub fn call(name: &str, is_method: bool, operands: &[Datum]) -> Result<Datum> {
+    let by_the_library = || library::call(name, is_method, operands);
+    match (name, operands) {
+        (named::EQUALS, [left, right]) => equal(left, right).map(Datum::Bool),
+        (named::NOT_EQUALS, [left, right]) => equal(left, right).map(|is_equal| Datum::Bool(!is_equal)),
+        (named::LESS | named::LESS_EQUALS | named::GREATER | named::GREATER_EQUALS, [left, right]) => {
+            compare(name, left, right).map(Datum::Bool)
+        }
+        (named::IN, [item, container]) => is_in(item, container).map(Datum::Bool),
+        (named::ADD, [Datum::List(left), Datum::List(right)]) => {
+            Ok(Datum::List(left.iter().chain(right.iter()).cloned().collect()))
+        }
+        ("size", [operand]) => size(operand).map_or_else(by_the_library, Ok),
+        ("dyn", [operand]) => Ok(operand.clone()),
+        ("hasValue", [Datum::Optional(inner)]) => Ok(Datum::Bool(inner.is_some())),
+        ("value", [Datum::Optional(Some(inner))]) => Ok((**inner).clone()),
+        ("string", [Datum::Decimal(digits)]) => Ok(Datum::Text(digits.clone())),
+        ("double" | "uint", [Datum::Decimal(digits)]) => library::call(name, false, &[Datum::Text(digits.clone())]),
+        ("json", [Datum::Text(text)]) => {
             let document = if text.is_empty() { Some(Value::Null) } else { Value::from_json(text) };
-            let document = document.ok_or_else(|| ExecutionError::function_error("json", "the text is not JSON"))?;
-            Ok(CowVal::Owned(from_sdk(document, &Place::default())))
+            document.map(Datum::plain).ok_or_else(|| Stop::error(name, "the text is not JSON"))
+        }
+        // One engine takes an object where another takes its text. A hidden text may hold `null`.
+        ("json", [operand]) => operand.known().cloned(),
+        _ => by_the_library(),
+    }
+}
+
+fn size(operand: &Datum) -> Option<Datum> {
+    let count = match operand {
+        Datum::Null => 0,
+        Datum::List(items) => items.len(),
+        Datum::Map(map) => map.entries.len(),
+        Datum::Text(text) => text.chars().count(),
+        Datum::Hidden(hidden) => {
+            let Evidence::Members(members, others) = &hidden.evidence else { return None };
+            let between = Evidence::Between(members.len() as i64, (members.len() + others) as i64);
+            return Some(Datum::hidden(hidden.doubt.clone(), between));
+        }
+        _ => return None,
+    };
+    Some(Datum::Int(count as i64))
+}
+
+/// What is not there is null. A block is the same as a list of one. A key that `is_exact` has no other spelling.
+pub fn field(value: &Datum, key: &Datum, is_exact: bool) -> Result<Datum> {
+    match (value, key.known()?) {
+        (Datum::Null, _) => Ok(Datum::Null),
+        // That a secret is there says nothing of what is in it.
+        (Datum::Hidden(hidden), _) => Ok(Datum::hidden(hidden.doubt.clone(), Evidence::Nothing)),
+        (Datum::Optional(inner), _) => {
+            optional(inner.as_ref().map_or(Ok(Datum::Null), |inner| field(inner, key, is_exact))?)
+        }
+        (Datum::Resource(resource), Datum::Text(name)) => resource.field(name),
+        (Datum::List(items), Datum::Text(name)) => match &items[..] {
+            [] => Ok(Datum::Null),
+            [only] => field(only, key, is_exact),
+            _ => Err(Stop::error(name, format!("`{name}` is asked of several elements. Use exists() or all()"))),
+        },
+        (Datum::List(items), _) => {
+            let is_whole = !matches!(key, Datum::Double(number) if number.fract() != 0.0);
+            let position = key.digits().filter(|_| is_whole).and_then(|digits| digits.parse::<f64>().ok());
+            let position = position.ok_or_else(|| misfit("a position in a list is a whole number, not a", &[key]))?;
+            Ok(items.get(position as usize).filter(|_| position >= 0.0).cloned().unwrap_or(Datum::Null))
+        }
+        (Datum::Map(map), _) => Ok(match (map.get(key), key) {
+            (Some(found), _) => found.clone(),
+            (None, Datum::Int(0)) => value.clone(),
+            (None, Datum::Text(name)) if !is_exact => in_another_spelling(map, name).cloned().unwrap_or(Datum::Null),
+            (None, _) => Datum::Null,
         }),
-    ];
-    operators.into_iter().try_for_each(|(name, count, operator)| {
-        env.add_overload(name, name, (0..count).map(|_| DYN_TYPE).collect::<Vec<_>>(), operator)
-    })
+        _ => {
+            let name = if let Datum::Text(name) = key { name } else { "" };
+            Err(Stop::error(name, format!("a value of the type {} has no fields or elements", value.type_name())))
+        }
+    }
 }
 
-fn flag<'b, 'v>(flag: bool) -> CowVal<'b, 'v> {
-    CowVal::owned(CelBool::from(flag))
-}
-
-fn is_null(value: &dyn Val) -> bool {
-    value.downcast_ref::<CelNull>().is_some()
-}
-
-/// Whether the keys of a map of this name are the user's data, and so have one spelling.
-pub fn holds_data(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["annotations", "data", "env", "labels", "parameters", "tags", "tags_all", "tagsall", "variables"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
-}
-
-/// Whether a key is another engine's spelling of a name. Only a list may be in the plural.
-pub fn is_spelling(key: &str, name: &str, is_list: bool) -> bool {
-    let camel = |name: &str| {
-        let capitalised =
-            |word: &str| word.get(..1).unwrap_or_default().to_ascii_uppercase() + word.get(1..).unwrap_or(word);
-        let (first, rest) = name.split_once('_').unwrap_or((name, ""));
-        first.to_owned() + &rest.split('_').map(capitalised).collect::<String>()
+fn in_another_spelling<'a>(map: &'a Map, name: &str) -> Option<&'a Datum> {
+    let shape = |key: &str| match map.get(&key.into())? {
+        Datum::List(_) | Datum::Hidden(_) => Some(Shape::MayBeList),
+        _ => Some(Shape::Other),
     };
-    let is_plural = |many: &str, one: &str| {
-        matches!(many.strip_prefix(one), Some("s" | "es"))
-            || many.strip_suffix("ies").is_some_and(|stem| one.strip_suffix('y') == Some(stem))
-    };
-    key.bytes().next() == name.bytes().next() && {
-        let (key, name) = (camel(key), camel(name));
-        key == name || (is_list && (is_plural(&key, &name) || is_plural(&name, &key)))
+    map.get(&spelling::other_spelling(name, map.name.as_deref(), shape)?.as_str().into())
+}
+
+pub fn is_set(value: &Datum) -> Result<bool> {
+    if let Datum::Optional(inner) = value {
+        Ok(inner.is_some())
+    } else {
+        equal(value, &Datum::Null).map(|is_null| !is_null)
     }
 }
 
-/// What is not there is null. A block is the same as a list of one.
-fn field<'v>(value: &(dyn Val + 'v), key: &dyn Val, is_exact: bool) -> Result<Box<dyn Val + 'v>> {
-    check_known(key)?;
-    let (name, null) =
-        (key.downcast_ref::<CelString>().map(CelString::inner), || Ok(Box::new(CelNull) as Box<dyn Val>));
-    if is_null(value) || value.downcast_ref::<Hidden>().is_some() {
-        return Ok(value.clone_as_boxed());
+pub fn optional(value: Datum) -> Result<Datum> {
+    if matches!(value, Datum::Optional(_)) {
+        return Ok(value);
     }
-    if let Some(optional) = value.downcast_ref::<CelOptional>() {
-        let found = optional.option().map(|inner| field(inner, key, is_exact)).transpose()?;
-        return Ok(Box::new(CelOptional::from(found.filter(|found| !is_null(found.as_ref())))));
-    }
-    if let Some((list, name)) = value.downcast_ref::<CelList>().zip(name) {
-        return match list.inner() {
-            [] => null(),
-            [only] => field(only.as_ref(), key, is_exact),
-            _ => Err(ExecutionError::function_error(
-                name,
-                format!("`{name}` is asked of several elements. Use exists() or all()"),
-            )),
-        };
-    }
-    let Some(indexer) = value.as_indexer() else {
-        let cause = format!("a value of the type {} has no fields or elements", value.get_type().name());
-        return Err(ExecutionError::function_error(name.unwrap_or_default(), cause));
-    };
-    match (indexer.get(key), value.downcast_ref::<CelMap>(), name) {
-        (Ok(found), ..) => Ok(found.into_owned()),
-        (Err(_), Some(_), None) if key.equals(&CelInt::from(0)) => Ok(value.clone_as_boxed()),
-        (Err(_), Some(map), Some(name)) if !is_exact => {
-            if let Some((first, rest)) = name.split_once('.') {
-                return field(field(value, &CelString::from(first), false)?.as_ref(), &CelString::from(rest), false);
+    Ok(Datum::Optional(is_set(&value)?.then(|| Rc::new(value))))
+}
+
+fn equal(left: &Datum, right: &Datum) -> Result<bool> {
+    match (left, right) {
+        (Datum::Hidden(hidden), other) | (other, Datum::Hidden(hidden)) => match (&hidden.evidence, other) {
+            (Evidence::NotNull | Evidence::Members(..) | Evidence::Between(..), Datum::Null) => Ok(false),
+            (Evidence::Between(least, most), Datum::Int(count)) if count < least || count > most => Ok(false),
+            _ => both(left.known(), right.known()).map(|_| false),
+        },
+        (Datum::Null, other) | (other, Datum::Null) => Ok(matches!(other, Datum::Null)),
+        (Datum::Bool(left), Datum::Bool(right)) => Ok(left == right),
+        (Datum::Text(left), Datum::Text(right)) => Ok(left == right),
+        (Datum::List(left), Datum::List(right)) if left.len() == right.len() => {
+            decided_by(false, left.iter().zip(right.iter()).map(|(left, right)| equal(left, right)))
+        }
+        (Datum::Map(left), Datum::Map(right)) if left.entries.len() == right.entries.len() => {
+            let pairs = left.entries.iter().map(|(key, value)| (value, right.get(&key.datum())));
+            decided_by(false, pairs.map(|(value, other)| other.map_or(Ok(false), |other| equal(value, other))))
+        }
+        (Datum::Optional(Some(left)), Datum::Optional(Some(right))) => equal(left, right),
+        (Datum::Optional(None), Datum::Optional(None)) => Ok(true),
+        (Datum::Resource(left), Datum::Resource(right)) => equal(&left.field("address")?, &right.field("address")?),
+        _ => match exact_order(left, right) {
+            Some(order) => Ok(order.is_eq()),
+            None if [left, right]
+                .iter()
+                .all(|one| matches!(one, Datum::Int(_) | Datum::UInt(_) | Datum::Double(_) | Datum::Opaque(_))) =>
+            {
+                library::call(named::EQUALS, false, &[left.clone(), right.clone()])?.as_bool()
             }
-            let found = map.iter().find(|(key, value)| {
-                let is_list = value.downcast_ref::<CelList>().is_some() || value.downcast_ref::<Hidden>().is_some();
-                key.inner().downcast_ref::<CelString>().is_some_and(|key| is_spelling(key, name, is_list))
-            });
-            found.map_or_else(null, |(_, value)| Ok(value.clone()))
-        }
-        (Err(ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_)), ..) => null(),
-        (Err(error), ..) => Err(error),
+            None => Ok(false),
+        },
     }
 }
 
-/// `wanted` if any answer is that, whatever the errors among the others.
-fn decided_by(wanted: bool, answers: impl Iterator<Item = Result<bool>>) -> Result<bool> {
-    let mut outcome = Ok(!wanted);
-    for answer in answers {
-        match answer {
-            Ok(answer) if answer == wanted => return Ok(wanted),
-            Ok(_) => {}
-            Err(error) => outcome = Err(error),
-        }
+fn exact_order(left: &Datum, right: &Datum) -> Option<Ordering> {
+    match (left, right) {
+        (Datum::Int(left), Datum::Int(right)) => Some(left.cmp(right)),
+        (Datum::Decimal(_), _) | (_, Datum::Decimal(_)) => Some(number::compare(&left.digits()?, &right.digits()?)),
+        _ => None,
     }
-    outcome
 }
 
-fn equal(left: &dyn Val, right: &dyn Val) -> Result<bool> {
-    let is_secret = |value: &dyn Val| value.downcast_ref::<Hidden>().is_some_and(|hidden| hidden.is_secret);
-    if (is_secret(left) && is_null(right)) || (is_null(left) && is_secret(right)) {
-        return Ok(false);
+fn compare(operator: &str, left: &Datum, right: &Datum) -> Result<bool> {
+    let bounds = |operand: &Datum| match operand {
+        Datum::Hidden(hidden) => match hidden.evidence {
+            Evidence::Between(least, most) => Some([least, most].map(Datum::Int)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let at_the_bounds = match (bounds(left), bounds(right)) {
+        (Some(bounds), None) => Some(bounds.map(|bound| compare(operator, &bound, right))),
+        (None, Some(bounds)) => Some(bounds.map(|bound| compare(operator, left, &bound))),
+        _ => None,
+    };
+    match (at_the_bounds, exact_order(left, right)) {
+        (Some([Ok(one), Ok(other)]), _) if one == other => Ok(one),
+        (_, Some(order)) => Ok(match operator {
+            named::LESS => order.is_lt(),
+            named::LESS_EQUALS => order.is_le(),
+            named::GREATER => order.is_gt(),
+            _ => order.is_ge(),
+        }),
+        _ => library::call(operator, false, &[left.clone(), right.clone()])?.as_bool(),
     }
-    check_known(left).and(check_known(right))?;
-    if let Some((left, right)) = left.downcast_ref::<CelList>().zip(right.downcast_ref::<CelList>()) {
-        let pairs = left.iter().zip(right.iter()).map(|(left, right)| equal(left.as_ref(), right.as_ref()));
-        return if left.len() == right.len() { decided_by(false, pairs) } else { Ok(false) };
-    }
-    if let Some((left, other)) = left.downcast_ref::<CelMap>().zip(right.downcast_ref::<CelMap>()) {
-        let pairs = left.iter().map(|(key, value)| {
-            other.inner().get(key).map_or(Ok(false), |other| equal(value.as_ref(), other.as_ref()))
-        });
-        return if left.len() == other.len() { decided_by(false, pairs) } else { Ok(false) };
-    }
-    let is_optional = |value: &dyn Val| value.downcast_ref::<CelOptional>().is_some();
-    [left, right].into_iter().filter(|value| is_optional(*value)).try_for_each(check_whole)?;
-    Ok(left.equals(right))
 }
 
-fn is_in(item: &dyn Val, container: &dyn Val) -> Result<bool> {
-    check_known(container)?;
-    match container.downcast_ref::<CelList>() {
-        Some(list) => decided_by(true, list.iter().map(|other| equal(item, other.as_ref()))),
-        None if is_null(container) => Ok(false),
-        None => {
-            let types = || [item, container].map(|value| value.get_type().name().to_owned()).into();
-            check_known(item)?;
-            container.as_container().ok_or_else(|| ExecutionError::no_such_overload("in", types()))?.contains(item)
-        }
+fn is_in(item: &Datum, container: &Datum) -> Result<bool> {
+    match container {
+        Datum::Null => Ok(false),
+        Datum::List(items) => decided_by(true, items.iter().map(|other| equal(item, other))),
+        Datum::Map(map) => Ok(map.get(item.known()?).is_some()),
+        _ => both(item.known(), container.known())
+            .and_then(|_| Err(misfit("`in` does not apply to", &[item, container]))),
     }
 }

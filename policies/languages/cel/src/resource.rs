@@ -1,192 +1,265 @@
 //! The names and functions through which an expression reads its change, and the plan around it.
+//!
+//! Each read is kept for the rest of the evaluation, since a macro asks again at every turn.
 
-use std::fmt;
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use cel::ExecutionError;
-use cel::common::traits::Indexer;
-use cel::common::types::{CelList, CelTimestamp, Kind, Type};
-use cel::common::value::{CowVal, Val};
+use cel::common::types::CelTimestamp;
 use diffwarden_sdk::{Action, Answer, Change, Entry, Value};
 
-use crate::values::{Place, Result, cannot_tell, from_sdk, to_sdk};
+use crate::datum::{Datum, Evidence, Place};
+use crate::evaluate::Effect;
+use crate::stop::{Cause, Result, Stop, all_of, both};
 
-pub const SIDES: [&str; 2] = ["before", "after"];
 pub const NAMES: [&str; 9] = ["action", "address", "after", "before", "now", "stack", "type", "vars", "workspace"];
 pub const FUNCTIONS: [&str; 7] =
     ["changed", "configured", "dependencies", "dependents", "fact", "is_type", "resources"];
-/// The function that an error names where the change lacks the object that is read.
-pub const NO_SUCH_SIDE: &str = "@no-such-side";
 
-#[derive(Clone)]
-pub enum Resource<'a> {
-    /// Its keys are lists: a name or a function, and the arguments.
-    Subject(&'a Change<'a>),
-    Other(Arc<Entry>),
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Before,
+    After,
 }
 
-pub fn missing_side(entry: &Entry) -> Option<&'static str> {
-    match entry.action() {
-        Action::Create => Some("before"),
-        Action::Delete | Action::Forget => Some("after"),
-        Action::NoOp | Action::Update | Action::Replace | Action::Read => None,
+impl Side {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Before, Self::After].into_iter().find(|side| side.name() == name)
     }
-}
 
-fn plain<'v>(value: impl Into<Value>) -> Box<dyn Val + 'v> {
-    from_sdk(value.into(), &Place::default())
-}
+    pub fn name(self) -> &'static str {
+        if self == Self::Before { "before" } else { "after" }
+    }
 
-fn managed<'v>(entries: Vec<Entry>) -> Box<dyn Val + 'v> {
-    let managed = entries.into_iter().filter(|entry| entry.property("role").as_str() == Some("managed"));
-    Box::new(CelList::from(
-        managed.map(|entry| Box::new(Resource::Other(Arc::new(entry))) as Box<dyn Val>).collect::<Vec<_>>(),
-    ))
-}
-
-/// `name` is a field of a resource, or a side and one of its attributes.
-fn field<'v>(entry: &Entry, name: &str, is_subject: bool) -> Result<Box<dyn Val + 'v>> {
-    let (side, path) = name.split_once('.').unwrap_or((name, ""));
-    let mut value = match side {
-        "address" => return Ok(plain(entry.address())),
-        "type" => return Ok(plain(entry.type_name())),
-        "action" => return Ok(plain(entry.action().name())),
-        _ if is_subject && missing_side(entry) == Some(side) => {
-            return Err(ExecutionError::function_error(NO_SUCH_SIDE, ""));
+    fn read(self, entry: &Entry, path: &str, is_subject: bool) -> Datum {
+        let mut value = if self == Self::Before { entry.before(path) } else { entry.after(path) };
+        if value.is_visible() {
+            return Datum::from_sdk(value, Some(path.into()), &Place::default());
         }
-        "before" => entry.before(path),
-        "after" => entry.after(path),
-        _ => {
-            let cause = format!("a resource has no `{name}`. It has address, type, action, before and after");
-            return Err(ExecutionError::function_error(name, cause));
+        if entry.is("revealable") {
+            value = if self == Self::Before { entry.reveal_before(path) } else { entry.reveal_after(path) };
         }
-    };
-    if value.is_visible() {
-        return Ok(plain(value));
+        let owner = if is_subject { String::new() } else { format!("{}: ", entry.address()) };
+        let is_inside_a_secret = matches!(value, Value::Secret) && entry.find(path).is_empty();
+        let place = Place {
+            root: format!("{owner}{}.", self.name()),
+            path: path.to_owned(),
+            is_inside: false,
+            is_own: is_subject && self == Self::After,
+            may_be_null: is_inside_a_secret || entry.is("withheld"),
+        };
+        Datum::from_sdk(value, Some(path.into()), &place)
     }
-    if entry.is("revealable") {
-        value = if side == "before" { entry.reveal_before(path) } else { entry.reveal_after(path) };
-    }
-    let owner = if is_subject { String::new() } else { format!("{}: ", entry.address()) };
-    let place = Place {
-        root: format!("{owner}{side}."),
-        path: path.to_owned(),
-        is_inside: false,
-        is_own: is_subject && side == "after",
-    };
-    Ok(from_sdk(value, &place))
 }
 
-fn variable<'v>(change: &Change, name: &str) -> Result<Box<dyn Val + 'v>> {
-    let unset =
-        || format!("the variable {name} is not set. Pass --var {name}=VALUE, or give it a default under [vars]");
-    change.variable(name).map(plain).ok_or_else(|| ExecutionError::function_error(name, unset()))
+#[derive(Default)]
+struct Attributes(RefCell<BTreeMap<(Side, Rc<str>), Datum>>);
+
+impl Attributes {
+    fn get(&self, entry: &Entry, side: Side, name: &Rc<str>, is_subject: bool) -> Datum {
+        self.0.borrow_mut().entry((side, name.clone())).or_insert_with(|| side.read(entry, name, is_subject)).clone()
+    }
 }
 
-fn of_subject<'v>(change: &Change, name: &str, arguments: &[Value]) -> Result<Box<dyn Val + 'v>> {
-    let fact = |name: &str, arguments: &Value| {
-        change.fact(name, arguments).ok_or_else(|| cannot_tell(format!("the fact {name} was not looked up")))
-    };
-    Ok(match (name, arguments) {
-        ("changed", [Value::Text(path)]) => plain(change.changed(path)),
-        ("configured", [Value::Text(path)]) => match change.configured(path) {
-            Answer::CannotTell => {
-                return Err(cannot_tell(format!("the plan does not show whether the code sets {path}")));
+/// A resource other than the one under judgement, or that one as an element of a list.
+pub struct Resource(Entry, Attributes);
+
+impl Resource {
+    pub fn attribute(&self, side: Side, name: &Rc<str>) -> Datum {
+        self.1.get(&self.0, side, name, false)
+    }
+
+    pub fn field(&self, name: &str) -> Result<Datum> {
+        Side::named(name).map(|side| self.attribute(side, &"".into())).or_else(|| identity(&self.0, name)).ok_or_else(
+            || Stop::error(name, format!("a resource has no `{name}`. It has address, type, action, before and after")),
+        )
+    }
+}
+
+fn identity(entry: &Entry, name: &str) -> Option<Datum> {
+    match name {
+        "address" => Some(entry.address().as_str().into()),
+        "type" => Some(entry.type_name().as_str().into()),
+        "action" => Some(entry.action().name().into()),
+        _ => None,
+    }
+}
+
+fn is_managed(entry: &Entry) -> bool {
+    entry.property("role").as_str() == Some("managed")
+}
+
+fn managed(entries: impl IntoIterator<Item = Entry>) -> Rc<[Datum]> {
+    let resource = |entry| Datum::Resource(Rc::new(Resource(entry, Attributes::default())));
+    entries.into_iter().filter(is_managed).map(resource).collect()
+}
+
+/// The change under judgement.
+pub struct Subject<'a> {
+    change: &'a Change<'a>,
+    attributes: Attributes,
+    /// The lists of resources and the facts, by the text of their call.
+    called: BTreeMap<String, Result<Datum>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(change: &'a Change<'a>) -> Self {
+        Self { change, attributes: Attributes::default(), called: BTreeMap::new() }
+    }
+
+    pub fn attribute(&self, side: Side, name: &Rc<str>) -> Result<Datum> {
+        let value = self.attributes.get(self.change, side, name, true);
+        if matches!(value, Datum::Null) && self.lacks(side) { Err(Stop::NO_SUCH_SIDE) } else { Ok(value) }
+    }
+
+    fn lacks(&self, side: Side) -> bool {
+        match self.change.action() {
+            Action::Create => side == Side::Before,
+            Action::Delete | Action::Forget => side == Side::After,
+            Action::NoOp | Action::Update | Action::Replace | Action::Read => false,
+        }
+    }
+
+    pub fn get(&mut self, name: &str, arguments: &[Datum], effect: Effect) -> Result<Datum> {
+        if let Some(side) = Side::named(name) {
+            return if self.lacks(side) { Err(Stop::NO_SUCH_SIDE) } else { self.attribute(side, &"".into()) };
+        }
+        let arguments = all_of(arguments.iter().map(Datum::to_sdk))?;
+        if !matches!(name, "resources" | "dependencies" | "dependents" | "fact" | "now") {
+            return self.ask(name, &arguments, effect);
+        }
+        let call = format!("{name}{arguments:?}");
+        let result = self.called.get(&call).cloned().unwrap_or_else(|| self.ask(name, &arguments, effect));
+        self.called.insert(call, result.clone());
+        result
+    }
+
+    fn ask(&self, name: &str, arguments: &[Value], effect: Effect) -> Result<Datum> {
+        let change = self.change;
+        let fact = |name: &str, arguments: &Value| {
+            change.fact(name, arguments).ok_or_else(|| Stop::cannot_tell(format!("the fact {name} was not looked up")))
+        };
+        match (name, arguments) {
+            ("changed", [Value::Text(path)]) => self.changed(path, effect).map(Datum::Bool),
+            ("configured", [Value::Text(path)]) => match change.configured(path) {
+                Answer::CannotTell => {
+                    Err(Stop::cannot_tell(format!("the plan does not show whether the code sets {path}")))
+                }
+                answer => Ok(Datum::Bool(answer == Answer::Yes)),
+            },
+            ("is_type", [Value::Text(pattern)]) => Ok(Datum::Bool(change.is_type(pattern))),
+            ("fact", [Value::Text(name), arguments]) => {
+                let place = Place { root: format!("the fact {name}: "), ..Place::default() };
+                Ok(Datum::from_sdk(fact(name, arguments)?, None, &place))
             }
-            answer => plain(answer == Answer::Yes),
-        },
-        ("is_type", [Value::Text(pattern)]) => plain(change.is_type(pattern)),
-        ("fact", [Value::Text(name), arguments]) => plain(fact(name, arguments)?),
-        ("resources", [Value::Text(pattern)]) => managed(change.of_type(pattern)),
-        ("resources", [Value::Text(pattern), Value::Text(path), equals]) => {
-            managed(change.lookup(pattern, path, equals))
-        }
-        ("dependencies" | "dependents", [Value::Text(pattern)]) => {
-            let related = if name == "dependents" { change.dependents() } else { change.dependencies() };
-            managed(related.into_iter().filter(|entry| entry.is_type(pattern)).collect())
-        }
-        ("vars[]", [Value::Text(name)]) => variable(change, name)?,
-        ("in vars", [Value::Text(name)]) => plain(change.variable(name).is_some()),
-        ("vars", _) => return Err(ExecutionError::function_error(name, "name one variable, as in `vars.env`")),
-        ("now", []) => {
-            let time = chrono::DateTime::parse_from_rfc3339(fact(name, &Value::map([]))?.as_str().unwrap_or_default());
-            let time = time.map_err(|_| ExecutionError::function_error(name, "the fact `now` is no RFC 3339 time"))?;
-            Box::new(CelTimestamp::from(time))
-        }
-        ("workspace" | "stack", []) => match change.property("workspace") {
-            Value::Text(workspace) => plain(workspace),
-            _ => {
-                return Err(cannot_tell(
+            ("resources", [Value::Text(pattern)]) => Ok(Datum::List(managed(change.of_type(pattern)))),
+            ("resources", [Value::Text(pattern), Value::Text(path), equals]) => self.with_value(pattern, path, equals),
+            ("dependencies" | "dependents", [Value::Text(pattern)]) => {
+                let related = if name == "dependents" { change.dependents() } else { change.dependencies() };
+                Ok(Datum::List(managed(related.into_iter().filter(|entry| entry.is_type(pattern)))))
+            }
+            ("vars?", [Value::Text(name)]) => Ok(Datum::plain(change.variable(name).into())),
+            ("vars", [Value::Text(name)]) => change.variable(name).map(|text| text.as_str().into()).ok_or_else(|| {
+                let remedy = format!("Pass --var {name}=VALUE, or give it a default under [vars]");
+                Stop::error(name, format!("the variable {name} is not set. {remedy}"))
+            }),
+            ("vars" | "vars?", _) => Err(Stop::error("vars", "name one variable, as in `vars.env`")),
+            ("now", []) => {
+                let time =
+                    chrono::DateTime::parse_from_rfc3339(fact(name, &Value::map([]))?.as_str().unwrap_or_default());
+                let time = time.map_err(|_| Stop::error(name, "the fact `now` is no RFC 3339 time"))?;
+                Ok(Datum::Opaque(Rc::new(CelTimestamp::from(time))))
+            }
+            ("workspace" | "stack", []) => match change.property("workspace") {
+                Value::Text(workspace) => Ok(workspace.as_str().into()),
+                _ => Err(Stop::cannot_tell(
                     "the plan does not name its workspace, and TF_WORKSPACE is not set".to_owned(),
-                ));
-            }
-        },
-        (_, []) if !FUNCTIONS.contains(&name) => {
-            match name.strip_prefix("vars.").map(|name| (name, name.strip_suffix('?'))) {
-                Some((_, Some(tested))) => plain(change.variable(tested)),
-                Some((name, None)) => variable(change, name)?,
-                None => field(change, name, true)?,
+                )),
+            },
+            _ => identity(change, name)
+                .ok_or_else(|| Stop::error(name, format!("`{name}` takes other arguments; see docs/rules.md"))),
+        }
+    }
+
+    /// A plan shows an unknown as a change, and a secret as a change of all that is in it. That is reason enough to
+    /// apply a rule, and none to spare a resource.
+    fn changed(&self, pattern: &str, effect: Effect) -> Result<bool> {
+        let (change, is_changed) = (self.change, self.change.changed(pattern));
+        if !is_changed || effect == Effect::Applies {
+            return Ok(is_changed);
+        }
+        let places = change.find(pattern);
+        let differing = places.iter().filter(|path| change.changed(path));
+        let mut doubts = Vec::new();
+        for path in differing {
+            match Side::After.read(change, path, true).to_sdk() {
+                Err(stop) if matches!(&stop.cause, Cause::CannotTell(doubt) if !doubt.own_unknowns.is_empty()) => {
+                    doubts.push(stop);
+                }
+                _ => return Ok(true),
             }
         }
-        _ => {
-            return Err(ExecutionError::function_error(
-                name,
-                format!("`{name}` takes other arguments; see docs/rules.md"),
-            ));
-        }
-    })
-}
+        let around = || {
+            let before_wildcards = pattern.split('*').next().unwrap_or_default().trim_end_matches(['.', '[']);
+            let [before, after] =
+                [Side::Before, Side::After].map(|side| Side::read(side, change, before_wildcards, true).to_sdk());
+            both(after, before)
+                .err()
+                .unwrap_or_else(|| Stop::cannot_tell(format!("the plan does not show what changes in {pattern}")))
+        };
+        Err(doubts.into_iter().reduce(Stop::and_also).unwrap_or_else(around))
+    }
 
-impl Indexer for Resource<'_> {
-    fn get<'b, 'v>(&'b self, key: &dyn Val) -> Result<CowVal<'b, 'v>>
-    where
-        Self: 'v,
-    {
-        match (self, to_sdk(key)?) {
-            (Self::Subject(change), Value::List(call)) if !call.is_empty() => {
-                of_subject(change, call[0].as_str().unwrap_or_default(), &call[1..])
+    /// The index has no hidden values, so the resources that have one there are read.
+    fn with_value(&self, pattern: &str, path: &str, equals: &Value) -> Result<Datum> {
+        let mut found = self.change.lookup(pattern, path, equals);
+        let mut open = self.change.lookup(pattern, path, &Value::List(vec![Value::Unknown]));
+        if !open.is_empty() {
+            let certain: BTreeSet<String> = found.iter().map(Entry::address).collect();
+            open.retain(|entry| certain.is_empty() || !certain.contains(&entry.address()));
+        }
+        let mut open = open.into_iter();
+        while let Some(entry) = open.next() {
+            match self.has_value(&entry, path, equals) {
+                Ok(has_it) => found.extend(has_it.then_some(entry)),
+                Err(Stop { cause: Cause::CannotTell(doubt), .. }) => {
+                    return Ok(Datum::hidden(doubt, Evidence::Members(managed(found), open.len() + 1)));
+                }
+                Err(stop) => return Err(stop),
             }
-            (Self::Other(entry), Value::Text(name)) => field(entry, &name, false),
-            _ => Err(ExecutionError::function_error("", "a resource is no list")),
         }
-        .map(CowVal::Owned)
+        Ok(Datum::List(managed(found)))
     }
 
-    fn steal<'v>(self: Box<Self>, key: &dyn Val) -> Result<Box<dyn Val + 'v>>
-    where
-        Self: 'v,
-    {
-        self.get(key).map(CowVal::into_owned)
+    fn has_value(&self, entry: &Entry, pattern: &str, equals: &Value) -> Result<bool> {
+        if let (true, Value::Map(all)) = (pattern.is_empty(), equals) {
+            return crate::stop::decided_by(false, all.iter().map(|(path, value)| self.has_value(entry, path, value)));
+        }
+        let is_subject = entry.address() == self.change.address();
+        let (start, has_wildcard) = match pattern.split_once('*') {
+            Some((start, _)) => (start.trim_end_matches(['.', '[']), true),
+            None => (pattern, false),
+        };
+        let on_a_side = [Side::Before, Side::After].map(|side| {
+            let value = side.read(entry, start, is_subject).to_sdk()?;
+            if !has_wildcard {
+                return Ok(value == *equals);
+            }
+            let is_equal = |path: &String| side.read(entry, path, is_subject).to_sdk().is_ok_and(|one| one == *equals);
+            match entry.find(pattern).iter().any(is_equal) {
+                // A wildcard does not lead into a secret, with or without the grant.
+                false if holds(&value, equals) => {
+                    Err(Stop::cannot_tell(format!("{}: {start} is hidden", entry.address())))
+                }
+                has_it => Ok(has_it),
+            }
+        });
+        if is_managed(entry) { crate::stop::decided_by(true, on_a_side) } else { Ok(false) }
     }
 }
 
-impl Val for Resource<'_> {
-    fn get_type(&self) -> &Type {
-        Self::cel_type()
-    }
-
-    fn cel_type() -> &'static Type {
-        static TYPE: Type = Type::simple_type(Kind::Opaque, "resource");
-        &TYPE
-    }
-
-    fn as_indexer<'b, 'v>(&'b self) -> Option<&'b (dyn Indexer + 'v)>
-    where
-        Self: 'v,
-    {
-        Some(self)
-    }
-
-    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v>
-    where
-        Self: 'v,
-    {
-        Box::new(self.clone())
-    }
-}
-
-impl fmt::Debug for Resource<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a resource")
-    }
+fn holds(value: &Value, scalar: &Value) -> bool {
+    let mut parts = value.items().iter().chain(value.entries().iter().map(|(_, part)| part));
+    value == scalar || parts.any(|part| holds(part, scalar))
 }

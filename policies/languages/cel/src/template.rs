@@ -3,7 +3,6 @@
 use diffwarden_sdk::{Change, Value};
 
 use crate::expression::{Expression, Outcome};
-use crate::values::IS_SECRET;
 
 /// Each text, with the expression that follows it.
 pub struct Template(Vec<(String, Option<Expression>)>);
@@ -41,8 +40,8 @@ impl Template {
         let quote = |expression: &Expression| match expression.evaluate(change) {
             Ok(Outcome::Value(Value::Text(text))) => text,
             Ok(Outcome::Value(value)) => value.to_string(),
-            Ok(Outcome::CannotTell { why, .. }) if why.ends_with(IS_SECRET) => "(sensitive value)".to_owned(),
-            Ok(Outcome::CannotTell { .. }) => "(not known yet)".to_owned(),
+            Ok(Outcome::CannotTell(doubt)) if doubt.is_secret => "(sensitive value)".to_owned(),
+            Ok(Outcome::CannotTell(_)) => "(not known yet)".to_owned(),
             Ok(Outcome::Inapplicable) => "(none)".to_owned(),
             Err(error) => format!("({})", error.split_once(": ").map_or(error.as_str(), |(_, cause)| cause)),
         };

@@ -12,6 +12,7 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
+use diffwarden_judge::deferred::{Guard, LateGuards};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_support::failure::{Failure, Result};
@@ -32,6 +33,7 @@ pub struct ApprovedPreview {
     pub plan: Arc<Plan>,
     notes: Arc<Notes>,
     secrecy: Arc<Secrecy>,
+    late_guards: LateGuards,
     /// All of its steps in their order, if a policy judges the plan as a whole.
     whole: Option<Vec<Step>>,
     /// The replacements that the preview could not show and the guards have let through, by URN.
@@ -58,6 +60,7 @@ impl ApprovedPreview {
         judge: Arc<Judge>,
         all_steps: Vec<Step>,
         plan: Arc<Plan>,
+        guards: Vec<Guard>,
         notes: Arc<Notes>,
         secrecy: Arc<Secrecy>,
     ) -> Self {
@@ -81,7 +84,8 @@ impl ApprovedPreview {
                 entries.entry(lineage.to_owned()).or_default().insert(name.to_owned(), at);
             }
         }
-        Self { judge, steps, plan, notes, secrecy, whole, late: Mutex::default(), objects, entries }
+        let late_guards = LateGuards::new(guards, &plan, &judge.facts);
+        Self { judge, steps, plan, notes, secrecy, late_guards, whole, late: Mutex::default(), objects, entries }
     }
 
     fn previewed(&self, urn: &str) -> impl DoubleEndedIterator<Item = &Step> {
@@ -117,8 +121,10 @@ impl ApprovedPreview {
 
     /// Whether the preview showed this action with these inputs.
     pub fn has_shown(&self, urn: &str, action: Action, inputs: &Value) -> bool {
+        // A policy that sees secrets has not seen what they are in this run.
+        let is_seen = |shown: &Value| !shown.holds_secret() || !self.judge.policy_set.sees_secrets();
         self.previewed_action(urn) == Some(action)
-            && self.previewed_inputs(urn).is_some_and(|shown| fits(&shown, &object(inputs)))
+            && self.previewed_inputs(urn).is_some_and(|shown| is_seen(&shown) && fits(&shown, &object(inputs)))
     }
 
     pub fn previewed_action(&self, urn: &str) -> Option<Action> {
@@ -277,7 +283,15 @@ impl ApprovedPreview {
             is_enforceable || !self.judge.policy_set.only_tidies(decision)
         });
         decided.decisions.iter().try_for_each(|decision| check_secret(decision, plan, id))?;
-        let veto = outcome.decisions.iter().find(|veto| veto.kind == Kind::Veto).map(|veto| self.vetoed(veto, &step));
+        // A deferred guard that still cannot tell may be waiting for the late values of other resources.
+        let is_deferred = |decision: &Decision| decision.in_doubt && self.late_guards.has(id, &decision.policy);
+        let veto = outcome.decisions.iter().find(|veto| veto.kind == Kind::Veto && !is_deferred(veto));
+        let mut veto = veto.map(|veto| self.vetoed(veto, &step));
+        if veto.is_none() && step.new_state.is_some() && (in_force.is_some() || !is_steered) {
+            let is_settled = |policy: &str| !outcome.decisions.iter().any(|one| *one.policy == *policy && one.in_doubt);
+            let admitted = self.late_guards.admit(&[id], &outcome.view.after, is_settled);
+            veto = admitted.err().map(|why| Failure::new(why, "What was applied before it stays."));
+        }
         let guess = decided.decisions.iter().find(|set| is_provisional(set, plan)).map(|set| needs_lookup(&urn, set));
         let moot = outcome
             .inactive
@@ -322,7 +336,7 @@ mod tests {
         let steps = json!([{"op": "update", "urn": KEPT, "oldState": old, "newState": new}, {"op": "delete", "urn": GONE, "oldState": old}]);
         let steps: Vec<Step> = serde_json::from_str(&steps.to_string()).unwrap();
         let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-        ApprovedPreview::new(Arc::new(judge(config)), steps, plan, Arc::default(), Arc::default())
+        ApprovedPreview::new(Arc::new(judge(config)), steps, plan, Vec::new(), Arc::default(), Arc::default())
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod riders;
 mod secrecy;
 pub mod shim;
 pub mod wire;
+mod withheld;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};

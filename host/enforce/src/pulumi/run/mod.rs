@@ -147,6 +147,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
         real_plan::check_lookups(&run_decisions, &steered)?;
     }
     stranding::veto_what_would_come_too_late(&mut judgement, &steered);
+    let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
     engine.proxy.riders.learn_paths(&judgement);
     riding::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);
@@ -185,7 +186,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
         refresh::mend_notes(engine, &planner)?;
     }
     let (steps, notes) = (planner.preview.steps.clone(), planner.engine_run.notes.clone());
-    let approved = ApprovedPreview::new(judge, steps, steered, notes, engine.proxy.secrecy());
+    let approved = ApprovedPreview::new(judge, steps, steered, guards, notes, engine.proxy.secrecy());
     apply(engine, run_decisions, &records, &carried, approved, planner.preview.steps)
 }
 

@@ -59,6 +59,8 @@ pub struct PulumiPlanner<'a> {
     pub engine_run: Arc<EngineRun>,
     /// The URNs whose old object has a hook on its delete.
     delete_hooked: HashSet<String>,
+    /// A policy may see secrets, so the plans get those that the engine withholds.
+    restores_secrets: bool,
     /// The JSON of the first pass.
     pub as_written: Option<Slice>,
     /// Of the last pass.
@@ -70,6 +72,7 @@ impl<'a> PulumiPlanner<'a> {
     pub fn new(engine: &'a EngineCommands<'a>, judge: Option<Arc<Judge>>) -> Self {
         Self {
             engine,
+            restores_secrets: judge.as_ref().is_some_and(|judge| judge.policy_set.sees_secrets()),
             judge,
             guessed: None,
             engine_run: Arc::default(),
@@ -300,7 +303,8 @@ impl<'a> PulumiPlanner<'a> {
     }
 
     fn planned(&self, failed: bool) -> Result<Planned> {
-        let mut plan = preview::plan(self.preview.steps.clone(), true, false)?;
+        let step = |step: &Step| if self.restores_secrets { self.engine_run.with_secrets(step) } else { step.clone() };
+        let mut plan = preview::plan(self.preview.steps.iter().map(step).collect(), true, false)?;
         self.engine_run.notes.add_to_plan(&mut plan);
         plan.metadata.providers = Some(self.engine.proxy.providers.for_steps(&self.preview.steps));
         Ok(Planned { plan, failed })

@@ -4,6 +4,7 @@ use diffwarden_core::decision::{self, Decision, Kind};
 use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::Judgement;
+use diffwarden_judge::deferred::plain_reason;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
@@ -71,7 +72,7 @@ pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) 
             guard.reason = format!(
                 "{} (cannot tell in time: a value is not known yet, and by then {} may be deleted and not created again. \
                  Apply what the value comes from first, with --target)",
-                guard.reason.split(" (cannot tell yet").next().unwrap_or_default(),
+                plain_reason(guard),
                 steered[stranded].address
             );
         }

@@ -1,12 +1,12 @@
 //! Asks the guards that could not tell at plan time, with the object that a provider is about to get.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use diffwarden_core::fact_source::ConfiguredProvider;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::deferred::{Guard, ask_again};
+use diffwarden_judge::deferred::{Guard, LateGuards};
 use diffwarden_judge::facts::FactCache;
 use diffwarden_judge::{Judge, LateRego};
 use foldhash::HashMap;
@@ -14,8 +14,9 @@ use foldhash::HashMap;
 use super::candidates::Candidates;
 
 pub struct DeferredGuards {
-    guards: BTreeMap<ChangeId, Vec<Guard>>,
+    cel: LateGuards,
     rego: LateRego,
+    guarded: BTreeSet<ChangeId>,
     /// The changes of each type that has a guard.
     by_type: HashMap<String, Candidates>,
     plan: Arc<Plan>,
@@ -24,10 +25,10 @@ pub struct DeferredGuards {
 
 impl DeferredGuards {
     pub fn new(all: Vec<Guard>, plan: &Arc<Plan>, judge: &Judge) -> Arc<Self> {
-        let (mut guards, mut by_type) = (BTreeMap::<_, Vec<_>>::new(), HashMap::default());
-        let rego = LateRego::new(judge, plan);
-        let of_cel = all.into_iter().filter_map(|guard| Some((plan.at(&guard.address)?, Some(guard))));
-        for (id, guard) in of_cel.chain(rego.changes.iter().map(|&id| (id, None))) {
+        let (cel, rego) = (LateGuards::new(all, plan, &judge.facts), LateRego::new(judge, plan));
+        let guarded: BTreeSet<ChangeId> = cel.changes().chain(rego.changes.iter().copied()).collect();
+        let mut by_type = HashMap::default();
+        for &id in &guarded {
             let type_name = plan[id].type_name.as_str();
             by_type.entry(type_name.to_owned()).or_insert_with(|| {
                 Candidates::new(
@@ -35,9 +36,8 @@ impl DeferredGuards {
                     comparable,
                 )
             });
-            guards.entry(id).or_default().extend(guard);
         }
-        Arc::new(Self { guards, rego, by_type, plan: plan.clone(), facts: judge.facts.clone() })
+        Arc::new(Self { cel, rego, guarded, by_type, plan: plan.clone(), facts: judge.facts.clone() })
     }
 
     pub fn cover(&self, type_name: &str) -> bool {
@@ -62,14 +62,12 @@ impl DeferredGuards {
         let mut changes = self.by_type.get(type_name).map(|candidates| candidates.like(after)).unwrap_or_default();
         changes.retain(|&id| is_of_its_kind(id) && could_become(&self.plan[id].body().after, after));
         if changes.is_empty() {
-            changes = self.guards.keys().copied().filter(|&id| is_of_its_kind(id)).collect();
+            changes = self.guarded.iter().copied().filter(|&id| is_of_its_kind(id)).collect();
         }
-        let mut guards =
-            changes.iter().flat_map(|id| self.guards.get(id).into_iter().flatten().map(move |guard| (*id, guard)));
-        guards.try_for_each(|(id, guard)| {
-            provider.iter().for_each(|provider| self.facts.read_through(&guard.address, provider.clone()));
-            ask_again(guard, &self.plan, id, after, &self.facts)
-        })?;
+        for &id in changes.iter().filter(|id| self.guarded.contains(id)) {
+            provider.iter().for_each(|provider| self.facts.read_through(&self.plan[id].address, provider.clone()));
+        }
+        self.cel.admit(&changes, after, |_| false)?;
         let mut of_rego = changes.iter().filter(|id| self.rego.changes.contains(id));
         of_rego.try_for_each(|&id| self.rego.ask(id, after, changes.len() == 1))
     }

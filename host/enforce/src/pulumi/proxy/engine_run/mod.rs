@@ -10,6 +10,7 @@ use diffwarden_core::path::lookup;
 use diffwarden_core::plan::Action;
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
+use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::{Call, Channel, Code, Handled, Message, Reply};
 use diffwarden_support::failure::Failure;
 use diffwarden_support::printable::printable;
@@ -26,6 +27,7 @@ use super::protocol::{self as field, DIFF, UPDATE, check, permit, read};
 use super::riders::Riders;
 use super::secrecy::Secrecy;
 use super::wire::{properties, with_properties};
+use super::withheld;
 use crate::steering::{ObjectDecisions, ObjectKey, RunDecisions, unenforceable};
 
 #[derive(Default)]
@@ -63,6 +65,8 @@ struct SeenResource {
     is_named_anew: bool,
     /// The inputs of its first Check.
     given: Option<Value>,
+    /// The result of its last Check.
+    checked: Value,
     /// The connection of its last Check. An update that has a preview of its own starts every provider anew after it.
     checked_on: Option<usize>,
 }
@@ -120,6 +124,13 @@ impl EngineRun {
     /// What the program gave a resource, before any edit.
     pub fn given(&self, urn: &str) -> Option<Value> {
         lock(&self.seen).get(urn)?.given.clone()
+    }
+
+    /// A step of this preview, with the secrets that the engine withheld where its provider's calls had them.
+    pub fn with_secrets(&self, step: &Step) -> Step {
+        let seen = lock(&self.seen);
+        let seen = seen.get(&step.urn).filter(|_| step.op != "refresh");
+        seen.and_then(|seen| withheld::restored(step, &seen.old, &seen.checked)).unwrap_or_else(|| step.clone())
     }
 
     pub fn has_in_force(&self, run_decisions: &RunDecisions) -> bool {
@@ -214,6 +225,7 @@ impl EngineRun {
                 old: old.clone(),
                 is_named_anew: is_named_anew(&given, &checked),
                 given: first_given,
+                checked: checked.clone(),
                 checked_on: Some(connection),
             };
             lock(&self.seen).insert(urn.clone(), seen);

@@ -1,0 +1,201 @@
+//! Asks the deferred guards during an apply, with the object that a provider is about to get.
+//!
+//! A guard may compare several resources whose values come late. So each call that is let through is remembered, and
+//! after each, the objects that exist by then satisfy every guard.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use diffwarden_config::Condition;
+use diffwarden_core::grant::Grant;
+use diffwarden_core::plan::{ChangeId, Plan};
+use diffwarden_core::policy_call::{PolicyCall, PolicyConfig};
+use diffwarden_core::steer::{Steered, View};
+use diffwarden_core::type_name::TypePattern;
+use diffwarden_core::value::Value;
+use diffwarden_sandbox::Answer;
+use diffwarden_support::output;
+use diffwarden_support::sync::lock;
+
+use crate::MOST_FETCHES;
+use crate::deferred::{Guard, with_planned_secrecy};
+use crate::facts::FactCache;
+use crate::instances::Instances;
+
+pub struct LateGuards {
+    plan: Arc<Plan>,
+    facts: Arc<FactCache>,
+    guards: BTreeMap<ChangeId, Vec<Guard>>,
+    /// It stays locked while a guard is asked. Otherwise two calls at once would each miss the other's object.
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    sent: BTreeMap<ChangeId, Call>,
+    /// The guards that wait for the values of later calls, each as its change and its position there.
+    open: BTreeSet<(ChangeId, usize)>,
+    warnings: BTreeSet<String>,
+    instances: Instances,
+}
+
+#[derive(Clone)]
+struct Call {
+    after: Value,
+    /// A Terraform provider's call has no address, so it may fit several changes.
+    fits: Vec<ChangeId>,
+}
+
+impl LateGuards {
+    pub fn new(all: Vec<Guard>, plan: &Arc<Plan>, facts: &Arc<FactCache>) -> Self {
+        let mut guards = BTreeMap::<_, Vec<_>>::new();
+        for (id, guard) in all.into_iter().filter_map(|guard| Some((plan.at(&guard.address)?, guard))) {
+            guards.entry(id).or_default().push(guard);
+        }
+        Self { plan: plan.clone(), facts: facts.clone(), guards, progress: Mutex::default() }
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = ChangeId> {
+        self.guards.keys().copied()
+    }
+
+    pub fn has(&self, id: ChangeId, policy: &str) -> bool {
+        self.guards.get(&id).is_some_and(|guards| guards.iter().any(|guard| guard.policy == policy))
+    }
+
+    /// Holds a call to the guards of each change that it fits, but for those that `is_settled`, and to the guards that
+    /// were waiting for it. The error says why the call must not be made.
+    pub fn admit(&self, fits: &[ChangeId], after: &Value, is_settled: impl Fn(&str) -> bool) -> Result<(), String> {
+        if !fits.iter().any(|id| self.guards.contains_key(id)) {
+            return Ok(());
+        }
+        let Progress { sent, open, warnings, instances } = &mut *lock(&self.progress);
+        let call = Call { after: after.clone(), fits: fits.to_vec() };
+        let mut with_call = sent.clone();
+        let place = assign(&mut with_call, &call, &mut BTreeSet::new()).unwrap_or(fits[0]);
+        with_call.insert(place, call.clone());
+        let own = fits.iter().flat_map(|&id| {
+            let guards = self.guards.get(&id).into_iter().flatten().enumerate();
+            guards.filter(|(_, guard)| !is_settled(&guard.policy)).map(move |(at, _)| (id, at, true))
+        });
+        let mut still_open = BTreeSet::new();
+        for (id, at, is_own) in own.chain(open.iter().map(|&(id, at)| (id, at, false))) {
+            let mut objects: BTreeMap<ChangeId, &Value> =
+                with_call.iter().map(|(&id, call)| (id, &call.after)).collect();
+            // As the call of another change that it fits, it changes places with that one's.
+            if is_own && id != place {
+                objects.remove(&place);
+                objects.extend(with_call.get(&id).map(|other| (place, &other.after)));
+                objects.insert(id, after);
+            }
+            let guard = &self.guards[&id][at];
+            let mut question = Question { late: self, id, guard, instances };
+            let doubt = match question.ask(&objects, false)? {
+                (Answer::No, _) => continue,
+                (Answer::Yes(_), _) => return Err(question.veto(is_own, "")),
+                (_, true) if matches!(question.ask(&objects, true)?, (Answer::No, _)) => {
+                    still_open.extend(with_call.contains_key(&id).then_some((id, at)));
+                    continue;
+                }
+                (Answer::CannotTell((_, doubt)) | Answer::LacksValue(doubt), _) => {
+                    format!(" (cannot tell: {})", doubt.why)
+                }
+            };
+            if guard.vetoes_unknown {
+                return Err(question.veto(is_own, &doubt));
+            }
+            let warning = format!("{}: {}: {}{doubt}", guard.address, guard.policy, question.reason());
+            if warnings.insert(warning.clone()) {
+                output::note(&format!("warning: {warning}"));
+            }
+        }
+        (*sent, *open) = (with_call, still_open);
+        Ok(())
+    }
+}
+
+/// Finds a change for a call, and moves earlier calls to other changes that they fit where that makes room.
+fn assign(sent: &mut BTreeMap<ChangeId, Call>, call: &Call, tried: &mut BTreeSet<ChangeId>) -> Option<ChangeId> {
+    call.fits.iter().copied().find(|id| !sent.contains_key(id)).or_else(|| {
+        call.fits.iter().copied().find(|id| {
+            let Some(earlier) = sent.get(id).filter(|_| tried.insert(*id)).cloned() else { return false };
+            assign(sent, &earlier, tried).map(|other| sent.insert(other, earlier)).is_some()
+        })
+    })
+}
+
+struct Question<'a> {
+    late: &'a LateGuards,
+    id: ChangeId,
+    guard: &'a Guard,
+    instances: &'a mut Instances,
+}
+
+impl Question<'_> {
+    /// The answer with these new objects, and whether it looked at a guarded change whose call is still to come.
+    /// With `as_things_stand`, those still have their old objects.
+    fn ask(&mut self, objects: &BTreeMap<ChangeId, &Value>, as_things_stand: bool) -> Result<(Answer, bool), String> {
+        let (LateGuards { plan, facts, guards, .. }, guard) = (self.late, self.guard);
+        let failed = |cause: &str| format!("the policy {} failed: {cause}", guard.policy);
+        let condition = Condition::of(self.config()).map_err(|failure| failed(&failure.cause))?;
+        let is_to_come = |id: &ChangeId| guards.contains_key(id) && !objects.contains_key(id);
+        let view = |id: ChangeId| -> Arc<View> {
+            match objects.get(&id) {
+                Some(after) => Arc::new(plan.view(id).with_after(with_planned_secrecy(plan, id, after))),
+                None if as_things_stand && is_to_come(&id) => {
+                    Arc::new(plan.view(id).with_after(plan.view(id).before.clone()))
+                }
+                None => plan.view(id).clone(),
+            }
+        };
+        // Most guards look at no other resource, so the others are put in only for one that does.
+        let mut others: Option<Arc<Steered>> = None;
+        for _ in 0..=MOST_FETCHES {
+            let policy_call =
+                PolicyCall::new(plan.clone(), self.id, view(self.id), condition.config.clone(), facts.clone());
+            let (call_result, answer) =
+                self.instances.ask_condition(&condition, policy_call.among(others.clone().unwrap_or_default()));
+            if call_result.pending {
+                facts.fetch_pending();
+            } else if others.is_none() && !call_result.watched.is_empty() {
+                let mut steered = Steered::default();
+                objects.keys().chain(guards.keys()).for_each(|&id| steered.insert(id, view(id)));
+                others = Some(Arc::new(steered));
+            } else {
+                return Ok((answer.map_err(|stop| failed(&stop.message))?, call_result.watched.iter().any(is_to_come)));
+            }
+        }
+        Err(failed(&crate::batch::endless().message))
+    }
+
+    fn config(&self) -> PolicyConfig {
+        let (guard, types) = (self.guard, Some(vec![TypePattern::new(self.late.plan[self.id].type_name.as_str())]));
+        let grant = |name: &String| Some(Grant { permission: name.parse().ok()?, types: types.clone() });
+        PolicyConfig {
+            name: guard.policy.as_str().into(),
+            grants: guard.grants.iter().filter_map(grant).collect(),
+            settings: Value::from_iter([
+                ("if", guard.condition.as_str().into()),
+                ("reason", guard.reason.as_str().into()),
+            ]),
+            variables: Arc::new(guard.variables.clone()),
+            ..PolicyConfig::default()
+        }
+    }
+
+    /// An unknown may have become a secret, and no call says so. So the reason quotes only what the plan showed.
+    fn reason(&mut self) -> String {
+        match self.ask(&BTreeMap::new(), false) {
+            Ok((Answer::Yes(reason) | Answer::CannotTell((reason, _)), _)) => {
+                reason.replace("(not known yet)", "(withheld)")
+            }
+            _ => self.guard.condition.clone(),
+        }
+    }
+
+    fn veto(&mut self, is_own: bool, doubt: &str) -> String {
+        let (Guard { policy, address, .. }, reason) = (self.guard, self.reason());
+        let subject = if is_own { String::new() } else { format!("{address} is ") };
+        format!("{subject}vetoed by {policy}: {reason}{doubt}")
+    }
+}
