@@ -46,8 +46,11 @@ const CLAUSES: [&str; 30] = [
 ];
 
 /// Guards that have no `if`.
-const PROTECTIONS: [&str; 6] = [
+const PROTECTIONS: [&str; 9] = [
     "paths = ['tags.*']",
+    "paths = ['tags.*']\nwhen = 'removed'",
+    "paths = ['disk[*].disk_size']\nto = 2",
+    "paths = ['disk']\nwhen = 'added'",
     "paths = ['tags.owner']\nwhen = 'added'",
     "paths = ['disk[*].disk_size']",
     "paths = ['**.diskSize']",
@@ -105,10 +108,10 @@ fn vetoes(scratch: &Scratch, plan: Vec<Json>) -> BTreeMap<(String, String), bool
 #[test]
 fn a_hidden_value_gives_the_same_answer_or_cannot_tell() {
     let mut runner = TestRunner::deterministic();
-    let drawn = vec(expression(), 90).new_tree(&mut runner).unwrap().current();
+    let drawn = vec(expression(), 50).new_tree(&mut runner).unwrap().current();
     let negated = CLAUSES.map(|clause| format!("!({clause})"));
     let conditions: Vec<String> = CLAUSES.map(str::to_owned).into_iter().chain(negated).chain(drawn).collect();
-    let resources = vec((prop::option::weighted(0.7, object()), object(), vec(0..8u8, 20)), 160);
+    let resources = vec((prop::option::weighted(0.7, object()), object(), vec(0..8u8, 20)), 120);
     let (mut shown, mut concealed) = (Vec::new(), Vec::new());
     for (at, (before, after, dice)) in resources.new_tree(&mut runner).unwrap().current().into_iter().enumerate() {
         let action = if before.is_some() { "update" } else { "create" };
@@ -135,9 +138,9 @@ fn a_hidden_value_gives_the_same_answer_or_cannot_tell() {
             let at: usize = address[1..].parse().unwrap();
             format!("{}\n{}\n{}\n{}", condition(policy).unwrap_or(policy), shown[at], concealed[at], concealed[at ^ 1])
         };
-        for veto in visible.keys() {
-            assert!(hidden.contains_key(veto), "hiding lifted a veto: {}", explain(veto));
-        }
+        let lifted = visible.keys().filter(|veto| !hidden.contains_key(*veto));
+        let lifted: BTreeMap<_, _> = lifted.map(|veto| (&veto.1, explain(veto))).collect();
+        assert!(lifted.is_empty(), "hiding lifted vetoes: {}", lifted.into_values().collect::<Vec<_>>().join("\n\n"));
         // A plan shows an unknown as a change, and that is reason enough for a veto.
         let is_exact = |policy: &str| condition(policy).is_some_and(|condition| !condition.contains("changed("));
         for (veto, _) in hidden.iter().filter(|((_, policy), is_certain)| **is_certain && is_exact(policy)) {

@@ -48,8 +48,8 @@ impl Condition {
     pub fn holds(&self, old: &Value, new: &Value, in_doubt: bool) -> bool {
         let may_hold = |value: &Value| in_doubt && matches!(value, Value::Unknown | Value::Secret);
         let direction = match self.when.as_str() {
-            "added" => is_unset(old) && !is_unset(new),
-            "removed" => !is_unset(old) && (is_unset(new) || (in_doubt && matches!(new, Value::Unknown))),
+            "added" => (is_unset(old) || may_hold(old)) && !is_unset(new),
+            "removed" => !is_unset(old) && (is_unset(new) || may_hold(new)),
             "unexplained" => old == new,
             _ if (may_hold(old) && !is_unset(new)) || (may_hold(new) && !is_unset(old)) => true,
             "increased" => is_less(old, new),

@@ -146,6 +146,9 @@ impl<'a> Rule<'a> {
         } else if is_fields
             || (self.condition.is_about_elements() && [&old, &new].iter().any(|side| matches!(side, Value::List(_))))
         {
+            if in_doubt && [&old, &new].iter().any(|side| matches!(side, Value::Unknown | Value::Secret)) {
+                return paths.push(place);
+            }
             changed(&format!("{place}.*")).for_each(|part| self.add_places("*", part, in_doubt, paths));
         } else if let Some(mismatch) = self.condition.mismatch(&old, &new).filter(|_| !pattern.contains('*')) {
             self.change.warn_at(&place, &format!("this rule can never fire here: {mismatch}"));

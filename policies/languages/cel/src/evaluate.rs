@@ -74,6 +74,9 @@ impl<'a> Evaluation<'a> {
                 let (operand, key) = both(self.value(operand), self.value(key))?;
                 operators::field(&operand, &key, *is_exact)
             }
+            Node::Has(tested) if let Node::Field { operand, key, .. } = &**tested => {
+                operators::has(&self.value(operand)?, &self.value(key)?).map(Datum::Bool)
+            }
             Node::Has(operand) => operators::is_set(&self.value(operand)?).map(Datum::Bool),
             Node::Optional(operand) => operators::optional(self.value(operand)?),
             Node::Not(operand) => {

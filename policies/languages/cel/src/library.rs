@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::{CallExpr, Expr};
 use cel::common::types::{
-    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelOptional, CelString, CelUInt,
+    CelBool, CelDouble, CelDuration, CelInt, CelList, CelMap, CelMapKey, CelNull, CelOptional, CelString, CelUInt,
 };
 use cel::common::value::Val;
 use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, extensions};
@@ -113,6 +113,8 @@ pub fn from_library(value: &(dyn Val + 'static)) -> Result<Datum> {
         Datum::Map(Rc::new(map))
     } else if let Some(optional) = value.downcast_ref::<CelOptional>() {
         Datum::Optional(optional.option().map(from_library).transpose()?.map(Rc::new))
+    } else if value.downcast_ref::<CelDuration>().is_some_and(|span| span.inner().num_nanoseconds().is_none()) {
+        return Err(Stop::error("", "a duration is at most 292 years"));
     } else {
         Datum::Opaque(value.clone_as_boxed().into())
     })

@@ -99,10 +99,14 @@ fn in_another_spelling<'a>(map: &'a Map, name: &str) -> Option<&'a Datum> {
 }
 
 pub fn is_set(value: &Datum) -> Result<bool> {
-    if let Datum::Optional(inner) = value {
-        Ok(inner.is_some())
-    } else {
-        equal(value, &Datum::Null).map(|is_null| !is_null)
+    equal(value, &Datum::Null).map(|is_null| !is_null)
+}
+
+/// `has(value.key)`.
+pub fn has(value: &Datum, key: &Datum) -> Result<bool> {
+    match value {
+        Datum::Optional(inner) => inner.as_ref().map_or(Ok(false), |inner| has(inner, key)),
+        _ => is_set(&field(value, key, false)?),
     }
 }
 
@@ -113,7 +117,7 @@ pub fn optional(value: Datum) -> Result<Datum> {
     Ok(Datum::Optional(is_set(&value)?.then(|| Rc::new(value))))
 }
 
-fn equal(left: &Datum, right: &Datum) -> Result<bool> {
+pub fn equal(left: &Datum, right: &Datum) -> Result<bool> {
     match (left, right) {
         (Datum::Hidden(hidden), other) | (other, Datum::Hidden(hidden)) => match (&hidden.evidence, other) {
             (Evidence::NotNull | Evidence::Members(..) | Evidence::Between(..), Datum::Null) => Ok(false),

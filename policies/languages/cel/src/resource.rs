@@ -11,7 +11,8 @@ use diffwarden_sdk::{Action, Answer, Change, Entry, Value};
 
 use crate::datum::{Datum, Evidence, Place};
 use crate::evaluate::Effect;
-use crate::stop::{Cause, Result, Stop, all_of, both};
+use crate::operators::equal;
+use crate::stop::{Cause, Result, Stop, all_of, both, decided_by};
 
 pub const NAMES: [&str; 9] = ["action", "address", "after", "before", "now", "stack", "type", "vars", "workspace"];
 pub const FUNCTIONS: [&str; 7] =
@@ -189,26 +190,18 @@ impl<'a> Subject<'a> {
         if !is_changed || effect == Effect::Applies {
             return Ok(is_changed);
         }
-        let places = change.find(pattern);
-        let differing = places.iter().filter(|path| change.changed(path));
-        let mut doubts = Vec::new();
-        for path in differing {
-            match Side::After.read(change, path, true).to_sdk() {
-                Err(stop) if matches!(&stop.cause, Cause::CannotTell(doubt) if !doubt.own_unknowns.is_empty()) => {
-                    doubts.push(stop);
-                }
-                _ => return Ok(true),
-            }
-        }
-        let around = || {
-            let before_wildcards = pattern.split('*').next().unwrap_or_default().trim_end_matches(['.', '[']);
-            let [before, after] =
-                [Side::Before, Side::After].map(|side| Side::read(side, change, before_wildcards, true).to_sdk());
-            both(after, before)
-                .err()
-                .unwrap_or_else(|| Stop::cannot_tell(format!("the plan does not show what changes in {pattern}")))
+        let sides = |path: &str| [Side::Before, Side::After].map(|side| side.read(change, path, true));
+        let differs = |path: &String| {
+            // The host has compared two secrets.
+            let are_secrets = [change.before(path), change.after(path)].iter().all(|side| matches!(side, Value::Secret));
+            let [before, after] = sides(path);
+            Ok(are_secrets || !equal(&after, &before)?)
         };
-        Err(doubts.into_iter().reduce(Stop::and_also).unwrap_or_else(around))
+        if decided_by(true, change.find(pattern).iter().filter(|path| change.changed(path)).map(differs))? {
+            return Ok(true);
+        }
+        let [before, after] = sides(before_wildcards(pattern)).map(|side| side.to_sdk());
+        both(after, before).and(Err(Stop::cannot_tell(format!("the plan does not show what changes in {pattern}"))))
     }
 
     /// The index has no hidden values, so the resources that have one there are read.
@@ -234,16 +227,13 @@ impl<'a> Subject<'a> {
 
     fn has_value(&self, entry: &Entry, pattern: &str, equals: &Value) -> Result<bool> {
         if let (true, Value::Map(all)) = (pattern.is_empty(), equals) {
-            return crate::stop::decided_by(false, all.iter().map(|(path, value)| self.has_value(entry, path, value)));
+            return decided_by(false, all.iter().map(|(path, value)| self.has_value(entry, path, value)));
         }
         let is_subject = entry.address() == self.change.address();
-        let (start, has_wildcard) = match pattern.split_once('*') {
-            Some((start, _)) => (start.trim_end_matches(['.', '[']), true),
-            None => (pattern, false),
-        };
+        let start = before_wildcards(pattern);
         let on_a_side = [Side::Before, Side::After].map(|side| {
             let value = side.read(entry, start, is_subject).to_sdk()?;
-            if !has_wildcard {
+            if start == pattern {
                 return Ok(value == *equals);
             }
             let is_equal = |path: &String| side.read(entry, path, is_subject).to_sdk().is_ok_and(|one| one == *equals);
@@ -255,8 +245,12 @@ impl<'a> Subject<'a> {
                 has_it => Ok(has_it),
             }
         });
-        if is_managed(entry) { crate::stop::decided_by(true, on_a_side) } else { Ok(false) }
+        if is_managed(entry) { decided_by(true, on_a_side) } else { Ok(false) }
     }
+}
+
+fn before_wildcards(pattern: &str) -> &str {
+    pattern.split_once('*').map_or(pattern, |(start, _)| start.trim_end_matches(['.', '[']))
 }
 
 fn holds(value: &Value, scalar: &Value) -> bool {
