@@ -29,7 +29,11 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     }
     let (unseen, too_late) = (paths(plan, steered), without_a_second_chance(plan));
     let is_seen_later = |id: ChangeId| {
-        let is_proxied = || plan.metadata.providers.as_ref().is_some_and(|providers| providers.0(plan, id).is_some());
+        let is_proxied = || match &plan.metadata.providers {
+            Some(providers) => providers.0(plan, id).is_some(),
+            // A saved plan is judged before its providers start. The engine's own is never behind the proxy.
+            None => !plan[id].type_name.as_str().starts_with("terraform_"),
+        };
         let is_withheld = || plan.view(id).after.any(&mut |part| *part == Value::Secret(Secret::Hidden));
         judge.asks_again && !too_late.contains(&id) && !is_withheld() && is_proxied()
     };

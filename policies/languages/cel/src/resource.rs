@@ -193,7 +193,8 @@ impl<'a> Subject<'a> {
         let sides = |path: &str| [Side::Before, Side::After].map(|side| side.read(change, path, true));
         let differs = |path: &String| {
             // The host has compared two secrets.
-            let are_secrets = [change.before(path), change.after(path)].iter().all(|side| matches!(side, Value::Secret));
+            let are_secrets =
+                [change.before(path), change.after(path)].iter().all(|side| matches!(side, Value::Secret));
             let [before, after] = sides(path);
             Ok(are_secrets || !equal(&after, &before)?)
         };
