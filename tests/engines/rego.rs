@@ -113,8 +113,11 @@ fn what_cannot_be_asked_in_time_gets_a_warning_or_a_veto() {
     let built_in = "resource \"terraform_data\" \"own\" { input = six_strict.source.id }\n";
     let project = guarded("terraform", &(late("it", "\"bad\"", "zone = \"b\"") + built_in));
     project.configure(&format!("{MANDATORY}unknown = 'veto'"));
-    project.assert_refused("apply -auto-approve", "cannot tell: the plan does not show note");
+    project.assert_refused("apply -auto-approve", "cannot tell: the plan does not show input");
+    // The Rego names `note`, and not `input`.
     project.configure(MANDATORY);
+    project.run("apply -auto-approve").exits(1).says("does not show note").never_says("does not show input");
+    project.configure(&format!("{MANDATORY}unknown = 'warn'"));
     project.apply().says("did not judge values").says("five_strict.it (note)").says("terraform_data.own (input)");
 }
 

@@ -90,7 +90,9 @@ pub fn selected_among(
     ids: BTreeSet<ChangeId>,
 ) -> Result<BTreeSet<ChangeId>, CallError> {
     let (plan, question) = (context.plan, Question { context, policy, steered, is_for_show: false, is_traced: false });
-    let is_its = |&id: &ChangeId| policy.wants_type(&plan[id].type_name) && policy.selector.accepts_address(plan, id);
+    let is_of_its_type =
+        |id: ChangeId| policy.wants_type(&plan[id].type_name) || policy.wanted_former_type(&plan[id]).is_some();
+    let is_its = |&id: &ChangeId| is_of_its_type(id) && policy.selector.accepts_address(plan, id);
     let ids: Vec<ChangeId> = ids.into_iter().filter(is_its).collect();
     for _ in 0..=MOST_FETCHES {
         match question.selected(&ids)? {
