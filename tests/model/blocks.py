@@ -87,6 +87,10 @@ def draw_edits(random, blocks, optional):
         blocks.pop()
     if random.random() < 0.15:
         blocks.append(draw_block(random, "fresh", blocks, optional))
+    if random.random() < 0.25:
+        # The link of `late` is sure to be unknown in the plan, and can still be judged before the create.
+        blocks += [draw_block(random, name, [], []) for name in ["source", "late"]]
+        blocks[-1].values |= {"link": Reference("source", "id"), "secret": draw_value(random, "secret", [])}
     return blocks
 
 

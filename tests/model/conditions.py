@@ -35,6 +35,7 @@ class Test:
 
 def draw_test(random, block, reads_old):
     size, zone, letter = random.randint(2, 9), random.choice("abc"), random.choice("abc")
+    start = random.choice(["id-", "id-", "other-"])
     tests = [
         Test("size", f"after.size > {size}", f"after.size > {size}", lambda _, new: new > size),
         Test("zone", f"after.zone == '{zone}'", f'after.zone == "{zone}"', lambda _, new: new == zone),
@@ -49,8 +50,9 @@ def draw_test(random, block, reads_old):
         rego = f'endswith(after.secret, "{letter}")'
         tests += [Test("secret", cel, rego, lambda _, new: bool(new) and new.endswith(letter))] * 2
     for name in (name for name in ["link", "parent"] if block.values.get(name)):
-        cel = f"has(after.{name}) && string(after.{name}).startsWith('id-')"
-        tests += [Test(name, cel, f'startswith(after.{name}, "id-")', lambda _, new: str(new).startswith("id-"))] * 3
+        cel = f"has(after.{name}) && string(after.{name}).startsWith('{start}')"
+        rego = f'startswith(after.{name}, "{start}")'
+        tests += [Test(name, cel, rego, lambda _, new: str(new).startswith(start))] * 8
     return random.choice(tests)
 
 

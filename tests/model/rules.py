@@ -102,7 +102,7 @@ def draw_rules(random, blocks):
     rules, has_org = [], random.random() < 0.4
     for block in blocks if random.random() < 0.9 else []:
         rules += draw_steering(random, block)
-        if random.random() < 0.3:
+        if random.random() < (0.9 if block.name == "late" else 0.2):
             rules.append(draw_guard(random, block))
     for number, rule in enumerate(rules):
         rule.name, rule.is_orgs = f"rule-{number}", has_org and random.random() < 0.5
