@@ -13,7 +13,7 @@ use diffwarden_core::diff::{Alignments, diff};
 use diffwarden_core::path::{Locator, Naming, Path};
 use diffwarden_core::plan::Plan;
 use diffwarden_core::value::Value;
-use diffwarden_enforce::steering::{ValueEdit, rewrite};
+use diffwarden_run::steering::{ValueEdit, rewrite};
 
 pub use self::plans::{framing, saved_plan};
 pub use self::wires::wire;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use diffwarden_core::plan::Plan;
 use diffwarden_core::steer::Subject;
 use diffwarden_core::value::Value;
-use diffwarden_enforce::terraform::saved_plan::SavedPlan;
 use diffwarden_formats as formats;
 use diffwarden_formats::json::{Fault, Json, Source};
 use diffwarden_support::files;
+use diffwarden_terraform::saved_plan::SavedPlan;
 use serde::de::IgnoredAny;
 
 /// Our scan agrees with serde_json, and whatever is read as a plan answers every question.

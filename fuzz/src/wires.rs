@@ -3,11 +3,11 @@
 use bytes::Bytes;
 use diffwarden_core::path::{Naming, Path};
 use diffwarden_core::value::Value;
-use diffwarden_enforce::pulumi::proxy::wire::{properties, with_properties};
-use diffwarden_enforce::steering::{ValueEdit, rewrite};
-use diffwarden_enforce::terraform::proxy::packed;
-use diffwarden_enforce::terraform::proxy::schema::Type;
 use diffwarden_grpc::Message;
+use diffwarden_pulumi::proxy::wire::{properties, with_properties};
+use diffwarden_run::steering::{ValueEdit, rewrite};
+use diffwarden_terraform::proxy::packed;
+use diffwarden_terraform::proxy::schema::Type;
 
 /// An edit is refused, or gives bytes that decode, with every other attribute as it was.
 ///

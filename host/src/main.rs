@@ -14,12 +14,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use diffwarden_enforce::process::{interrupts, watchdog};
-use diffwarden_enforce::{pulumi, terraform};
 use diffwarden_judge::options::RunOptions;
+use diffwarden_pulumi as pulumi;
+use diffwarden_run::process::{interrupts, watchdog};
 use diffwarden_sandbox::THREAD_STACK;
 use diffwarden_support::failure::Result;
 use diffwarden_support::output;
+use diffwarden_terraform as terraform;
 
 use self::options::GlobalOptions;
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use diffwarden_config::{AwsAccount, ConfigFile, ConfigOptions, LoosePolicies, Skip};
 use diffwarden_core::fact_source::FactSource;
-use diffwarden_enforce::steering::carried::PrintedValues;
 use diffwarden_facts_aws::{Aws, Identity};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Destination;
+use diffwarden_run::steering::carried::PrintedValues;
 
 const VARIABLE_PREFIX: &str = "DIFFWARDEN_VAR_";
 const ORG_VARIABLE: &str = "DIFFWARDEN_ORG";

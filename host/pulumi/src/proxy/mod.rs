@@ -1,0 +1,241 @@
+//! A gRPC proxy between Pulumi and its real providers. `docs/pulumi.md` explains the route.
+
+mod approved;
+mod diff;
+pub mod edits;
+mod engine_run;
+mod function_schema;
+mod functions;
+mod guesses;
+mod home;
+pub mod names;
+mod noting;
+mod protocol;
+mod riders;
+mod secrecy;
+pub mod shim;
+pub mod wire;
+mod withheld;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use diffwarden_core::plan::Action;
+use diffwarden_formats::pulumi::step::Step;
+use diffwarden_grpc::{Body, Call, Channel, Code, Handled, Message, Reply, serve};
+use diffwarden_judge::Judge;
+use diffwarden_judge::facts::FactCache;
+use diffwarden_support::failure::Result;
+use diffwarden_support::sync::lock;
+use foldhash::HashSet;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use tokio::net::UnixListener;
+use tokio::sync::OnceCell;
+
+pub use approved::ApprovedPreview;
+pub use engine_run::EngineRun;
+pub use guesses::{GuessedSteps, Guesses};
+pub use noting::Notes;
+
+use self::functions::{Registry, Setup};
+use self::home::Home;
+use self::noting::Applied;
+use self::protocol::{
+    ACCEPTS_SECRETS, CONFIGURED, CREATED, DELETE_FAILED, Method, PLUGIN_VERSION, PORT_HEADER, UPDATED, URN, method,
+    report, started,
+};
+use self::riders::Riders;
+use self::secrecy::Secrecy;
+use diffwarden_run::process::{Supervisor, cannot};
+use diffwarden_run::steering::RunDecisions;
+
+type CurrentRun = Arc<Mutex<Arc<EngineRun>>>;
+
+pub struct Proxy {
+    pub home: Home,
+    pub riders: Arc<Riders>,
+    pub providers: Arc<Registry>,
+    keeps_notes: bool,
+    /// Of the last preview.
+    secrecy: Mutex<Arc<Secrecy>>,
+    engine_run: CurrentRun,
+}
+
+impl Proxy {
+    pub fn start(supervisor: &Supervisor, engine: &Path, judge: &Judge) -> Result<Self> {
+        let (socket, engine_run) = (supervisor.path("shims.socket"), CurrentRun::default());
+        let listener = supervisor
+            .runtime
+            .block_on(async { UnixListener::bind(&socket) })
+            .map_err(|error| cannot("open a socket", error))?;
+        let providers = Arc::new(Registry::new(supervisor.watchdog.clone()));
+        supervisor.runtime.spawn(accept(listener, engine_run.clone(), providers.clone(), judge.facts.clone()));
+        let home = Home::new(&supervisor.path(""), socket, engine)
+            .map_err(|error| cannot("put shims before the providers", error))?;
+        let keeps_notes = judge.policy_set.keeps_notes;
+        Ok(Self { home, riders: Arc::default(), providers, keeps_notes, secrecy: Mutex::default(), engine_run })
+    }
+
+    /// The shims that connect from now on belong to this run.
+    pub fn enter(&self, run_decisions: RunDecisions, approved: Option<ApprovedPreview>) -> Arc<EngineRun> {
+        self.enter_as(EngineRun::new(run_decisions, approved, self.riders.clone(), self.secrecy(), self.keeps_notes))
+    }
+
+    /// Enters a refresh that rewrites the notes of these URNs, and that no provider takes part in.
+    pub fn enter_to_mend(&self, urns: HashSet<String>) {
+        let mut engine_run =
+            EngineRun::new(RunDecisions::default(), None, Arc::default(), self.secrecy(), self.keeps_notes);
+        engine_run.mending = Some(urns);
+        self.enter_as(engine_run);
+    }
+
+    fn enter_as(&self, engine_run: EngineRun) -> Arc<EngineRun> {
+        let engine_run = Arc::new(engine_run);
+        *lock(&self.engine_run) = engine_run.clone();
+        engine_run
+    }
+
+    pub fn learn_secrecy(&self, steps: &[Step]) {
+        *lock(&self.secrecy) = Arc::new(Secrecy::of(steps));
+    }
+
+    pub fn secrecy(&self) -> Arc<Secrecy> {
+        lock(&self.secrecy).clone()
+    }
+
+    /// Whether the note of a step's old object has to go, or to be stored in the other form.
+    pub fn has_outdated_note(&self, step: &Step) -> bool {
+        noting::is_outdated(step, &self.secrecy(), self.keeps_notes)
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.providers.stop();
+    }
+}
+
+async fn accept(listener: UnixListener, current: CurrentRun, providers: Arc<Registry>, facts: Arc<FactCache>) {
+    for number in 0.. {
+        let Ok((socket, _)) = listener.accept().await else { return };
+        let connection = Arc::new(Connection {
+            number,
+            engine_run: lock(&current).clone(),
+            provider: OnceCell::new(),
+            version: OnceCell::new(),
+            accepts_secrets: AtomicBool::new(false),
+            providers: providers.clone(),
+            setup: Mutex::default(),
+            facts: facts.clone(),
+        });
+        tokio::spawn(serve(socket, move |request| connection.clone().answer(request)));
+    }
+}
+
+/// One for each shim.
+struct Connection {
+    number: usize,
+    engine_run: Arc<EngineRun>,
+    provider: OnceCell<Channel>,
+    version: OnceCell<String>,
+    accepts_secrets: AtomicBool,
+    providers: Arc<Registry>,
+    setup: Mutex<Setup>,
+    facts: Arc<FactCache>,
+}
+
+impl Connection {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
+        self.handle(request).await.unwrap_or_else(|early| early).into_response()
+    }
+
+    async fn handle(&self, request: Request<Incoming>) -> Handled {
+        let port =
+            request.headers().get(PORT_HEADER).and_then(|port| port.to_str().ok()?.parse::<u16>().ok()).unwrap_or(0);
+        let provider = async || {
+            let connected =
+                self.provider.get_or_try_init(async || shim::connect(&format!("127.0.0.1:{port}")).await).await;
+            connected.map_err(|error| Reply::failure(Code::Unavailable, &format!("the provider is gone: {error}")))
+        };
+        let (call, engine_run) = (Call::read(request).await?, &self.engine_run);
+        let method = Method::of(call.method());
+        let (call, stored) = noting::take(call, method)?;
+        let note = match stored.filter(|_| engine_run.keeps_notes) {
+            Some(stored) => stored.open(self.version(provider().await?).await),
+            None => None,
+        };
+        if matches!(method, Method::Diff | Method::Update) {
+            engine_run.notes.remember(call.decoded()?.text(URN), note.as_ref().map(|(note, _)| note.clone()));
+        }
+        if method == Method::Check {
+            let urn = call.decoded()?.text(protocol::check::URN);
+            engine_run.secrecy.note_provider(&urn, self.accepts_secrets.load(Ordering::SeqCst));
+            self.providers.note_resource(urn, &lock(&self.setup));
+        }
+        match method {
+            Method::Setup => {
+                self.providers.note_setup(&mut lock(&self.setup), &call)?;
+                Ok(engine_run.setup(call.method(), &call.decoded()?))
+            }
+            Method::Other if call.method() == protocol::STARTED => {
+                let launch = call.decoded()?;
+                if self.number == 0 {
+                    let (names, values) =
+                        (launch.texts(started::VARIABLE_NAMES), launch.texts(started::VARIABLE_VALUES));
+                    self.facts.use_environment(names.into_iter().zip(values));
+                }
+                lock(&self.setup).launch = launch;
+                Ok(Reply::success(&Message::default()))
+            }
+            Method::Other if call.method() == CONFIGURED => {
+                self.accepts_secrets.store(call.decoded()?.integer(ACCEPTS_SECRETS) != 0, Ordering::SeqCst);
+                Ok(Reply::success(&Message::default()))
+            }
+            Method::Check => engine_run.check(self.number, provider().await?, &call).await,
+            Method::Diff => engine_run.diff(self.number, provider().await?, &call).await,
+            Method::Read => {
+                let reply = engine_run.read(provider().await?, &call).await?;
+                noting::refreshed(&call, reply, note, &engine_run.secrecy)
+            }
+            Method::Create => engine_run.create(&call.decoded()?),
+            Method::Update => engine_run.update(call.decoded()?),
+            Method::Delete => engine_run.delete(call.decoded()?).await,
+            Method::Other if call.method() == DELETE_FAILED => {
+                lock(&engine_run.failed_deletes).push(call.decoded()?.text(URN));
+                Ok(Reply::success(&Message::default()))
+            }
+            Method::Other if call.method() == CREATED => self.applied(provider().await?, Action::Create, &call).await,
+            Method::Other if call.method() == UPDATED => self.applied(provider().await?, Action::Update, &call).await,
+            Method::Other => Err(Reply::failure(Code::Unimplemented, "")),
+        }
+    }
+
+    /// Empty if the provider does not say.
+    async fn version(&self, provider: &Channel) -> &str {
+        let ask = async || {
+            let reply = provider.call(&Call::new(method::PLUGIN_INFO, Default::default())).await;
+            reply.decoded().map(|info| info.text(PLUGIN_VERSION)).unwrap_or_default()
+        };
+        self.version.get_or_init(ask).await
+    }
+
+    async fn applied(&self, provider: &Channel, action: Action, call: &Call) -> Handled {
+        let parts = call.decoded()?;
+        let part = |field| parts.message(field).ok_or_else(Reply::undecodable);
+        let (request, sent, reply) = (part(report::REQUEST)?, part(report::SENT)?, part(report::REPLY)?);
+        let (mut applied, engine_run) = (Applied { action, request, sent, reply }, &self.engine_run);
+        let (urn, outputs) = (applied.urn(), applied.outputs_field());
+        if action == Action::Create {
+            lock(&engine_run.created).insert(urn.clone());
+        }
+        applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, outputs)?;
+        let given = engine_run.riders.newest_inputs(&urn);
+        let Some(form) = applied.form_of_note(&engine_run.secrecy, &given)?.filter(|_| engine_run.keeps_notes) else {
+            return Ok(Reply::success(&applied.reply));
+        };
+        let earlier = engine_run.notes.get(&urn).filter(|_| action == Action::Update);
+        Ok(Reply::success(&applied.with_note(provider, self.version(provider).await, earlier, &given, form).await?))
+    }
+}

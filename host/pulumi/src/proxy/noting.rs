@@ -1,0 +1,268 @@
+//! Where a note lives in Pulumi: in one output, which no provider is shown.
+
+use std::sync::Mutex;
+
+use diffwarden_core::path::Naming;
+use diffwarden_core::plan::{Action, Plan};
+use diffwarden_core::value::Value;
+use diffwarden_formats::pulumi::body::body;
+use diffwarden_formats::pulumi::properties::{CLEAR_NOTE_KEY, NOTE_KEY, RAW_STATE_KEY, object};
+use diffwarden_formats::pulumi::step::{State, Step, property_path, type_and_name};
+use diffwarden_grpc::{Call, Channel, Message, Reply};
+use diffwarden_support::sync::lock;
+use foldhash::HashMap;
+
+use super::diff::DiffResponse;
+use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read};
+use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
+use super::wire::{properties, with_properties};
+use diffwarden_run::notes::{self, Note, ReadBack, Screened};
+use diffwarden_run::steering::{ValueEdit, rewrite};
+
+/// A provider that is bridged from Terraform's keeps one of these, and reads only the outputs in its schema.
+const SIGNS_OF_THE_BRIDGE: [&str; 3] = ["__defaults", "__meta", RAW_STATE_KEY];
+
+/// Whether an object's provider is known to pass over an output that it does not know. Another may refuse the note or
+/// see a change in it, when the engine runs without us.
+fn tolerates_a_note(urn: &str, inputs: &Value, outputs: &Value) -> bool {
+    let type_name = type_and_name(urn).unwrap_or_default().0;
+    // Other providers have `__inputs` too, and a Helm release is compared in another way than a manifest.
+    let is_manifest = type_name.starts_with("kubernetes:") && !type_name.starts_with("kubernetes:helm.sh/");
+    let has = |key: &&str| outputs.get(key).or(inputs.get(key)).is_some();
+    SIGNS_OF_THE_BRIDGE.iter().any(has) || (is_manifest && has(&"__inputs"))
+}
+
+/// An earlier release gave a note to every object with `__inputs`. For the bridge, a refresh may drop the signs.
+fn has_note_by_mistake(urn: &str, inputs: &Value, outputs: &Value) -> bool {
+    outputs.get("__inputs").is_some() && !tolerates_a_note(urn, inputs, outputs)
+}
+
+/// The engine keeps an output secret once it has been, so each form has a key of its own.
+const KEYS: [(Form, &str); 2] = [(Form::Secret, NOTE_KEY), (Form::Clear, CLEAR_NOTE_KEY)];
+
+fn find(outputs: &Value) -> Option<(Form, &Value)> {
+    KEYS.into_iter().find_map(|(form, key)| Some((form, outputs.get(key)?)))
+}
+
+pub fn is_outdated(step: &Step, secrecy: &Secrecy, keeps_notes: bool) -> bool {
+    let Some((old, (form, _))) = step.old_state.as_ref().and_then(|old| Some((old, find(&old.outputs)?))) else {
+        return false;
+    };
+    let is_welcome = keeps_notes && !has_note_by_mistake(&step.urn, &old.inputs, &old.outputs);
+    !is_welcome || secrecy.form_of_stored(&step.urn, &old.outputs, form) != form
+}
+
+/// A note as a call brought it.
+pub struct Stored {
+    text: String,
+    form: Form,
+    /// The outputs that it came with.
+    state: Value,
+}
+
+impl Stored {
+    pub fn open(self, provider_version: &str) -> Option<(Note, Form)> {
+        Some((Note::open(&self.text, &self.state, provider_version)?, self.form))
+    }
+}
+
+/// The notes of the objects that the engine has compared, by URN.
+#[derive(Default)]
+pub struct Notes(Mutex<HashMap<String, Note>>);
+
+impl Notes {
+    pub(super) fn remember(&self, urn: String, note: Option<Note>) {
+        lock(&self.0).extend(note.map(|note| (urn, note)));
+    }
+
+    pub(super) fn get(&self, urn: &str) -> Option<Note> {
+        lock(&self.0).get(urn).cloned()
+    }
+
+    pub fn add_to_plan(&self, plan: &mut Plan) {
+        notes::add_to_plan(plan, |change| self.get(&change.address).filter(|_| change.metadata.deposed.is_none()));
+    }
+}
+
+/// The call without the note in its old outputs, and that note.
+pub fn take(call: Call, method: Method) -> Result<(Call, Option<Stored>), Reply> {
+    let place = match method {
+        Method::Check => check::OLD_OUTPUTS,
+        Method::Diff | Method::Read | Method::Update | Method::Delete => field::OUTPUTS,
+        Method::Setup | Method::Create | Method::Other => return Ok((call, None)),
+    };
+    if memchr::memmem::find(&call.message, NOTE_KEY.as_bytes()).is_none() {
+        return Ok((call, None));
+    }
+    let request = call.decoded()?;
+    let outputs = properties(&request, place)?;
+    let stored = find(&outputs).and_then(|(form, note)| {
+        // A provider that takes no secrets gets a secret note as plain text.
+        let text = note.get("value").unwrap_or(note).as_str()?.to_owned();
+        Some(Stored { text, form, state: object(&outputs) })
+    });
+    Ok((call.with(&with_properties(request, place, &with_output(&outputs, None))?), stored))
+}
+
+fn with_entry(map: &Value, key: &str, value: Option<Value>) -> Value {
+    Value::Map(map.entries().updated([(key.into(), value)].into_iter()))
+}
+
+/// The outputs with this note and no other.
+fn with_output(outputs: &Value, note: Option<(&Note, Form)>) -> Value {
+    let (mut outputs, mut used) = (outputs.clone(), None);
+    for (form, key) in KEYS {
+        let text = note.filter(|(_, wanted)| *wanted == form).map(|(note, _)| Value::from(note.to_text().as_str()));
+        used = used.or(text.as_ref().map(|_| key));
+        outputs = with_entry(&outputs, key, if form == Form::Secret { text.map(as_secret) } else { text });
+    }
+    let recipe = outputs.get(RAW_STATE_KEY).map(|recipe| passing_over(recipe, used));
+    with_entry(&outputs, RAW_STATE_KEY, recipe)
+}
+
+/// The bridge rebuilds Terraform's state from all outputs but those that its recipe lists. A strict provider would
+/// refuse the note as an unknown attribute.
+fn passing_over(recipe: &Value, key: Option<&str>) -> Value {
+    if is_wrapped(recipe) {
+        return with_entry(recipe, "value", recipe.get("value").map(|inner| passing_over(inner, key)));
+    }
+    let Some(of_object) = recipe.get("obj") else { return recipe.clone() };
+    let others = of_object.get("ignored").map_or(&[][..], Value::items).iter();
+    let others = others.filter(|name| KEYS.iter().all(|(_, ours)| name.as_str() != Some(ours)));
+    let ignored: Value = others.cloned().chain(key.map(Value::from)).collect();
+    with_entry(recipe, "obj", Some(with_entry(of_object, "ignored", Some(ignored).filter(|all| !all.is_empty()))))
+}
+
+fn add(reply: Message, place: u64, note: &Note, form: Form) -> Result<Message, Reply> {
+    let outputs = with_output(&properties(&reply, place)?, Some((note, form)));
+    with_properties(reply, place, &outputs)
+}
+
+/// The reply to a Read, with the note of its request.
+pub fn refreshed(call: &Call, reply: Reply, note: Option<(Note, Form)>, secrecy: &Secrecy) -> Result<Reply, Reply> {
+    let Some((note, form)) = note else { return Ok(reply) };
+    let (request, message) = (call.decoded()?, reply.decoded()?);
+    let (urn, outputs) = (request.text(field::URN), properties(&message, read::OUTPUTS)?);
+    let (old_inputs, old_outputs) = (properties(&request, read::OLD_INPUTS)?, properties(&request, field::OUTPUTS)?);
+    if message.bytes(field::ID).is_empty() || has_note_by_mistake(&urn, &old_inputs, &old_outputs) {
+        return Ok(reply);
+    }
+    let (note, form) = (note.refreshed(&object(&outputs)), secrecy.form_of_stored(&urn, &outputs, form));
+    Ok(Reply::success(&add(message, read::OUTPUTS, &note, form)?))
+}
+
+/// The engine marks a secret only under a key that the inputs have, so one that steering left out may be a secret.
+fn with_keys_of(given: &Value, inputs: &Value) -> Value {
+    let (Value::Map(given), Value::Map(inputs)) = (given, inputs) else {
+        return if matches!(given, Value::Map(_)) { Value::Null } else { given.clone() };
+    };
+    given.zip(inputs).filter_map(|(key, given, input)| Some((key.clone(), with_keys_of(given?, input?)))).collect()
+}
+
+/// A real create or update that ended well.
+pub struct Applied {
+    pub action: Action,
+    /// As the engine made it.
+    pub request: Message,
+    /// As the provider got it.
+    pub sent: Message,
+    pub reply: Message,
+}
+
+/// The fields in which a Create and an Update differ.
+struct Parts {
+    id: String,
+    inputs: Value,
+    /// Of the reply.
+    outputs: u64,
+}
+
+impl Applied {
+    pub fn urn(&self) -> String {
+        self.sent.text(if self.action == Action::Create { field::CREATE_URN } else { field::URN })
+    }
+
+    pub fn outputs_field(&self) -> u64 {
+        if self.action == Action::Create { field::CREATE_OUTPUTS } else { field::UPDATE_OUTPUTS }
+    }
+
+    fn parts(&self) -> Result<Parts, Reply> {
+        let (id, inputs) = match self.action {
+            Action::Create => (self.reply.text(field::ID), field::CREATE_INPUTS),
+            _ => (self.sent.text(field::ID), field::NEWS),
+        };
+        Ok(Parts { id, inputs: properties(&self.sent, inputs)?, outputs: self.outputs_field() })
+    }
+
+    /// None if the object is to have no note.
+    pub fn form_of_note(&self, secrecy: &Secrecy, given: &Value) -> Result<Option<Form>, Reply> {
+        let (urn, parts) = (self.urn(), self.parts()?);
+        let outputs = properties(&self.reply, parts.outputs)?;
+        let form = secrecy.form_of_new(&urn, given, &parts.inputs, &outputs);
+        secrecy.note_outputs(&urn, &parts.id, given, &outputs);
+        Ok(form.filter(|_| tolerates_a_note(&urn, &parts.inputs, &outputs)))
+    }
+
+    /// The reply with a new note. `given` is what the program gave, before any edit of ours.
+    pub async fn with_note(
+        &self,
+        provider: &Channel,
+        version: &str,
+        earlier: Option<Note>,
+        given: &Value,
+        form: Form,
+    ) -> Result<Message, Reply> {
+        let parts = self.parts()?;
+        let outputs = properties(&self.reply, parts.outputs)?;
+        // Under `ignoreChanges` the engine has put old inputs in the place of the program's.
+        let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| self.action == Action::Update);
+        let unset: Vec<ValueEdit> = ignored.map(|path| ValueEdit::Set(property_path(&path), Value::Null)).collect();
+        let given = object(given).revealed();
+        let mut configuration = rewrite(&given, &given, &unset, Naming::Camel);
+        if form == Form::Clear {
+            configuration = with_keys_of(&configuration, &parts.inputs);
+        }
+        match Note::new(earlier, &object(&outputs), &Screened::whole(&configuration), version) {
+            Some(note) => {
+                let note = note.with_read_back(|| self.read_back(provider, &parts)).await;
+                add(self.reply.clone(), parts.outputs, &note, form)
+            }
+            None => Ok(self.reply.clone()),
+        }
+    }
+
+    /// Only the provider's Diff says which outputs count, so the objects are made as those of a preview are.
+    async fn read_back(&self, provider: &Channel, parts: &Parts) -> Option<ReadBack> {
+        let (urn, id) = (self.urn(), parts.id.clone());
+        let (type_name, name) = type_and_name(&urn)?;
+        let ask = async |method, request: Message, [name_field, type_field]: [u64; 2]| {
+            let request = request.with(field::ID, id.clone()).with(field::URN, urn.clone());
+            let request = request.with(name_field, name.to_owned()).with(type_field, type_name.to_owned());
+            provider.call(&Call::new(method, request.encode())).await.decoded().ok()
+        };
+        let inputs = self.sent.bytes(if self.action == Action::Create { field::CREATE_INPUTS } else { field::NEWS });
+        let request = Message::default().with(field::OUTPUTS, self.reply.bytes(parts.outputs));
+        let found = ask(method::READ, request.with(read::OLD_INPUTS, inputs.clone()), read::NAME_AND_TYPE).await?;
+        let found = Some(found).filter(|found| !found.bytes(field::ID).is_empty())?;
+        let request = Message::default().with(field::OUTPUTS, found.bytes(read::OUTPUTS));
+        let request = request.with(field::NEWS, inputs.clone()).with(DIFF.old_inputs, inputs);
+        let response = DiffResponse(ask(method::DIFF, request, field::DIFF_NAME_AND_TYPE).await?);
+
+        let (outputs, action) = (properties(&found, read::OUTPUTS).ok()?, response.action(false));
+        let objects = |inputs: Value, outputs: Value| {
+            let new_state = Some(State { inputs: parts.inputs.clone(), ..State::default() });
+            let mut step =
+                Step { old_state: Some(State { inputs, outputs, ..State::default() }), new_state, ..Step::default() };
+            response.explain(&mut step);
+            let body = body(&step, action);
+            [body.before, body.after]
+        };
+        let old = [UPDATE.old_inputs, field::OUTPUTS].map(|place| properties(&self.sent, place).ok());
+        let update = match old {
+            [Some(inputs), Some(outputs)] if self.action == Action::Update => Some(objects(inputs, outputs)),
+            _ => None,
+        };
+        let [found, wanted] = objects(parts.inputs.clone(), outputs.clone());
+        Some(ReadBack { state: object(&outputs), found, wanted, update })
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds the steering that could stop a run between the delete of an object and the create of its replacement.
+
+use diffwarden_core::decision::{self, Decision, Kind};
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_formats::pulumi::step::Step;
+use diffwarden_judge::Judgement;
+use diffwarden_judge::deferred::plain_reason;
+use diffwarden_support::failure::{Failure, Result};
+use foldhash::HashSet;
+
+use crate::proxy::names;
+use diffwarden_run::steering::{sides, unenforceable};
+
+fn deletes_first(plan: &Plan, id: ChangeId) -> bool {
+    plan[id].action == Action::Replace && plan[id].metadata.replace_order == Some(ReplaceOrder::DeleteFirst)
+}
+
+/// Refuses a decision that could leave its own object without a replacement.
+pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {
+    if !deletes_first(plan, id) {
+        if plan[id].action == Action::Replace && step.is_some_and(|step| names::sets_the_old_name(decision, step)) {
+            let why = "the new object is created first, and needs the name that the old one has";
+            return Err(unenforceable(&plan[id].address, decision, why));
+        }
+        return Ok(());
+    }
+    let refusal = |why, remedy: &str| {
+        let failure = unenforceable(&plan[id].address, decision, why);
+        Err(Failure { remedy: format!("Nothing was changed. {remedy}"), ..failure })
+    };
+    let has_new_provider = plan.provider(id).is_some_and(|provider| plan[provider].action == Action::Replace);
+    if !has_new_provider && step.is_some_and(|step| names::blocks_its_replacement(decision, step)) {
+        return refusal(names::TAKEN, &names::way_out(&plan[id].address, decision));
+    }
+    // A dependent of another replacement is deleted before that one, and its provider checks it only afterwards.
+    let goes_unchecked = plan[id].metadata.uncertain.is_some() && plan.dependencies(id).iter().any(|&other| other > id);
+    if goes_unchecked && decision.kind == Kind::Set && decision.value.as_ref() != sides(decision, plan, id)[0] {
+        return refusal(
+            "its provider is not configured yet, and could refuse the value only after the old object is deleted",
+            "Put the value in the program, or apply it in a run that replaces nothing that the provider depends on.",
+        );
+    }
+    Ok(())
+}
+
+fn reachable(start: ChangeId, next: impl Fn(ChangeId) -> Vec<ChangeId>) -> HashSet<ChangeId> {
+    let (mut found, mut waiting) = (HashSet::default(), vec![start]);
+    while let Some(id) = waiting.pop() {
+        waiting.extend(next(id).into_iter().filter(|other| found.insert(*other)));
+    }
+    found
+}
+
+/// A guard that cannot tell yet is asked again during the run, and its veto stops all of the engine's work.
+/// So it vetoes now, if some object may by then be deleted and not yet created again.
+pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) {
+    let replaced: Vec<ChangeId> = steered.ids().filter(|&id| deletes_first(steered, id)).collect();
+    if replaced.is_empty() {
+        return;
+    }
+    for (&id, judged) in &mut judgement.changes {
+        let decisions = &mut judged.outcome.decisions;
+        let is_deferred = decisions.iter().any(|decision| decision.deferred);
+        let Some(guarded) = is_deferred.then(|| steered.at(&judgement.plan[id].address)).flatten() else { continue };
+        let (earlier, later) =
+            (reachable(guarded, |id| steered.dependencies(id)), reachable(guarded, |id| steered.dependents(id)));
+        // A replacement has the place of its delete in the plan, which for a dependent can be long before its create.
+        let is_safe = |other: &ChangeId| earlier.contains(other) || (later.contains(other) && *other > guarded);
+        let Some(&stranded) = replaced.iter().find(|other| !is_safe(other)) else { continue };
+        for guard in decisions.iter_mut().filter(|decision| decision.deferred) {
+            (guard.kind, guard.deferred) = (Kind::Veto, false);
+            guard.reason = format!(
+                "{} (cannot tell in time: a value is not known yet, and by then {} may be deleted and not created again. \
+                 Apply what the value comes from first, with --target)",
+                plain_reason(guard),
+                steered[stranded].address
+            );
+        }
+        decision::sort(decisions);
+    }
+}

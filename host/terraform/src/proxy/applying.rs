@@ -1,0 +1,262 @@
+//! The proxy during an apply. The engine plans each change once more, and then applies it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use diffwarden_core::plan::{Action, Plan};
+use diffwarden_core::value::Value;
+use diffwarden_grpc::{Handled, Message, Reply};
+use diffwarden_support::printable::printable;
+use diffwarden_support::sync::lock;
+use foldhash::HashMap;
+use tokio::sync::watch;
+
+use super::approved::ApprovedCalls;
+use super::guards::DeferredGuards;
+use super::invocations::ApprovedInvocations;
+use super::packed;
+use super::protocol::{
+    self, Tag, apply_reply, change_request, plan_reply, refuse_apply, refuse_invocation, refuse_plan,
+};
+use super::resource_call::ResourceCall;
+use super::steering_plan::SteeringPlan;
+use super::twins::Twins;
+use diffwarden_run::notes::PlannedSecrecy;
+use diffwarden_run::steering::fingerprint;
+
+const NOT_TOLD_FROM_TWINS: &str = "it could not be told from its twins";
+const NOT_IN_THE_PLAN: &str = "it is not as the plan recorded it";
+
+pub struct ApplyPhase {
+    steering_plan: SteeringPlan,
+    /// The steering plan records a replacement's configuration with the user's `ignore_changes` applied, as version 1 of the
+    /// saved plan does. The nearest one is taken, and the engine checks the result against its plan.
+    matches_loosely: bool,
+    approved: ApprovedCalls,
+    invocations: ApprovedInvocations,
+    guards: Arc<DeferredGuards>,
+    secrecy: PlannedSecrecy,
+    /// By address.
+    twin_objects: HashMap<String, usize>,
+    pub twins: Twins,
+    /// The plan calls whose apply has to be edited. The object is None for a twin.
+    tickets: Mutex<Vec<(ResourceCall, Option<usize>)>>,
+    retained: AtomicUsize,
+    is_stopped: watch::Sender<bool>,
+}
+
+impl ApplyPhase {
+    pub fn new(steering_plan: SteeringPlan, plan: &Plan, guards: Arc<DeferredGuards>, matches_loosely: bool) -> Self {
+        let late = steering_plan.objects.iter().enumerate().filter(|(_, object)| object.object_edits.binds_late);
+        let twin_objects = late.map(|(at, object)| (object.key.address.clone(), at)).collect();
+        let (twins, tickets, retained, is_stopped) = Default::default();
+        let mut secrecy = PlannedSecrecy::default();
+        secrecy.learn(plan);
+        Self {
+            steering_plan,
+            matches_loosely,
+            approved: ApprovedCalls::of(plan),
+            invocations: ApprovedInvocations::of(plan),
+            guards,
+            secrecy,
+            twin_objects,
+            twins,
+            tickets,
+            retained,
+            is_stopped,
+        }
+    }
+
+    /// Only the plan as written shows the values that steering keeps out of the state, and which of them are secrets.
+    pub fn knowing(mut self, as_written: &Plan) -> Self {
+        self.secrecy.learn(as_written);
+        self
+    }
+
+    /// The user has interrupted the run.
+    pub fn stop(&self) {
+        self.twins.close();
+        self.is_stopped.send_replace(true);
+    }
+
+    pub fn retained_so_far(&self) -> usize {
+        self.retained.load(Ordering::SeqCst)
+    }
+
+    /// The engine says that it is about to create the object at this address.
+    pub fn announce_create(&self, address: &str) {
+        self.twin_objects.get(address).into_iter().for_each(|&object| self.twins.announce(object));
+    }
+
+    pub async fn plan(&self, resource_call: ResourceCall) -> Handled {
+        let type_name = resource_call.type_name();
+        let steered = self.steering_plan.of_type(&type_name);
+        let Some(of_type) = steered.filter(|_| !resource_call.is_null(change_request::NEW_STATE)) else {
+            return Ok(resource_call.forward().await);
+        };
+        let refuse = |why| refuse_plan(&format!("A policy steers objects of this type, but {why}. Plan again."));
+        let is_new = resource_call.is_null(change_request::PRIOR_STATE);
+        let found = match is_new {
+            true => {
+                let configuration = resource_call.configuration()?;
+                let nearest = || self.steering_plan.nearest_new_object(&type_name, &configuration);
+                let found = self.steering_plan.new_object(&type_name, &configuration);
+                found.map(|found| found.or_else(|| self.matches_loosely.then(nearest)?))
+            }
+            false => self.steering_plan.existing(
+                &type_name,
+                &resource_call.value(change_request::PRIOR_STATE)?,
+                &resource_call.configuration()?,
+            ),
+        };
+        // If a steered object goes unrecognised, the engine itself sees that the plan differs, except for these.
+        let Some(object) = found.map_err(refuse)? else {
+            let is_in_doubt = !is_new && of_type.has_sets_at_apply;
+            return if is_in_doubt { Err(refuse(NOT_IN_THE_PLAN)) } else { Ok(resource_call.forward().await) };
+        };
+        let object_edits = &self.steering_plan.objects[object].object_edits;
+        let is_twin = is_new && object_edits.binds_late;
+        let edits = match is_new {
+            true if is_twin => &of_type.late_unknowns,
+            true => &object_edits.new,
+            false => &object_edits.existing,
+        };
+        let reply = resource_call.plan(edits, None).await?;
+        if protocol::has_error(&reply, plan_reply::DIAGNOSTICS) || edits.is_empty() {
+            return Ok(Reply::success(&reply));
+        }
+        let ticket = {
+            let mut tickets = lock(&self.tickets);
+            tickets.push((resource_call, (!is_twin).then_some(object)));
+            tickets.len() - 1
+        };
+        if is_twin && !self.twins.take_turn(ticket).await {
+            return Err(refuse(NOT_TOLD_FROM_TWINS));
+        }
+        Ok(Reply::success(&Tag::Ticket.add(reply, ticket)))
+    }
+
+    pub async fn apply(&self, mut resource_call: ResourceCall, writes_a_note: bool) -> Handled {
+        let ticket;
+        (resource_call.request, ticket) = Tag::Ticket.take(resource_call.request);
+        let refuse = |why: &str| refuse_apply(&format!("This object was left as it was, because {why}. Plan again."));
+        let action =
+            match [change_request::PRIOR_STATE, change_request::NEW_STATE].map(|side| resource_call.is_null(side)) {
+                [_, true] => Action::Delete,
+                [true, _] => Action::Create,
+                _ => Action::Update,
+            };
+        if !self.approved.take(&(resource_call.type_name(), action, resource_call.old_id())) {
+            return Err(refuse(&format!("the approved plan has no such {action}")));
+        }
+        if !self.twin_objects.is_empty() && !self.twins.has_events().await {
+            return Err(refuse("a wrapper holds back the engine's output, without which twins cannot be told apart"));
+        }
+        if action == Action::Delete {
+            return self.delete(&resource_call).await;
+        }
+        // Unlike a plan call, it has the code's own values under `ignore_changes`.
+        let configuration = resource_call.configuration();
+        let (request, is_planned_anew) = self.steered(&resource_call, ticket, action).await.map_err(refuse)?;
+        let resource_call = ResourceCall { request, ..resource_call };
+        if self.guards.cover(&resource_call.type_name()) {
+            self.ask_guards(&resource_call, action, resource_call.value(change_request::NEW_STATE)?).await.map_err(
+                |why| {
+                    let detail = format!("This {action} was not made. Now that its values are known, {why}");
+                    refuse_apply(&printable(&detail))
+                },
+            )?;
+        }
+        let mut reply = resource_call.forward().await.decoded()?;
+        if writes_a_note && let Ok(configuration) = configuration {
+            let mut is_stopped = self.is_stopped.subscribe();
+            let stopped = async { _ = is_stopped.wait_for(|is_stopped| *is_stopped).await };
+            reply = resource_call.with_new_note(reply, &configuration, &self.secrecy, stopped).await;
+        }
+        // The result then departs from what the engine takes to be the plan.
+        Ok(Reply::success(&if is_planned_anew {
+            reply.with_integer(apply_reply::LEGACY_TYPE_SYSTEM, 1)
+        } else {
+            reply
+        }))
+    }
+
+    /// The error is the reply to an action that must not be invoked.
+    pub async fn admit_invocation(&self, invocation: &ResourceCall) -> Result<(), Reply> {
+        let (type_name, sent) = (invocation.type_name(), protocol::packed(&invocation.request, protocol::CONFIG));
+        let of = invocation.provider.type_of_action(&type_name).ok_or_else(Reply::undecodable)?;
+        let configuration = packed::decode_for_matching(&sent, &of).ok_or_else(Reply::undecodable)?;
+        let refuse = |why: &str| refuse_invocation(&printable(&format!("This action was not invoked. {why}")));
+        if !self.invocations.take(&type_name, &configuration) {
+            return Err(refuse("The approved plan has no such invocation. Plan again."));
+        }
+        if !self.guards.cover(&type_name) {
+            return Ok(());
+        }
+        let answer =
+            self.ask_guards(invocation, Action::Create, packed::decode(&sent, &of).unwrap_or(configuration)).await;
+        answer.map_err(|why| refuse(&format!("Now that its values are known, {why}")))
+    }
+
+    async fn ask_guards(&self, resource_call: &ResourceCall, action: Action, after: Value) -> Result<(), String> {
+        let (guards, type_name, provider) =
+            (self.guards.clone(), resource_call.type_name(), resource_call.configured_provider());
+        let answer = tokio::task::spawn_blocking(move || guards.ask(&type_name, action, &after, provider)).await;
+        answer.unwrap_or_else(|error| Err(error.to_string()))
+    }
+
+    /// The request of a create or an update with its edits, and whether the provider had to plan it anew for them.
+    async fn steered(
+        &self,
+        resource_call: &ResourceCall,
+        ticket: Option<usize>,
+        action: Action,
+    ) -> Result<(Message, bool), &'static str> {
+        let Some((ticket, (planned, object))) =
+            ticket.and_then(|ticket| Some((ticket, lock(&self.tickets).get(ticket)?.clone())))
+        else {
+            return Ok((resource_call.request.clone(), false));
+        };
+        let object = match object {
+            Some(object) => object,
+            None => self.twins.claim(ticket).await.ok_or(NOT_TOLD_FROM_TWINS)?,
+        };
+        let object_edits = &self.steering_plan.objects[object].object_edits;
+        let (edits, is_planned_anew) = match action {
+            Action::Create => (&object_edits.new, object_edits.binds_late),
+            _ => (&object_edits.existing, object_edits.sets_at_apply),
+        };
+        // Some providers take their values from the configuration, and not from the plan.
+        let configuration = planned.with_edits(edits).map_err(|_| NOT_IN_THE_PLAN)?.bytes(change_request::CONFIG);
+        let request = resource_call.request.clone().with(change_request::CONFIG, configuration);
+        if !is_planned_anew {
+            return Ok((request, false));
+        }
+        let plan =
+            planned.plan(edits, None).await.ok().filter(|plan| !protocol::has_error(plan, plan_reply::DIAGNOSTICS));
+        let plan = plan.ok_or("its provider refuses the steered values")?;
+        let request = request.with(change_request::NEW_STATE, plan.bytes(plan_reply::PLANNED_STATE));
+        Ok((request.with(change_request::PRIVATE, plan.bytes(plan_reply::PRIVATE)), true))
+    }
+
+    /// Where anything of a type is retained, only a delete that is known to be meant goes through.
+    async fn delete(&self, resource_call: &ResourceCall) -> Handled {
+        let type_name = resource_call.type_name();
+        if !self.steering_plan.of_type(&type_name).is_some_and(|of_type| of_type.has_retained) {
+            return Ok(resource_call.forward().await);
+        }
+        let found =
+            self.steering_plan.destroyed(&type_name, &fingerprint(&resource_call.value(change_request::PRIOR_STATE)?));
+        match found
+            .and_then(|found| found.ok_or(NOT_IN_THE_PLAN))
+            .map(|object| self.steering_plan.objects[object].object_edits.is_retained)
+        {
+            Ok(false) => Ok(resource_call.forward().await),
+            Ok(true) => {
+                self.retained.fetch_add(1, Ordering::SeqCst);
+                Ok(Reply::success(&Message::default().with(apply_reply::NEW_STATE, protocol::null())))
+            }
+            Err(why) => Err(refuse_apply(&format!("This object may be one to retain, but {why}. It was not deleted."))),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Keeps an object's note with it from call to call, and writes a new one after each create and update.
+
+use bytes::Bytes;
+use diffwarden_core::path::Path;
+use diffwarden_core::value::Value;
+use diffwarden_grpc::{Call, Handled, Message, Reply};
+use diffwarden_support::sync::lock;
+use tokio::time::timeout;
+
+use super::protocol::{self, Method, TYPE_NAME, apply_reply, change_request, plan_reply, read_reply, read_request};
+use super::resource_call::ResourceCall;
+use super::schema::Type;
+use super::{packed, private_data};
+use diffwarden_run::notes::{Note, PlannedSecrecy, READ_BACK_TIMEOUT, ReadBack};
+use diffwarden_run::steering::ValueEdit;
+
+/// An object as a provider has just given it, in the fields of the protocol.
+struct Stored {
+    state: Bytes,
+    private: Bytes,
+    identity: Bytes,
+    provider_meta: Bytes,
+}
+
+impl ResourceCall {
+    /// Moves the note out of the request. Unless it is kept, that takes it out of the state.
+    pub fn take_note(&mut self, method: Method, keeps_it: bool) {
+        let (state, private) = match method {
+            Method::Read => (read_request::CURRENT_STATE, read_request::PRIVATE),
+            Method::Plan | Method::Apply => (change_request::PRIOR_STATE, change_request::PRIVATE),
+            _ => return,
+        };
+        if method == Method::Plan {
+            self.request = private_data::as_the_providers(self.request.clone(), change_request::PLANNED_PRIVATE);
+        }
+        if let Some((request, text)) = private_data::take(&self.request, private) {
+            (self.call, self.request) = (self.call.with(&request), request);
+            let open = |text: String| Note::open(&text, &self.value(state).ok()?, &self.provider.version);
+            self.note = text.filter(|_| keeps_it).and_then(open);
+        }
+    }
+
+    /// The reply with the request's note, for the state or the apply call that follows.
+    pub async fn pass_note_on(&self, method: Method, reply: Reply) -> Handled {
+        let Some(mut note) = self.note.clone() else { return Ok(reply) };
+        let message = reply.decoded()?;
+        let private = match method {
+            Method::Read => {
+                let Some(state) = self.state_in(&message, read_reply::NEW_STATE) else { return Ok(reply) };
+                let [state_bytes, private, identity] =
+                    [read_reply::NEW_STATE, read_reply::PRIVATE, read_reply::IDENTITY]
+                        .map(|field| message.bytes(field));
+                let provider_meta = self.request.bytes(read_request::PROVIDER_META);
+                note = note.refreshed(&state);
+                note.is_tolerated = note.is_tolerated
+                    || self.tolerates_a_note(Stored { state: state_bytes, private, identity, provider_meta }).await;
+                note.is_tolerated.then_some(read_reply::PRIVATE)
+            }
+            // That goes to no state, only to the apply call.
+            Method::Plan => Some(plan_reply::PRIVATE),
+            _ => {
+                let is_tolerated = note.is_tolerated || private_data::is_json(&message.bytes(apply_reply::PRIVATE));
+                (is_tolerated && protocol::has_error(&message, apply_reply::DIAGNOSTICS))
+                    .then_some(apply_reply::PRIVATE)
+            }
+        };
+        Ok(private.map_or(reply, |field| Reply::success(&private_data::add(message, field, &note.to_text()))))
+    }
+
+    /// The reply to this apply call, with a new note. `configuration` is the code's, before any edit of ours.
+    pub async fn with_new_note(
+        &self,
+        reply: Message,
+        configuration: &Value,
+        secrecy: &PlannedSecrecy,
+        stopped: impl Future,
+    ) -> Message {
+        let state = self.state_in(&reply, apply_reply::NEW_STATE);
+        let note = state.filter(|_| !protocol::has_error(&reply, apply_reply::DIAGNOSTICS)).and_then(|state| {
+            let screened = secrecy.screen(&self.type_name(), &state, configuration)?;
+            Note::new(self.note.clone(), &state, &screened, &self.provider.version)
+        });
+        let Some(mut note) = note else { return reply };
+        let [state, private, identity] =
+            [apply_reply::NEW_STATE, apply_reply::PRIVATE, apply_reply::IDENTITY].map(|field| reply.bytes(field));
+        let stored =
+            Stored { state, private, identity, provider_meta: self.request.bytes(change_request::PROVIDER_META) };
+        note.is_tolerated = timeout(READ_BACK_TIMEOUT, self.tolerates_a_note(stored)).await.unwrap_or(false);
+        if !note.is_tolerated {
+            return reply;
+        }
+        let note = tokio::select! {
+            note = note.clone().with_read_back(|| self.read_back(&reply)) => note,
+            _ = stopped => note,
+        };
+        private_data::add(reply, apply_reply::PRIVATE, &note.to_text())
+    }
+
+    /// Whether the engine alone could go on working with a note in this object's private data.
+    async fn tolerates_a_note(&self, object: Stored) -> bool {
+        if !object.private.is_empty() {
+            return private_data::is_json(&object.private);
+        }
+        let is_known = lock(&self.provider.tolerant_types).contains(&self.type_name());
+        let tolerates = is_known || self.plans_with_a_note(object).await == Some(true);
+        lock(&self.provider.tolerant_types).extend(tolerates.then(|| self.type_name()));
+        tolerates
+    }
+
+    /// Has the provider plan no change for the object, with a note. It has to answer with JSON, or be built on the
+    /// legacy SDK, which always reads JSON. `kubernetes_manifest` reads msgpack, and fails.
+    async fn plans_with_a_note(&self, Stored { state, identity, provider_meta, .. }: Stored) -> Option<bool> {
+        let of = self.provider.type_of(&self.type_name())?;
+        let Type::Object(attributes) = &*of else { return None };
+        let results = attributes.iter().filter(|(_, attribute)| attribute.is_result);
+        let unset: Vec<ValueEdit> = results.map(|(name, _)| ValueEdit::Set(Path::key(name), Value::Null)).collect();
+        let request =
+            Message::default().with(TYPE_NAME, self.type_name()).with(change_request::PRIOR_STATE, state.clone());
+        let configuration =
+            packed::edit(&[], &protocol::packed(&request, change_request::PRIOR_STATE), &of, &unset).ok()?;
+        let rest = [
+            (change_request::NEW_STATE, state),
+            (change_request::CONFIG, protocol::dynamic_value(configuration)),
+            (change_request::PROVIDER_META, provider_meta),
+            (change_request::PRIOR_IDENTITY, identity),
+        ];
+        let present = rest.into_iter().filter(|(_, content)| !content.is_empty());
+        let request = present.fold(request, |request, (field, content)| request.with(field, content));
+        let request = private_data::add(request, change_request::PRIVATE, "{}");
+        let plugin = &self.instance.plugin;
+        let reply = plugin.channel.call(&Call::new(protocol::plan_method(plugin.protocol), request.encode())).await;
+        let reply = reply.decoded().ok()?;
+        let answers_with_json = !protocol::has_error(&reply, plan_reply::DIAGNOSTICS)
+            && private_data::is_json(&reply.bytes(plan_reply::PRIVATE));
+        Some(answers_with_json || reply.integer(plan_reply::LEGACY_TYPE_SYSTEM) != 0)
+    }
+
+    fn state_in(&self, message: &Message, field: u64) -> Option<Value> {
+        self.value_in(message, field).ok().filter(|state| *state != Value::Null)
+    }
+
+    async fn read_back(&self, applied: &Message) -> Option<ReadBack> {
+        let copies = [
+            (&self.request, TYPE_NAME, TYPE_NAME),
+            (&self.request, change_request::PROVIDER_META, read_request::PROVIDER_META),
+            (applied, apply_reply::NEW_STATE, read_request::CURRENT_STATE),
+            (applied, apply_reply::PRIVATE, read_request::PRIVATE),
+            (applied, apply_reply::IDENTITY, read_request::IDENTITY),
+        ];
+        let present = copies.into_iter().filter(|(source, from, _)| source.has(*from));
+        let request =
+            present.fold(Message::default(), |request, (source, from, to)| request.with(to, source.bytes(from)));
+        let plugin = &self.instance.plugin;
+        let reply = plugin.channel.call(&Call::new(protocol::read_method(plugin.protocol), request.encode())).await;
+        let reply = reply.decoded().ok().filter(|reply| !protocol::has_error(reply, read_reply::DIAGNOSTICS))?;
+        let (state, wanted) =
+            (self.state_in(&reply, read_reply::NEW_STATE)?, self.value(change_request::NEW_STATE).ok()?);
+        let update = self.state_in(&self.request, change_request::PRIOR_STATE).map(|old| [old, wanted.clone()]);
+        Some(ReadBack { found: state.clone(), state, wanted, update })
+    }
+}

@@ -1,0 +1,243 @@
+//! Applies a plan with its decisions in force.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use diffwarden_core::plan::Plan;
+use diffwarden_formats as formats;
+use diffwarden_judge::deferred::{self, Guard};
+use diffwarden_judge::options::RunOptions;
+use diffwarden_judge::report::Verdict;
+use diffwarden_judge::{CarriedValue, Judge, LateRego, lacks_old_object};
+use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::files;
+use diffwarden_support::output;
+
+use super::decision_checks::{HAS_PROVISIONER, NOT_PROXIED};
+use super::engine::EngineCommands;
+use super::events::Event;
+use super::retained::Retained;
+use super::{fresh_facts, lineage, provisioners};
+use crate::proxy::steering_plan::SteeringPlan;
+use crate::proxy::{ApplyPhase, DeferredGuards, Phase};
+use crate::saved_plan::SavedPlan;
+use diffwarden_run::process::exit_code;
+use diffwarden_run::steering::carried::Records;
+use diffwarden_run::steering::{ObjectKey, account, freshness, presentation, real_plan};
+
+const NARROW_A_PLAN: [&str; 6] = ["exclude", "exclude-file", "invoke", "refresh-only", "target", "target-file"];
+
+/// What every apply works with. The engine's plan file is in place.
+pub struct Apply<'a> {
+    pub engine: &'a EngineCommands<'a>,
+    pub judge: &'a Judge,
+    pub records: &'a Records,
+    pub flags: Vec<String>,
+}
+
+/// What the engine's events said.
+#[derive(Default)]
+struct Progress {
+    /// The addresses at which something was begun, and no create has ended well.
+    unfinished: BTreeSet<String>,
+    created: BTreeSet<String>,
+    failed: Vec<String>,
+    has_errors: bool,
+    summary: Option<String>,
+    has_outputs: bool,
+}
+
+impl Apply<'_> {
+    /// Applies a plan that another run saved, if this run can still carry it out, and may.
+    pub fn saved(&self, saved: &SavedPlan) -> Result<u8> {
+        let engine = self.engine;
+        if saved.drops_notes {
+            engine.proxy.drop_notes();
+        }
+        engine.proxy.note_types(&saved.as_written()?);
+        let shown = engine.show_json()?;
+        let mut plan = shown.plan()?;
+        saved.amend(&mut plan);
+        formats::saved_plan::add_notes(&mut plan, &saved.notes)?;
+        let facts = saved.facts.iter().map(|fact| (&fact.address, &fact.name, &fact.arguments, &fact.value));
+        formats::saved_plan::add_facts(&mut plan, facts);
+        let is_connected = fresh_facts::connect(engine, self.judge, &mut plan, &saved.steering_plan)?;
+        let (plan, objects) = (Arc::new(plan), || saved.steering_plan.objects.iter());
+        let refuse = |address: &str, why: &str| {
+            Err(Failure::new(format!("its steering cannot be enforced: {why}"), "Nothing was changed. Plan again.")
+                .at(address))
+        };
+        let mut steered =
+            objects().filter(|object| object.object_edits.needs_proxy()).map(|object| &object.key.address);
+        if let Some(address) = steered.find(|address| !engine.proxy.serves(shown.provider_of(address))) {
+            return refuse(address, NOT_PROXIED);
+        }
+        let retained = || objects().filter(|object| object.object_edits.is_retained).map(|object| &object.key);
+        let addresses: Vec<&str> = retained().map(|key| key.address.as_str()).collect();
+        if let Some(address) = provisioners::first_with_one(&engine.arguments.folder, &addresses)? {
+            return refuse(address, HAS_PROVISIONER);
+        }
+        let in_force = LateRego::new(self.judge, &plan).names();
+        if let Some(missing) = saved.late_rego.iter().find(|name| !in_force.contains(name)) {
+            let cause =
+                format!("the saved plan needs the mandatory {missing} to be asked again, and it is not in force");
+            return Err(Failure::new(
+                cause,
+                "Nothing was changed. Apply it with the configuration that it was planned with.",
+            ));
+        }
+        let index = ObjectKey::index(&plan);
+        // Version 1 has a deposed object under its own key even where a create stands beside it.
+        let id = |key: &ObjectKey| {
+            index
+                .get(key)
+                .copied()
+                .or_else(|| plan.at(&key.address).filter(|&id| plan[id].metadata.replaces_deposed == key.deposed))
+        };
+        let guards = real_plan::check_mandatory(self.judge, &plan, &retained().filter_map(id).collect::<Vec<_>>())?;
+        [&guards, &saved.guards].into_iter().try_for_each(|guards| engine.check_guards(guards, &shown))?;
+        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
+        self.approved(saved, &plan, guards, true)
+    }
+
+    /// Applies one of our plans, under these guards and its own. `recheck` is false only right after planning.
+    pub fn approved(&self, saved: &SavedPlan, plan: &Arc<Plan>, mut guards: Vec<Guard>, recheck: bool) -> Result<u8> {
+        let as_written = saved.as_written()?;
+        if recheck && let Some(warning) = freshness::recheck(self.judge, &saved.facts, &as_written)? {
+            self.engine.display.show(&Event::ours("warn", "log", warning));
+        }
+        guards.extend(saved.guards.iter().cloned());
+        let guards = DeferredGuards::new(guards, plan, self.judge);
+        let applying = ApplyPhase::new(saved.steering_plan.clone(), plan, guards, saved.is_first_version());
+        self.run(applying, &Retained::of(&saved.steering_plan, plan), &saved.carried, as_written)
+    }
+
+    /// Judges a plan that the engine made alone, and applies it only if it is fine as written.
+    pub fn foreign(&self, options: &RunOptions, path: &Path) -> Result<u8> {
+        let (engine, judge) = (self.engine, self.judge);
+        // A copy, so that what is applied is what was judged.
+        files::write(&engine.plan_file(), &files::read(path, formats::LARGEST_INPUT)?)?;
+        let shown = engine.show_json().map_err(|failure| failure.at(path.display()))?;
+        engine.use_variables_of(&shown.json)?;
+        let mut plan = shown.plan()?;
+        let is_connected = fresh_facts::connect(engine, judge, &mut plan, &SteeringPlan::default())?;
+        let plan = Arc::new(plan);
+        let judgement = real_plan::judge_unsteered(judge, plan.clone())?;
+        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
+        let guards = deferred::guards(judge, &judgement);
+        engine.check_guards(&guards, &shown)?;
+        let report = account::report(options, judge, engine.judged(path.display().to_string(), &shown.json, judgement));
+        if !engine.display.is_json {
+            output::styled(|out| out.write_all(presentation::decisions(&report).as_bytes()))?;
+        }
+        match report.verdict() {
+            Verdict::Pass => self.run(
+                ApplyPhase::new(SteeringPlan::default(), &plan, DeferredGuards::new(guards, &plan, judge), false),
+                &Retained::default(),
+                &[],
+                shown.plan()?,
+            ),
+            Verdict::Steer => {
+                let out = format!("-out={}", path.strip_prefix(&engine.arguments.folder).unwrap_or(path).display());
+                let remedy =
+                    format!("Nothing was changed. Plan again with `diffwarden {}`.", engine.advised(&["plan", &out]));
+                Err(Failure::new("it needs steering, and a plan that the engine made alone cannot be steered", remedy)
+                    .at(path.display()))
+            }
+            Verdict::Veto | Verdict::Error => {
+                engine.display.fail(&account::reasons_to_stop(&report));
+                Ok(1)
+            }
+        }
+    }
+
+    fn run(&self, applying: ApplyPhase, retained: &Retained, carried: &[CarriedValue], as_written: Plan) -> Result<u8> {
+        let engine = self.engine;
+        // A plan of everything shows which addresses have left the code for good.
+        let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
+        let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
+
+        let applying = Arc::new(applying.knowing(&as_written));
+        engine.proxy.enter(Phase::Applying(applying.clone()));
+        let mut command = engine.command("apply");
+        engine.proxy.detach_nested_engines(&mut command);
+        command.args(["-json", "-input=false"]).args(&self.flags).arg(engine.plan_file());
+        engine.proxy.note_arguments(&command);
+        let mut progress = Progress::default();
+        let ended = engine.supervisor.run_reading(&mut command, |line| {
+            progress.follow(Event::parse(line), engine, &applying, retained);
+        });
+
+        // The engine refuses a stale plan, and what that plan says of an address is then no news.
+        let was_accepted = progress.summary.is_some() || !progress.unfinished.is_empty();
+        let is_resumed = |address: &str| as_written.at(address).map(|id| lacks_old_object(&as_written[id]));
+        let is_unfinished = |address: &str| {
+            let has_no_object = progress.unfinished.contains(address) || is_resumed(address) == Some(true);
+            was_accepted && has_no_object && !progress.created.contains(address)
+        };
+        let is_obsolete = |address: &str| {
+            let has_no_use = is_resumed(address).map_or(is_whole, |is_resumed| !is_resumed);
+            progress.created.contains(address) || (was_accepted && has_no_use)
+        };
+        let mut failures = carrying.end(is_unfinished, is_obsolete);
+        let failed: Vec<_> = progress.failed.iter().filter_map(|address| as_written.at(address)).collect();
+        if !failed.is_empty() {
+            failures.extend(account::advice(self.judge, as_written, &failed));
+        }
+        engine.display.fail(&failures);
+        // A wrapper may have turned a failure into a success.
+        let code = exit_code(ended?).max(progress.has_errors.into());
+        if let Some(summary) = progress.summary.filter(|_| !engine.display.is_json) {
+            print_ending(engine, &summary, progress.has_outputs).ok();
+        }
+        Ok(code)
+    }
+}
+
+impl Progress {
+    fn follow(&mut self, event: Event, engine: &EngineCommands<'_>, applying: &ApplyPhase, retained: &Retained) {
+        let (address, is_create) =
+            (event.text("/hook/resource/addr").to_owned(), event.text("/hook/action") == "create");
+        self.has_errors |= event.is_error();
+        if event.kind() != "log" {
+            applying.twins.note_event();
+        }
+        match event.kind() {
+            "apply_start" => {
+                if is_create {
+                    applying.announce_create(&address);
+                }
+                self.unfinished.insert(address);
+            }
+            "apply_complete" if is_create => _ = self.created.insert(address),
+            "apply_errored" => self.failed.push(address),
+            "outputs" => self.has_outputs = event.0["outputs"].as_object().is_some_and(|outputs| !outputs.is_empty()),
+            // After our own passes, the user has seen these.
+            "version" | "planned_change" if engine.has_planned => return,
+            _ => {}
+        }
+        let event = retained.in_event(event).less_retained(applying.retained_so_far());
+        if event.kind() == "change_summary" && event.text("/changes/operation") != "plan" {
+            self.summary = Some(event.text("/@message").to_owned());
+        }
+        engine.display.show(&event);
+    }
+}
+
+fn print_ending(engine: &EngineCommands<'_>, summary: &str, has_outputs: bool) -> Result<()> {
+    // The engine words the end of a saved plan as an apply, whatever its mode.
+    let summary = match summary.split_once("0 added, 0 changed, ").filter(|_| engine.arguments.is_on("destroy")) {
+        Some((_, destroyed)) => format!("Destroy complete! Resources: {destroyed}"),
+        None => summary.to_owned(),
+    };
+    let style = anstyle::AnsiColor::Green.on_default().bold();
+    output::styled(|out| writeln!(out, "\n{style}{summary}{style:#}"))?;
+    if has_outputs {
+        let flags = [engine.arguments.only(&["no-color", "state"]), engine.variables_for("output")].concat();
+        let (_, outputs) = engine.supervisor.capture(engine.command("output").args(flags))?;
+        output::styled(|out| write!(out, "\n{style}Outputs:{style:#}\n\n{}", String::from_utf8_lossy(&outputs)))?;
+    }
+    Ok(())
+}

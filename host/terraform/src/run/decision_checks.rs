@@ -1,0 +1,102 @@
+//! Whether the engine's last plan carries a decision out for certain, and at no cost of an object or a secret.
+
+use std::collections::BTreeSet;
+
+use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::path::Step;
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::value::Value;
+
+use super::shown::ShownPlan;
+use super::{exposure, stranding};
+use crate::proxy::steering_plan::{Object, SteeringPlan};
+use crate::proxy::{PlanCalls, Proxy};
+use diffwarden_run::steering::is_shown;
+
+pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
+pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";
+
+pub struct DecisionChecks<'a> {
+    plan: &'a Plan,
+    shown: &'a ShownPlan,
+    plan_calls: &'a PlanCalls,
+    steering_plan: &'a SteeringPlan,
+    proxy: &'a Proxy<'a>,
+    /// The changes whose values may fail a condition between another object's delete and its create.
+    checked_too_late: BTreeSet<ChangeId>,
+}
+
+impl<'a> DecisionChecks<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        shown: &'a ShownPlan,
+        plan_calls: &'a PlanCalls,
+        steering_plan: &'a SteeringPlan,
+        proxy: &'a Proxy<'a>,
+    ) -> Self {
+        let open = if steering_plan.objects.is_empty() { Vec::new() } else { shown.with_open_conditions(plan) };
+        let checked_too_late = stranding::checked_after_a_delete(open, plan);
+        Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
+    }
+
+    /// `all` are the object's decisions. The error says why the plan does not carry this one out.
+    pub fn verify(
+        &self,
+        decision: &Decision,
+        all: &[Decision],
+        object: &Object,
+        id: ChangeId,
+    ) -> Result<(), &'static str> {
+        let plan = self.plan;
+        let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
+        let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
+        let (old, is_replaced) = (&plan[id].body().before, plan[id].action == Action::Replace);
+        let deletes_first = is_replaced && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst);
+        let is_beside_an_unknown_number = || {
+            let new = self.plan_calls.configuration(&object.key, true);
+            decision
+                .path
+                .as_ref()
+                .zip(new)
+                .is_some_and(|(path, new)| stranding::is_beside_an_unknown_number(path, old, &new))
+        };
+        exposure::check(decision, plan, id, self.shown)?;
+        match decision.kind {
+            Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
+            Kind::Replace => Err("the engine does not replace it in this kind of plan"),
+            Kind::Veto | Kind::Warn => Ok(()),
+            Kind::Set | Kind::Ignore | Kind::RideAlong | Kind::Retain if !is_proxied() => Err(NOT_PROXIED),
+            Kind::Set
+                if deletes_first
+                    && matches!(decision.value, Some(Value::Number(_)))
+                    && is_beside_an_unknown_number() =>
+            {
+                Err("a number beside it is not known yet, so the provider can check the two only after the delete")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => Err(
+                "a condition or validation in the code may turn on it, and is checked only after an object has been deleted",
+            ),
+            Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
+                Err("it has an action before or after its delete, which the engine would run")
+            }
+            Kind::Retain if stranding::keeps_its_name(&plan[id], self.plan_calls) => {
+                Err("the retained object would keep the name that its replacement needs")
+            }
+            Kind::Retain => object
+                .fingerprint
+                .iter()
+                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop)),
+            Kind::Set
+                if object.object_edits.binds_late
+                    && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
+            {
+                Err("it has a twin with the same configuration, and the path is inside a set")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong if is_shown(decision, all, plan, id) => Ok(()),
+            Kind::Set if plan[id].action == Action::NoOp => {
+                Err("the plan does not show it; `ignore_changes` may cover the path")
+            }
+            Kind::Set | Kind::Ignore | Kind::RideAlong => Err("the provider plans something else there"),
+        }
+    }
+}

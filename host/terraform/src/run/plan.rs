@@ -1,0 +1,120 @@
+//! Makes a steered plan and shows it.
+
+use std::sync::Arc;
+
+use diffwarden_core::plan::{Plan, Role};
+use diffwarden_formats as formats;
+use diffwarden_judge::options::RunOptions;
+use diffwarden_judge::report::{Report, text};
+use diffwarden_judge::{Judge, LateRego, deferred};
+use diffwarden_support::failure::Result;
+use diffwarden_support::files;
+
+use super::arguments::Subcommand;
+use super::engine::EngineCommands;
+use super::events::Event;
+use super::planner::TerraformPlanner;
+use super::retained::Retained;
+use crate::saved_plan::SavedPlan;
+use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
+
+pub struct SteeredPlan {
+    pub saved: SavedPlan,
+    /// The plan that `saved` applies.
+    pub steered: Arc<Plan>,
+    pub has_changes: bool,
+}
+
+/// None if there is no plan that may be applied; the reasons have been shown.
+pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<Judge>) -> Result<Option<SteeredPlan>> {
+    let mut planner = TerraformPlanner::new(engine, judge);
+    let converged = converge(judge, &mut planner);
+    let TerraformPlanner { as_written, last, events, steering_plan, unreadable, notes, .. } = planner;
+    let (arguments, display) = (engine.arguments, engine.display);
+    let as_written = as_written.as_ref().map_or("", |first| first.0.json.as_str());
+    let has_changes = last.as_ref().is_some_and(|last| last.0.has_changes(arguments.is_on("refresh-only")));
+    let show_diagnostics =
+        || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
+    let Some(converged) = converged.inspect_err(|_| show_diagnostics())? else {
+        // The engine shows what it had planned before it failed.
+        if !display.is_json
+            && engine.plan_file().exists()
+            && events.iter().any(|event| event.kind() == "planned_change")
+        {
+            engine.print_plan(&arguments.only(&["no-color", "show-sensitive"]), &Retained::default(), "").ok();
+        }
+        events.iter().for_each(|event| display.show(event));
+        account::report_failure(options, &account::engine_failure());
+        if !unreadable.is_empty() {
+            display.fail(&account::advice(judge, formats::one_plan(as_written.as_bytes())?, &unreadable));
+        }
+        return Ok(None);
+    };
+    let guards = deferred::guards(judge, &converged.judgement);
+    let report = account::report(options, judge, engine.judged("the plan".to_owned(), as_written, converged.judgement));
+    if !report.all_errors().is_empty() {
+        display.fail(&report.all_errors());
+        return Ok(None);
+    }
+
+    if arguments.subcommand == Subcommand::Apply || arguments.value("out").is_some() {
+        real_plan::check_lookups(&converged.run_decisions, &converged.steered)?;
+    }
+
+    let retained = Retained::of(&steering_plan, &converged.steered);
+    let decisions = presentation::decisions(&report);
+    let corrected = events.iter().map(|event| retained.in_event(event.clone()).less_retained(retained.0.len()));
+    if display.is_json || display.json_file.is_some() {
+        corrected.chain(decision_events(&report)).try_for_each(|event| display.write_json(&event))?;
+    }
+    if !display.is_json {
+        let flags = engine.arguments.only(&["no-color", "show-sensitive"]);
+        engine.print_plan(&flags, &retained, &decisions)?;
+        events.iter().for_each(|event| display.show_as_text(event));
+    }
+    let steered = &converged.steered;
+    if let invoked @ 1.. = steered.ids().filter(|&id| steered[id].metadata.role == Role::Action).count() {
+        let line = format!("diffwarden judged the provider actions by their configuration: {invoked} to invoke.");
+        display.show(&Event::ours("info", "log", &line));
+    }
+    let reasons_to_stop = account::reasons_to_stop(&report);
+    if !reasons_to_stop.is_empty() {
+        display.fail(&reasons_to_stop);
+        return Ok(None);
+    }
+
+    last.iter().try_for_each(|last| engine.check_guards(&guards, &last.0))?;
+    let facts = freshness::facts_behind(judge, &converged.steered);
+    let decisions = text::without_colour(&decisions);
+    let saved = SavedPlan {
+        version: formats::saved_plan::VERSION,
+        engine_plan: files::read(&engine.plan_file(), formats::LARGEST_INPUT)?,
+        as_written: as_written.to_owned(),
+        steering_plan,
+        facts,
+        decisions,
+        notes,
+        guards,
+        late_rego: LateRego::new(judge, &converged.steered).names(),
+        drops_notes: !judge.policy_set.keeps_notes,
+        carried: converged.carried,
+    };
+    Ok(Some(SteeredPlan { saved, steered: converged.steered, has_changes }))
+}
+
+fn decision_events(report: &Report) -> Vec<Event> {
+    let mut events: Vec<Event> =
+        report.all_warnings().iter().map(|warning| Event::ours("warn", "log", warning)).collect();
+    for (row, decision) in report.rows().flat_map(|row| row.decisions().iter().map(move |decision| (row, decision))) {
+        let address = &row.change().address;
+        let mut event = Event::ours(
+            "info",
+            "diffwarden_decision",
+            &format!("{address}: {} by {}: {}", decision.kind, decision.policy, decision.reason),
+        );
+        event.0["address"] = address.as_str().into();
+        event.0["decision"] = serde_json::to_value(decision).unwrap_or_default();
+        events.push(event);
+    }
+    events
+}
