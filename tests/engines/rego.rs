@@ -89,7 +89,7 @@ fn a_mandatory_rule_sees_through_sensitive() {
     let project = guarded("terraform", &block("five_strict", "it", "note = sensitive(\"bad news\")"));
     project.run("apply -auto-approve").exits(1).says("rego/main.deny: it is (secret)").never_says("bad news");
     project.edit(&(block("six_strict", "source", "") + &late("it", "sensitive(\"bad news\")", "")));
-    project.run("apply -auto-approve").exits(1).says("rego/main.deny: it is (secret)").never_says("bad news");
+    project.run("apply -auto-approve").exits(1).says("rego/main.deny: its words are withheld").never_says("bad news");
     assert_eq!(project.cloud().take_journal(), ["create source"]);
 }
 
@@ -100,11 +100,15 @@ fn terraform_asks_a_mandatory_rule_again_before_the_call() {
         &(late("it", "\"fine\"", "") + &late("last", "\"bad news\"", "depends_on = [five_strict.it]")),
     );
     project.run("plan -out=saved").exits(0).says("cannot tell yet about").never_says("did not judge");
-    project.run("apply saved").exits(1).says("vetoed by rego/main.deny: it is bad news");
+    project
+        .run("apply saved")
+        .exits(1)
+        .says("vetoed by rego/main.deny: its words are withheld")
+        .never_says("it is bad");
     assert_eq!(project.cloud().take_journal(), ["create source", "update it"]);
 
     let project = guarded("tofu", &(late("it", "\"only\"", "") + &late("last", "\"only\"", "")));
-    project.run("apply -auto-approve").exits(1).says("two are the only one");
+    project.run("apply -auto-approve").exits(1).says("vetoed by rego/main.deny");
     assert_eq!(project.cloud().take_journal().len(), 2);
 }
 

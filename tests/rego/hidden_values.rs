@@ -31,6 +31,13 @@ fn a_secret_is_judged_and_scrubbed() {
 }
 
 #[test]
+fn a_secret_is_scrubbed_in_gos_quoting_too() {
+    let quoting = "package main\ndeny contains sprintf(\"%v\", [input.resource_changes[0].change.after])";
+    let plan = creating(&[("rule.main", json!({"key": {"$secret": "hunter2\u{1}planted\u{a0}mark"}}))]);
+    with_policy(TABLE, quoting).check_plan(&plan, &[]).exits(1).never_says("hunter2").never_says("planted");
+}
+
+#[test]
 fn a_secret_in_any_position_reaches_no_output() {
     let leaves = r#"package main
 warn contains text if {

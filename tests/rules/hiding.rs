@@ -169,6 +169,8 @@ fn a_mandatory_rule_that_cannot_tell_whether_to_steer_vetoes() {
             ("ignore", "if = \"after.mode == 'b'\"\npaths = ['size']"),
             ("ignore", "paths = ['tags.env']"),
             ("ignore", "paths = ['tags.*']"),
+            ("ignore", "paths = ['mode']\nto = 'b'"),
+            ("replace-on", "paths = ['mode']\nwhen = 'decreased'"),
             ("replace-on", "if = \"after.mode == 'b'\"\npaths = ['size']"),
         ] {
             let vetoes = |level| {

@@ -172,7 +172,9 @@ fn is_concealed(plan: &Plan, id: ChangeId, view: &View, pattern: &Path) -> bool 
     (0..=pattern.0.len()).filter(|&at| is_wild(at)).any(|at| {
         let next = pattern.0.get(at);
         let conceals = |site: &Site<'_>, value: &Value| {
-            let is_givens = || plan.configured(id, &site.path) != Answer::No;
+            let inside = || Path([&site.path.0[..], &[Step::Index(0)]].concat());
+            let is_given = |path: &Path| plan.configured(id, path) != Answer::No;
+            let is_givens = || is_given(&site.path) || (next.is_some() && is_given(&inside()));
             match (value, next) {
                 (Value::Secret(_), _) => true,
                 (Value::Unknown, _) => is_givens(),

@@ -12,6 +12,9 @@ pub use super::condition::plain_reason;
 pub use super::late_guards::LateGuards;
 use super::{Judge, Judgement};
 
+/// In the place of a policy's words about a provider's call. An unknown may have become a secret, and no call says so.
+pub const WITHHELD: &str = "its words are withheld, since they may quote a secret. Plan again to see them";
+
 /// Each with all that it needs, since a saved plan is applied without the configuration.
 pub fn guards(judge: &Judge, judgement: &Judgement) -> Vec<Guard> {
     let guard = |id: ChangeId, decision: &Decision| {

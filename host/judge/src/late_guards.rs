@@ -18,7 +18,7 @@ use diffwarden_support::output;
 use diffwarden_support::sync::lock;
 
 use crate::MOST_FETCHES;
-use crate::deferred::{Guard, with_planned_secrecy};
+use crate::deferred::{Guard, WITHHELD, with_planned_secrecy};
 use crate::facts::FactCache;
 use crate::instances::Instances;
 
@@ -162,7 +162,7 @@ impl Question<'_> {
                 objects.keys().chain(guards.keys()).for_each(|&id| steered.insert(id, view(id)));
                 others = Some(Arc::new(steered));
             } else {
-                return Ok((answer.map_err(|stop| failed(&stop.message))?, call_result.watched.iter().any(is_to_come)));
+                return Ok((answer.map_err(|_| failed(WITHHELD))?, call_result.watched.iter().any(is_to_come)));
             }
         }
         Err(failed(&crate::batch::endless().message))

@@ -142,6 +142,15 @@ impl Judge {
         judgement
     }
 
+    /// Asks only the policies about the whole plan, which will be applied as it is.
+    pub fn judge_whole(&self, plan: Arc<Plan>, retains: &Retains) -> Judgement {
+        let is_about_whole = |policy: &&Policy| policy.declaration.scope == diffwarden_sandbox::Scope::Plan;
+        let scope = Scope { only: None, retains: Some(retains) };
+        let mut judgement = self.judge_with(plan, scope, None, is_about_whole);
+        floor::enforce(self, &mut judgement, scope);
+        judgement
+    }
+
     pub fn check_credentials(&self) -> Result<(), Failure> {
         if let Some(service) = self.facts.lacking_credentials().filter(|_| self.policy_set.needs_credentials) {
             let cause = format!("no {service} credentials were found, and the org locks runs without lookups");

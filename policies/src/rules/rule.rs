@@ -1,6 +1,8 @@
 //! The settings that rules share: paths, conditions and a reason.
 
-use diffwarden_sdk::{Action, Change, Result, Value};
+use std::collections::BTreeSet;
+
+use diffwarden_sdk::{Action, Answer, Change, Result, Value};
 
 use super::blocks;
 use super::condition::Condition;
@@ -60,8 +62,26 @@ impl<'a> Rule<'a> {
     }
 
     /// The places that the rule's paths match, that differ, and that meet its conditions.
+    ///
+    /// A mandatory rule vetoes where a hidden value keeps that from being decided. Otherwise hiding would get round it.
     pub fn changed_paths(&self) -> Vec<String> {
-        self.paths_where(false)
+        let (change, certain) = (self.change, self.paths_where(false));
+        if change.is("mandatory") {
+            let known: BTreeSet<&String> = certain.iter().collect();
+            let is_hidden = |path: &str| match change.after(path) {
+                Value::Unknown if change.configured(path) == Answer::No => false,
+                new => !new.is_visible() || !change.before(path).is_visible(),
+            };
+            let is_open = |path: &String| !known.contains(path) && (path.contains('*') || is_hidden(path));
+            if let Some(path) = self.paths_where(true).into_iter().find(is_open) {
+                let why = "a value there is secret or not known yet";
+                change.veto_at(
+                    &path,
+                    &format!("its `paths` cannot be put in force: {} (cannot tell: {why})", self.reason),
+                );
+            }
+        }
+        certain
     }
 
     /// Those too where an unknown or a secret keeps the conditions from being decided.
@@ -92,10 +112,7 @@ impl<'a> Rule<'a> {
         };
         let mirrors: Vec<String> = tags.filter_map(mirror).collect();
         paths.extend(mirrors);
-        // The host holds nothing inside a hidden value, and vetoes the change if the rule is mandatory.
-        let leads_into_hidden = |pattern: &&str| pattern.contains('*') && self.changed_places(pattern).is_empty();
-        let hidden = self.changed_patterns().filter(leads_into_hidden).map(str::to_owned);
-        blocks::with_enclosing(self.change, paths).into_iter().chain(hidden).collect()
+        blocks::with_enclosing(self.change, paths)
     }
 
     fn changed_patterns(&self) -> impl Iterator<Item = &str> {

@@ -86,6 +86,18 @@ fn an_object_with_a_delete_hook_is_not_retained() {
 }
 
 #[test]
+fn a_limit_counts_the_resources_that_no_preview_shows() {
+    for (most, code) in [(2, 1), (3, 0)] {
+        let stack = linked_stack();
+        stack.configure(&format!("[[limit]]\nmax = {most}"));
+        let mut python = stack.scratch.command(tool("pulumi-python/bin/python"));
+        let run = Run::of(python.arg(repository("tests/engines/pulumi/late_children.py")), b"").exits(code);
+        run.says(if code == 1 { "vetoed by limit" } else { "" });
+        assert_eq!(stack.scratch.read("calls").lines().count(), most);
+    }
+}
+
+#[test]
 fn typescript_with_no_diff() {
     in_typescript(&[]);
 }

@@ -47,3 +47,27 @@ fn a_mandatory_set_is_not_dodged_by_an_unknown(engine: &'static str) {
     unconcerned.configure(&rule("z"));
     unconcerned.run(APPLY).exits(0).says("3 added");
 }
+
+#[test]
+fn a_dynamic_block_does_not_get_a_value_past_a_selector() {
+    let code = r#"
+        terraform {
+          required_providers { tls = { source = "registry.terraform.io/hashicorp/tls" } }
+        }
+        resource "tls_private_key" "key" { algorithm = "ED25519" }
+        resource "tls_cert_request" "request" {
+          private_key_pem = tls_private_key.key.private_key_pem
+          dynamic "subject" {
+            for_each = tls_private_key.key.id != "" ? [1] : []
+            content { common_name = "bad" }
+          }
+        }"#;
+    let project = Project::new("terraform", code);
+    project.plain("plan -out=made-alone").exits(0);
+    for path in ["subject.common_name", "subject[*].common_name"] {
+        project.configure(&format!("[[veto]]\nlevel = 'mandatory'\nattributes = {{ '{path}' = 'bad' }}"));
+        for line in [APPLY, "apply made-alone"] {
+            project.run(line).exits(1).says("request: vetoed").never_says("key: vetoed");
+        }
+    }
+}

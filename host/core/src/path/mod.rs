@@ -18,7 +18,7 @@ pub use locate::{Locator, Site, lookup};
 pub use naming::Naming;
 pub use parse::PathError;
 pub use set::PathSet;
-pub use spelling::snake_case;
+pub use spelling::{holds_data, snake_case};
 
 use crate::value::{Text, Value};
 

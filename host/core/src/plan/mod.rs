@@ -180,11 +180,14 @@ impl Plan {
     }
 
     pub fn configured(&self, id: ChangeId, path: &Path) -> Answer {
+        let evaluated = || self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id]));
+        // A plan leaves `dynamic` blocks out of its configuration, and only the user's code gives a provider an unknown.
+        let gives_an_unknown = |configuration: Value| {
+            configuration.holds_unknown() && crate::path::lookup(&configuration, path).is_some_and(Value::holds_unknown)
+        };
         match self.origin_of(id).map_or(Answer::No, |origin| origin.configured(self, id, path)) {
-            Answer::CannotTell => {
-                let evaluated = self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id]));
-                evaluated.map_or(Answer::CannotTell, |configuration| origin::given_in(&configuration, path))
-            }
+            Answer::CannotTell => evaluated().map_or(Answer::CannotTell, |given| origin::given_in(&given, path)),
+            Answer::No if evaluated().is_some_and(gives_an_unknown) => Answer::Yes,
             answer => answer,
         }
     }

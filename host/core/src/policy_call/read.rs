@@ -75,6 +75,7 @@ impl PolicyCall {
             "engine" => self.plan.metadata.engine.as_str().into(),
             "workspace" => text(self.plan.metadata.workspace.as_deref()),
             "revealable" => self.require(&Permission::Secrets, id).is_ok().into(),
+            "mandatory" => self.config.mandatory.into(),
             "withheld" => {
                 let view = self.plan.view(id);
                 let is_withheld =

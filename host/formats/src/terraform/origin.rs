@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use diffwarden_core::path::{Path, Site};
+use diffwarden_core::path::{Path, Site, holds_data};
 use diffwarden_core::plan::{Action, Answer, ChangeId, Group, Origin, Plan, Role, Sources};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use foldhash::HashMap;
@@ -71,11 +71,16 @@ impl TerraformOrigin {
             return false;
         };
         let is_update = view.action == Action::Update;
+        let count = || plan.ids().filter(|&other| plan[other].action != Action::NoOp).count();
+        let has_company = || *self.known.changing.get_or_init(count) > 1;
+        // A new object has no old value and no dependencies to go by, but a path into the unknown takes it for blocks.
+        if view.action == Action::Create {
+            return site.concealed && !holds_data(path.attribute()) && has_company();
+        }
         let could_be_blocks = match site.old.map(Value::revealed) {
             // Inside a block such a list is more often an output, and is taken for one where no other change could feed it.
             Some(Value::List(items)) if items.is_empty() && is_update => {
-                let count = || plan.ids().filter(|&other| plan[other].action != Action::NoOp).count();
-                return path.0.len() == 1 || *self.known.changing.get_or_init(count) > 1;
+                return path.0.len() == 1 || has_company();
             }
             Some(Value::List(items)) => !items.iter().any(Value::is_scalar),
             Some(Value::Map(_)) => true,

@@ -12,7 +12,7 @@ use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 
 use super::{Finding, Table, tables, unseen};
-use crate::deferred::{with_planned_secrecy, without_a_second_chance};
+use crate::deferred::{WITHHELD, with_planned_secrecy, without_a_second_chance};
 use crate::policy_index::PolicyIndex;
 use crate::whole_plan::selected_among;
 use crate::{Judge, JudgeContext, Judgement, Scope};
@@ -57,8 +57,8 @@ impl LateRego {
         let view = Arc::new(self.plan.view(id).with_after(with_planned_secrecy(&self.plan, id, after)));
         let policies: Vec<&Policy> = self.judge.policy_set.policies.iter().collect();
         let call = Call { judge: &self.judge, approved: &self.plan, plan: &self.plan, id, view, is_certain };
-        match call.vetoes(&policies).map_err(|failure| failure.headline())?.first() {
-            Some(veto) => Err(format!("vetoed by {}: {}", veto.policy, veto.reason)),
+        match call.vetoes(&policies).map_err(|_| format!("the mandatory Rego failed: {WITHHELD}"))?.first() {
+            Some(veto) => Err(format!("vetoed by {}: {WITHHELD}", veto.policy)),
             None => Ok(()),
         }
     }

@@ -32,6 +32,11 @@ fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&str)
             Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
             Value::Text(text) => {
                 visit(text);
+                // Go has escapes of its own for such characters, so the runs between them count too.
+                let is_odd = |letter: char| {
+                    !letter.is_alphanumeric() && !letter.is_ascii_graphic() && !" \n\r\t".contains(letter)
+                };
+                text.split(is_odd).filter(|run| (3..text.len()).contains(&run.len())).for_each(&mut *visit);
                 let unpacked = text.trim_start().starts_with(['{', '[']).then(|| Value::from_strict_json(text).ok());
                 unpacked.flatten().iter().for_each(|inner| each_part(inner, false, visit));
             }

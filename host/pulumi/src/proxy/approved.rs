@@ -12,7 +12,7 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
-use diffwarden_judge::deferred::{Guard, LateGuards};
+use diffwarden_judge::deferred::{Guard, LateGuards, WITHHELD};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_support::failure::{Failure, Result};
@@ -36,7 +36,7 @@ pub struct ApprovedPreview {
     late_guards: LateGuards,
     /// All of its steps in their order, if a policy judges the plan as a whole.
     whole: Option<Vec<Step>>,
-    /// The replacements that the preview could not show and the guards have let through, by URN.
+    /// The steps that the preview could not show and the guards have let through, by URN.
     late: Mutex<BTreeMap<String, Step>>,
     /// By URN, a former one too, and id.
     objects: HashMap<(String, String), ChangeId>,
@@ -56,16 +56,17 @@ pub struct JudgedStep {
 }
 
 impl ApprovedPreview {
+    /// The steps come as the engine showed them, and with the secrets that the policies saw.
     pub fn new(
         judge: Arc<Judge>,
-        all_steps: Vec<Step>,
+        (all_steps, judged_steps): (Vec<Step>, Vec<Step>),
         plan: Arc<Plan>,
         guards: Vec<Guard>,
         notes: Arc<Notes>,
         secrecy: Arc<Secrecy>,
     ) -> Self {
         let mut scopes = judge.policy_set.policies.iter().map(|policy| policy.declaration.scope);
-        let whole = scopes.any(|scope| scope == diffwarden_sandbox::Scope::Plan).then(|| all_steps.clone());
+        let whole = scopes.any(|scope| scope == diffwarden_sandbox::Scope::Plan).then_some(judged_steps);
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -141,7 +142,7 @@ impl ApprovedPreview {
         self.change_of(urn, id).filter(|&at| {
             let change = &self.plan[at];
             matches!(change.action, Action::Replace | Action::Delete | Action::Forget)
-                || lock(&self.late).contains_key(&change.address)
+                || lock(&self.late).get(&change.address).is_some_and(|step| step.op == "replace")
         })
     }
 
@@ -154,19 +155,24 @@ impl ApprovedPreview {
         })
     }
 
-    /// Adds the replacement of an uncompared object, unless a policy about the whole plan objects, as a limit may.
-    pub fn add_replacement(&self, step: Step, run_decisions: &RunDecisions) -> Result<()> {
+    /// Adds a step whose action the preview did not show, unless a policy about the whole plan objects, as a limit may.
+    pub fn add_late_step(&self, step: Step, run_decisions: &RunDecisions) -> Result<()> {
         let mut late = lock(&self.late);
         if let Some(whole) = &self.whole {
+            let mut later = late.clone();
+            later.insert(step.urn.clone(), step.clone());
             let newest = |previewed: &Step| {
                 let is_current = previewed.op != "refresh" && previewed.new_state.is_some();
-                let later = if previewed.urn == step.urn { Some(&step) } else { late.get(&previewed.urn) };
-                later.filter(|_| is_current).unwrap_or(previewed).clone()
+                later.get(&previewed.urn).filter(|_| is_current).unwrap_or(previewed).clone()
             };
-            let mut plan = preview::plan(whole.iter().map(newest).collect(), true, false)?;
+            // The preview may have had the object going, for want of the value from which the program declares it.
+            let is_superseded = |previewed: &&Step| previewed.op == "delete" && later.contains_key(&previewed.urn);
+            let added = later.values().filter(|step| self.previewed_state(&step.urn).is_none()).cloned();
+            let steps = whole.iter().filter(|step| !is_superseded(step)).map(newest).chain(added);
+            let mut plan = preview::plan(steps.collect(), true, false)?;
             plan.metadata = self.plan.metadata.clone();
             let retains = plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?.retains()))).collect();
-            let judgement = judge_guards(&self.judge, Arc::new(plan), &retains, None);
+            let judgement = self.judge.judge_whole(Arc::new(plan), &retains);
             let mut decisions = judgement.changes.values().flat_map(|judged| &judged.outcome.decisions);
             let veto = decisions.find(|decision| decision.kind == Kind::Veto).map(|veto| self.vetoed(veto, &step));
             judgement.errors.first().map(|error| self.failed(error, &step)).or(veto).map_or(Ok(()), Err)?;
@@ -178,11 +184,7 @@ impl ApprovedPreview {
     /// A policy's own words, unless they may quote a secret that nothing marks as one.
     fn safe_to_show<'a>(&self, words: &'a str, step: &Step) -> &'a str {
         let is_risky = step.new_state.as_ref().is_some_and(|new| self.secrecy.may_be_unmarked(&step.urn, &new.inputs));
-        if is_risky {
-            "its words are withheld, since they may quote a secret. The next preview has them"
-        } else {
-            words
-        }
+        if is_risky { WITHHELD } else { words }
     }
 
     fn failed(&self, error: &Failure, step: &Step) -> Failure {
@@ -336,7 +338,14 @@ mod tests {
         let steps = json!([{"op": "update", "urn": KEPT, "oldState": old, "newState": new}, {"op": "delete", "urn": GONE, "oldState": old}]);
         let steps: Vec<Step> = serde_json::from_str(&steps.to_string()).unwrap();
         let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-        ApprovedPreview::new(Arc::new(judge(config)), steps, plan, Vec::new(), Arc::default(), Arc::default())
+        ApprovedPreview::new(
+            Arc::new(judge(config)),
+            (steps.clone(), steps),
+            plan,
+            Vec::new(),
+            Arc::default(),
+            Arc::default(),
+        )
     }
 
     #[test]

@@ -187,7 +187,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     if !is_destroy {
         refresh::mend_notes(engine, &planner)?;
     }
-    let (steps, notes) = (planner.preview.steps.clone(), planner.engine_run.notes.clone());
+    let (steps, notes) = ((planner.preview.steps.clone(), planner.judged_steps()), planner.engine_run.notes.clone());
     let approved = ApprovedPreview::new(judge, steps, steered, guards, notes, engine.proxy.secrecy());
     apply(engine, run_decisions, &records, &carried, approved, planner.preview.steps)
 }

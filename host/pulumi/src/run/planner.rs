@@ -302,9 +302,14 @@ impl<'a> PulumiPlanner<'a> {
         }
     }
 
-    fn planned(&self, failed: bool) -> Result<Planned> {
+    /// Those of the last pass, as the policies get them.
+    pub fn judged_steps(&self) -> Vec<Step> {
         let step = |step: &Step| if self.restores_secrets { self.engine_run.with_secrets(step) } else { step.clone() };
-        let mut plan = preview::plan(self.preview.steps.iter().map(step).collect(), true, false)?;
+        self.preview.steps.iter().map(step).collect()
+    }
+
+    fn planned(&self, failed: bool) -> Result<Planned> {
+        let mut plan = preview::plan(self.judged_steps(), true, false)?;
         self.engine_run.notes.add_to_plan(&mut plan);
         plan.metadata.providers = Some(self.engine.proxy.providers.for_steps(&self.preview.steps));
         Ok(Planned { plan, failed })

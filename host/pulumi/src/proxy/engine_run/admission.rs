@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use diffwarden_core::plan::Action;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::Reply;
 use diffwarden_support::failure::Failure;
@@ -82,8 +83,12 @@ impl EngineRun {
             let remedy = names::way_out(&step.urn, retain);
             return Err(refuse(&Failure { remedy, ..unenforceable(&step.urn, retain, names::TAKEN) }));
         }
+        self.add_late_step(approved, step).await
+    }
+
+    async fn add_late_step(&self, approved: &Arc<ApprovedPreview>, step: Step) -> Result<(), Reply> {
         let (approved, run_decisions) = (approved.clone(), lock(&self.run_decisions).clone());
-        let added = tokio::task::spawn_blocking(move || approved.add_replacement(step, &run_decisions)).await;
+        let added = tokio::task::spawn_blocking(move || approved.add_late_step(step, &run_decisions)).await;
         added.map_err(|_| Reply::undecodable())?.map_err(|failure| refuse(&failure))
     }
 
@@ -96,12 +101,23 @@ impl EngineRun {
         as_sent: Step,
         is_admitted: &mut bool,
     ) -> Result<bool, Reply> {
+        let mut is_predicted = true;
         if !std::mem::replace(is_admitted, true) {
             let Admitted { is_steered, is_news } = self.admit(approved, step).await?;
-            if is_news || !is_steered {
-                return Ok(is_news);
+            if is_news {
+                return Ok(true);
             }
+            is_predicted = is_steered;
         }
-        self.confirm(approved, as_sent).await.map(|()| false)
+        if is_predicted {
+            self.confirm(approved, as_sent.clone()).await?;
+        }
+        // A replacement is added once it is known that its old object may go.
+        let previewed = approved.previewed_action(&as_sent.urn).map(Action::name);
+        if as_sent.op != "replace" && !matches!(previewed, Some(action) if action == as_sent.op || action == "replace")
+        {
+            self.add_late_step(approved, as_sent).await?;
+        }
+        Ok(false)
     }
 }
