@@ -197,7 +197,7 @@ def main(engine, first, count):
         try:
             return check(seed, engine, folder, log)
         except Broken as broken:
-            print(f"{engine} {seed}: {broken}"[: None if count == 1 else 600], flush=True)
+            print(f"{engine} {seed}: {broken}"[: None if count == 1 else 3000], flush=True)
             return "BROKEN"
         except Exception as error:
             error.add_note(f"in the case {engine} {seed}")

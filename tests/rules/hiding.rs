@@ -168,18 +168,32 @@ fn a_mandatory_rule_that_cannot_tell_whether_to_steer_vetoes() {
             ("set", "attributes = { mode = 'b' }\npath = 'size'\nvalue = 3"),
             ("ignore", "if = \"after.mode == 'b'\"\npaths = ['size']"),
             ("ignore", "paths = ['tags.env']"),
+            ("set", "path = 'tags.*'\nvalue = 1\nif = 'vars.level == \"mandatory\"'"),
             ("ignore", "paths = ['tags.*']"),
             ("ignore", "paths = ['mode']\nto = 'b'"),
             ("replace-on", "paths = ['mode']\nwhen = 'decreased'"),
             ("replace-on", "if = \"after.mode == 'b'\"\npaths = ['size']"),
         ] {
             let vetoes = |level| {
-                let found = judged(&format!("[[{table}]]\nlevel = '{level}'\n{keys}"), before.clone(), after.clone());
+                let found = judged(
+                    &format!("vars.level = '{level}'\n[[{table}]]\nlevel = '{level}'\n{keys}"),
+                    before.clone(),
+                    after.clone(),
+                );
                 found.into_iter().filter(|line| line.starts_with("a veto: its `")).count()
             };
             assert_eq!([vetoes("mandatory"), vetoes("overridable")], [1, 0], "{table}: {keys}: {after}");
         }
     }
+}
+
+#[test]
+fn a_move_to_another_type_keeps_its_guards() {
+    let change = json!({"address": "module.m.new.a", "previous_address": "module.m.old.a", "mode": "managed", "type": "new",
+        "change": {"actions": ["delete", "create"], "before": {}, "after": {}}});
+    let plan = json!({"format_version": "1.2", "planned_values": {}, "resource_changes": [change]});
+    Scratch::with_config("[[protect]]\ntypes = ['old']").check_plan(&plan, &[]).exits(1);
+    Scratch::with_config("[[protect]]\ntypes = ['other']").check_plan(&plan, &[]).exits(0);
 }
 
 #[test]

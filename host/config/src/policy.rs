@@ -160,6 +160,13 @@ impl Policy {
         self.vetoes_unknown.unwrap_or(self.level == Level::Mandatory)
     }
 
+    /// Whether it is about the whole plan, or has an `if` that lists other resources.
+    pub fn looks_at_others(&self) -> bool {
+        let condition = self.condition.as_ref().and_then(|condition| condition.text("if")).unwrap_or_default();
+        self.declaration.scope == diffwarden_sandbox::Scope::Plan
+            || ["resources", "dependen"].iter().any(|call| condition.contains(call))
+    }
+
     pub fn sees_secrets(&self) -> bool {
         self.rego().is_some() || self.config.grants.iter().any(|grant| grant.permission == Permission::Secrets)
     }

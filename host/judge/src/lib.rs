@@ -142,13 +142,27 @@ impl Judge {
         judgement
     }
 
-    /// Asks only the policies about the whole plan, which will be applied as it is.
-    pub fn judge_whole(&self, plan: Arc<Plan>, retains: &Retains) -> Judgement {
-        let is_about_whole = |policy: &&Policy| policy.declaration.scope == diffwarden_sandbox::Scope::Plan;
-        let scope = Scope { only: None, retains: Some(retains) };
-        let mut judgement = self.judge_with(plan, scope, None, is_about_whole);
-        floor::enforce(self, &mut judgement, scope);
-        judgement
+    /// Asks some of the guards about a plan that will be applied as it is: those about the whole plan, and the others
+    /// about one change.
+    pub fn judge_among_others(
+        &self,
+        plan: Arc<Plan>,
+        retains: &Retains,
+        id: Option<ChangeId>,
+        takes_part: impl Fn(&Policy) -> bool,
+    ) -> [Judgement; 2] {
+        let guards =
+            Self { asks_again: self.asks_again, ..Self::new(self.policy_set.only(takes_part), self.facts.clone()) };
+        [(None, true), (id, false)].map(|(only, is_about_whole)| {
+            let has_scope =
+                |policy: &&Policy| (policy.declaration.scope == diffwarden_sandbox::Scope::Plan) == is_about_whole;
+            let scope = Scope { only, retains: Some(retains) };
+            let mut judgement = guards.judge_with(plan.clone(), scope, None, has_scope);
+            if is_about_whole {
+                floor::enforce(&guards, &mut judgement, scope);
+            }
+            judgement
+        })
     }
 
     pub fn check_credentials(&self) -> Result<(), Failure> {

@@ -21,8 +21,7 @@ pub struct Reads {
 }
 
 impl Reads {
-    /// It must be made on the runtime.
-    pub fn new() -> Self {
+    pub fn on_this_runtime() -> Self {
         Self { runtime: Handle::current(), answers: Mutex::default() }
     }
 

@@ -85,16 +85,33 @@ fn an_object_with_a_delete_hook_is_not_retained() {
     preview_alone(&stack, python.arg(repository("tests/engines/pulumi/dynamic.py")).args(["preview", "token", "a"]));
 }
 
+fn with_late_children(stack: &Stack, words: &[&str]) -> Run {
+    let mut python = stack.scratch.command(tool("pulumi-python/bin/python"));
+    Run::of(python.arg(repository("tests/engines/pulumi/late_children.py")).args(words), b"")
+}
+
 #[test]
-fn a_limit_counts_the_resources_that_no_preview_shows() {
-    for (most, code) in [(2, 1), (3, 0)] {
+fn guards_count_the_resources_that_no_preview_shows() {
+    for guard in ["[[limit]]\nmax = 2", "[[veto]]\nif = \"size(resources(type, 'mode', 'only')) > 1\""] {
         let stack = linked_stack();
-        stack.configure(&format!("[[limit]]\nmax = {most}"));
-        let mut python = stack.scratch.command(tool("pulumi-python/bin/python"));
-        let run = Run::of(python.arg(repository("tests/engines/pulumi/late_children.py")), b"").exits(code);
-        run.says(if code == 1 { "vetoed by limit" } else { "" });
-        assert_eq!(stack.scratch.read("calls").lines().count(), most);
+        stack.configure(guard);
+        with_late_children(&stack, &["1", "only"]).exits(1).says("vetoed by");
+        assert_eq!(stack.scratch.read("calls"), "create\ncreate\n");
     }
+}
+
+#[test]
+fn an_object_that_is_declared_late_is_not_deleted_before_its_guard_can_tell() {
+    let stack = linked_stack();
+    stack.configure("[[limit]]\nmax = 3");
+    with_late_children(&stack, &["1"]).exits(0);
+    for guard in
+        ["[[veto]]\nif = \"after.mode == 'bad'\"", "[[protect]]\nactions = ['replace']\naddresses = ['second']"]
+    {
+        stack.configure(guard);
+        with_late_children(&stack, &["2", "bad"]).exits(1).says("may declare it again");
+    }
+    assert_eq!(stack.scratch.read("calls"), "create\n".repeat(3));
 }
 
 #[test]

@@ -47,13 +47,9 @@ impl PolicyCall {
             sites = view.opaque_sites(&pattern);
         }
         in_json.into_iter().try_for_each(|text| self.edit_json(kind, text, None, reason))?;
-        if self.config.mandatory && !deleting {
-            let inside = sites.iter().filter(|site| site.concealed && differs(&view, site)).cloned();
-            if let Some(site) = inside.chain(self.hidden_changes(self.subject, &view, &pattern)).next() {
-                let why = "it is inside a value that is secret or not known yet";
-                let reason = format!("its `{kind}` at {pattern} cannot be put in force: {reason} (cannot tell: {why})");
-                self.record(Kind::Veto, Some(site.path), None, &reason)?;
-            }
+        if !deleting {
+            let inside = sites.iter().filter(|site| differs(&view, site));
+            self.veto_if_hidden(kind, &pattern, inside.cloned().collect(), reason)?;
         }
         for site in sites.iter().filter(|site| !site.concealed && !site.one_sided) {
             let original = original(&planned, site);
@@ -74,10 +70,10 @@ impl PolicyCall {
             return Err(format!("it set {pattern} to an unknown value"));
         }
         let path = parse(pattern)?;
-        if self.config.mandatory && !self.hidden_changes(self.subject, &view, &path).is_empty() {
-            return Err(format!("it set {pattern}, which is inside an unknown or a secret"));
-        }
         let (sites, mut in_json) = self.sites(view.locator().creating(self.plan.metadata.naming), &path);
+        if self.veto_if_hidden(Kind::Set, &path, sites.clone(), reason)? {
+            return Ok(());
+        }
         in_json.retain(|text| text.new != Value::Null && !text.sites().is_empty());
         if sites.is_empty() && in_json.is_empty() && !pattern.contains('*') {
             return Err(format!("it set {pattern}, but the object has no such place"));
@@ -94,6 +90,20 @@ impl PolicyCall {
             }
         }
         Ok(())
+    }
+
+    /// Nothing can be steered inside a hidden value, so a mandatory policy vetoes there. Returns whether it did.
+    fn veto_if_hidden(&mut self, kind: Kind, pattern: &Path, sites: Vec<Site<'_>>, reason: &str) -> Result<bool> {
+        if !self.config.mandatory {
+            return Ok(false);
+        }
+        let view = self.view.clone();
+        let inside = sites.into_iter().find(|site| site.concealed).map(|site| site.path);
+        let place = inside.or_else(|| self.hidden_changes(self.subject, &view, pattern).pop().map(|site| site.path));
+        let Some(place) = place else { return Ok(false) };
+        let why = "it is inside a value that is secret or not known yet";
+        let reason = format!("its `{kind}` at {pattern} cannot be put in force: {reason} (cannot tell: {why})");
+        self.record(Kind::Veto, Some(place), None, &reason).map(|()| true)
     }
 
     fn value_to_set(&self, site: &Site<'_>, value: &Value) -> Result<Value> {

@@ -10,7 +10,7 @@ pub const CLEAR_NOTE_KEY: &str = "__diffwarden_clear";
 /// Where a bridged provider keeps its recipe for Terraform's state.
 pub const RAW_STATE_KEY: &str = "__pulumi_raw_state_delta";
 
-pub(super) const UNKNOWN_TEXT: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+pub const UNKNOWN_TEXT: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// What a preview shows for a secret, unless it is made with `--show-secrets`.
 pub const WITHHELD: &str = "[secret]";
 

@@ -135,9 +135,15 @@ impl ChangeReader<'_> {
     fn change(&self, listed: ResourceChange<'_>) -> std::result::Result<Change, String> {
         let (action, replace_order) = action(&listed, self.source)
             .ok_or_else(|| format!("{} has the unknown action {:?}", listed.address, listed.actions))?;
+        let former_type = listed
+            .previous_address
+            .as_deref()
+            .and_then(|former| address::split(former).1.trim_start_matches('.').split('.').next());
+        let former_type = former_type.filter(|former| *former != listed.type_name && *former != "data");
         let metadata = ChangeMetadata {
             role: role(listed.mode.as_deref()),
             deposed: listed.deposed,
+            former_type: former_type.map(|former| self.types.get(former)),
             moved_from: listed.previous_address.map(Into::into),
             imported: listed.is_import,
             replace_order,

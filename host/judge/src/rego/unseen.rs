@@ -40,7 +40,7 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     let seen_later: BTreeSet<ChangeId> = unseen.keys().copied().filter(|&id| is_seen_later(id)).collect();
     // Which values Rego reads cannot be known, so the attributes that it names stand for them.
     let is_named = |id: ChangeId| {
-        unseen[&id].iter().filter_map(Path::attribute).any(|attribute| table.shared.program.names_field(attribute))
+        unseen[&id].iter().any(|path| path.attribute().is_none_or(|name| table.shared.program.names_field(name)))
     };
     let listed = |id: &ChangeId| some_of(unseen[id].iter().map(Path::to_string));
     // One word on each resource is enough, however many rules the table has.

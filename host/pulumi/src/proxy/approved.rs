@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use diffwarden_config::Policy;
 use diffwarden_core::decision::{Decision, Kind, Status};
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
@@ -34,7 +35,7 @@ pub struct ApprovedPreview {
     notes: Arc<Notes>,
     secrecy: Arc<Secrecy>,
     late_guards: LateGuards,
-    /// All of its steps in their order, if a policy judges the plan as a whole.
+    /// All of its steps in their order, if a policy looks at several.
     whole: Option<Vec<Step>>,
     /// The steps that the preview could not show and the guards have let through, by URN.
     late: Mutex<BTreeMap<String, Step>>,
@@ -65,8 +66,7 @@ impl ApprovedPreview {
         notes: Arc<Notes>,
         secrecy: Arc<Secrecy>,
     ) -> Self {
-        let mut scopes = judge.policy_set.policies.iter().map(|policy| policy.declaration.scope);
-        let whole = scopes.any(|scope| scope == diffwarden_sandbox::Scope::Plan).then_some(judged_steps);
+        let whole = judge.policy_set.policies.iter().any(Policy::looks_at_others).then_some(judged_steps);
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -155,7 +155,7 @@ impl ApprovedPreview {
         })
     }
 
-    /// Adds a step whose action the preview did not show, unless a policy about the whole plan objects, as a limit may.
+    /// Adds a step that the preview did not show in this form, unless a policy objects that looks at the others too.
     pub fn add_late_step(&self, step: Step, run_decisions: &RunDecisions) -> Result<()> {
         let mut late = lock(&self.late);
         if let Some(whole) = &self.whole {
@@ -172,10 +172,17 @@ impl ApprovedPreview {
             let mut plan = preview::plan(steps.collect(), true, false)?;
             plan.metadata = self.plan.metadata.clone();
             let retains = plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?.retains()))).collect();
-            let judgement = self.judge.judge_whole(Arc::new(plan), &retains);
-            let mut decisions = judgement.changes.values().flat_map(|judged| &judged.outcome.decisions);
-            let veto = decisions.find(|decision| decision.kind == Kind::Veto).map(|veto| self.vetoed(veto, &step));
-            judgement.errors.first().map(|error| self.failed(error, &step)).or(veto).map_or(Ok(()), Err)?;
+            let (id, is_new) =
+                (plan.at(&step.urn), self.previewed_action(&step.urn).map(Action::name) != Some(&step.op));
+            // Mandatory Rego has been asked about new values already, and each run of OPA takes long.
+            let takes_part = |policy: &Policy| policy.looks_at_others() && (is_new || policy.rego().is_none());
+            let judgement = self.judge.judge_among_others(Arc::new(plan), &retains, id, takes_part);
+            let mut decisions =
+                judgement.iter().flat_map(|one| one.changes.values()).flat_map(|judged| &judged.outcome.decisions);
+            let veto =
+                decisions.find(|one| one.kind == Kind::Veto && !one.in_doubt).map(|veto| self.vetoed(veto, &step));
+            let error = judgement.iter().find_map(|one| one.errors.first());
+            error.map(|error| self.failed(error, &step)).or(veto).map_or(Ok(()), Err)?;
         }
         late.insert(step.urn.clone(), step);
         Ok(())

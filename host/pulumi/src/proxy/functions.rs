@@ -78,7 +78,7 @@ impl Registry {
                 parameters: setup.parameters.clone(),
                 configuration: request,
                 settings: settings.clone(),
-                reads: Reads::new(),
+                reads: Reads::on_this_runtime(),
                 watchdog: self.watchdog.clone(),
                 process: Mutex::default(),
                 running: OnceLock::new(),

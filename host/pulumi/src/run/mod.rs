@@ -148,6 +148,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     if will_apply && judgement.errors.is_empty() {
         real_plan::check_lookups(&run_decisions, &steered)?;
     }
+    stranding::veto_undeclared_replacements(&judge, &mut judgement, &planner.judged_steps(), &steered)?;
     stranding::veto_what_would_come_too_late(&mut judgement, &steered);
     let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
     engine.proxy.riders.learn_paths(&judgement);

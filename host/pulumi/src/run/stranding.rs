@@ -1,10 +1,16 @@
 //! Finds the steering that could stop a run between the delete of an object and the create of its replacement.
 
+use std::sync::Arc;
+
 use diffwarden_core::decision::{self, Decision, Kind};
 use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
-use diffwarden_formats::pulumi::step::Step;
-use diffwarden_judge::Judgement;
+use diffwarden_core::value::Value;
+use diffwarden_formats::pulumi as preview;
+use diffwarden_formats::pulumi::properties::UNKNOWN_TEXT;
+use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_judge::deferred::plain_reason;
+use diffwarden_judge::{Judge, Judgement};
+use diffwarden_run::steering::real_plan::judge_guards;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
@@ -49,6 +55,49 @@ fn reachable(start: ChangeId, next: impl Fn(ChangeId) -> Vec<ChangeId>) -> HashS
         waiting.extend(next(id).into_iter().filter(|other| found.insert(*other)));
     }
     found
+}
+
+/// The engine deletes the dependents of a delete-first replacement before the program has declared them. One that it
+/// declares inside `apply` is then a delete in the preview, and the real run creates it again. A veto of that create
+/// would come too late, so the guards judge it now, as a replacement of which nothing is known.
+pub fn veto_undeclared_replacements(
+    judge: &Judge,
+    judgement: &mut Judgement,
+    steps: &[Step],
+    steered: &Plan,
+) -> Result<()> {
+    let declared: HashSet<&str> = steps.iter().filter(|step| step.new_state.is_some()).map(Step::old_urn).collect();
+    let replacement = |step: &Step| {
+        let old = step.old_state.as_ref().filter(|old| !old.delete && !declared.contains(step.old_urn()))?;
+        let inputs = old.inputs.map_children(|_| UNKNOWN_TEXT.into());
+        Some(Step { op: "replace".to_owned(), new_state: Some(State { inputs, ..old.clone() }), ..step.clone() })
+    };
+    let added: Vec<Step> = steps.iter().filter(|step| step.op == "delete-replaced").filter_map(replacement).collect();
+    if added.is_empty() {
+        return Ok(());
+    }
+    let mut plan = preview::plan([steps, &added].concat(), true, false)?;
+    plan.metadata = steered.metadata.clone();
+    let ids: Vec<ChangeId> = added.iter().filter_map(|step| plan.at(&step.urn)).collect();
+    ids.iter().for_each(|&id| plan.amend(id, Value::Unknown));
+    let retained = judgement.changes.iter().filter_map(|(&id, judged)| {
+        let retains = judged.outcome.decisions.iter().filter(|decision| decision.kind == Kind::Retain);
+        Some((plan.at(&judgement.plan[id].address)?, retains.cloned().collect()))
+    });
+    let retains = retained.collect();
+    let mut supposed = judge_guards(judge, Arc::new(plan), &retains, None);
+    for (id, judged) in ids.into_iter().filter_map(|id| supposed.changes.remove_entry(&id)) {
+        let shown = judgement.plan.at(&supposed.plan[id].address).and_then(|id| judgement.changes.get_mut(&id));
+        let Some(decisions) = shown.map(|shown| &mut shown.outcome.decisions) else { continue };
+        for veto in judged.outcome.decisions.into_iter().filter(|decision| decision.kind == Kind::Veto) {
+            if decisions.iter().all(|other| other.identity() != veto.identity()) {
+                let why = "the program may declare it again inside `apply`, after it is deleted. Declare it outside, or remove it first";
+                decisions.push(Decision { reason: format!("{} ({why})", veto.reason), ..veto });
+            }
+        }
+        decision::sort(decisions);
+    }
+    Ok(())
 }
 
 /// A guard that cannot tell yet is asked again during the run, and its veto stops all of the engine's work.

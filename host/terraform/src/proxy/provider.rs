@@ -96,7 +96,7 @@ async fn start_instance(
     Ok(Arc::new(Instance {
         plugin: Plugin::start(binary, environment, launch_settings).await?,
         configuration: OnceLock::new(),
-        reads: Reads::new(),
+        reads: Reads::on_this_runtime(),
         schema: OnceCell::new(),
         replies: Mutex::default(),
     }))

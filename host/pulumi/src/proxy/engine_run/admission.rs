@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use diffwarden_core::plan::Action;
+use diffwarden_core::plan::ReplaceOrder;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::Reply;
 use diffwarden_support::failure::Failure;
@@ -112,10 +112,10 @@ impl EngineRun {
         if is_predicted {
             self.confirm(approved, as_sent.clone()).await?;
         }
-        // A replacement is added once it is known that its old object may go.
-        let previewed = approved.previewed_action(&as_sent.urn).map(Action::name);
-        if as_sent.op != "replace" && !matches!(previewed, Some(action) if action == as_sent.op || action == "replace")
-        {
+        // A replacement that the preview lacked is added once it is known that its old object may go. One that deletes
+        // first must not be stopped now.
+        let is_create_first = |id| approved.plan[id].metadata.replace_order == Some(ReplaceOrder::CreateFirst);
+        if as_sent.op != "replace" || approved.plan.at(&as_sent.urn).is_some_and(is_create_first) {
             self.add_late_step(approved, as_sent).await?;
         }
         Ok(false)
