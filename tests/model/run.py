@@ -108,7 +108,7 @@ def check_retry(random, world, unbroken, is_saved, rules, blocks):
     return ", retried"
 
 
-def check_veto(run, spare, rules):
+def check_veto(run, spare, rules, blocks):
     """Runs the case again without its guards, to see what they stopped."""
     named = [rule for rule in rules if re.search(rf"vetoed by .*{rule.name}\b", run.done.text)]
     require(named, "a veto without a rule")
@@ -126,7 +126,12 @@ def check_veto(run, spare, rules):
         write_rules(spare, [rule for rule in rules if rule.kind not in GUARDS])
         unguarded = Run(spare, is_saved=False)
         for rule in named:
-            guards.has_a_cause(rule, unguarded, rules)
+            # A Rego table has no selector, so it may be about an unknown of any block.
+            unseen = re.search(rf"vetoed by .*{rule.name}/.*: cannot tell: the plan does not show (\w+)", run.done.text)
+            if unseen and any(unseen[1] in block.unknowns() for block in blocks):
+                require(rule.unknown == "veto" or rule.is_mandatory, "Rego vetoes an unknown unasked", rule.toml())
+            else:
+                guards.has_a_cause(rule, unguarded, rules)
     return "vetoed late" if is_late else "vetoed"
 
 
@@ -142,7 +147,7 @@ def check(seed, engine, folder, log):
     if run.done.returncode:
         outcome = why_refused(run.done.text)
         if outcome == "vetoed":
-            outcome = check_veto(run, spare, rules)
+            outcome = check_veto(run, spare, rules, blocks)
         else:
             require(not run.journal and run.is_state_as_it_was, "a run failed after it had changed something")
             if spare.apply_plain().returncode:

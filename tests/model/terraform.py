@@ -58,8 +58,10 @@ def spell(block, blocks):
             lines.append(f"tags = sensitive({json.dumps(value)})")
         else:
             lines.append(f"{attribute} = {expression(value, blocks)}")
+    # The engine alone prints a secret under `ignore_changes` when it replaces the object.
+    ignored = [path for path in options["ignored"] if SECRET not in str(block.values.get(path))]
     triggers = [resource(other) for other in blocks if other.name == options["trigger"]]
-    lines += ["lifecycle {", f"ignore_changes = [{', '.join(options['ignored'])}]"]
+    lines += ["lifecycle {", f"ignore_changes = [{', '.join(ignored)}]"]
     lines += [f"replace_triggered_by = [{', '.join(triggers)}]"] * len(triggers)
     lines += ["create_before_destroy = true"] * options["creates_first"]
     lines += ["prevent_destroy = true"] * options["prevents_destroy"]
