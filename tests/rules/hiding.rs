@@ -197,6 +197,15 @@ fn a_move_to_another_type_keeps_its_guards() {
 }
 
 #[test]
+fn a_withheld_secret_may_differ_where_the_engine_compared_nothing() {
+    let state = json!({"custom": true, "id": "1", "inputs": {"key": "[secret]"}, "outputs": {"key": "[secret]"}});
+    for (reason, code) in [("id", 1), ("zone", 0)] {
+        let step = json!({"op": "replace", "urn": "urn:pulumi:s::p::t:index:T::a", "replaceReasons": [reason], "oldState": state, "newState": state});
+        Scratch::with_config("[[protect]]\npaths = ['key']").check_plan(&json!({"steps": [step]}), &[]).exits(code);
+    }
+}
+
+#[test]
 fn a_secret_that_the_plan_withholds_may_be_null() {
     let guard = "[[veto]]\nlevel = 'mandatory'\nif = '!has(after.key)'\nreason = 'no key'";
     assert_eq!(judged(guard, Json::Null, json!({"key": {"$secret": "k"}})), [""; 0]);

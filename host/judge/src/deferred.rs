@@ -56,8 +56,19 @@ pub fn created_after_a_delete(plan: &Plan) -> Vec<ChangeId> {
 pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
     let mut awaited_by = HashMap::default();
     let mut waiting: Vec<_> = created_after_a_delete(plan).into_iter().map(|id| (id, id)).collect();
+    // A plan does not show what an action reads, so a change that waits for one may wait for any other.
+    let comes_first =
+        |&id: &ChangeId| plan[id].metadata.trigger.as_ref().is_some_and(|one| one.event.starts_with("before"));
+    let mut waits_for_an_action: HashSet<ChangeId> =
+        plan.ids().filter(comes_first).filter_map(|id| plan.triggering(id)).collect();
     while let Some((id, replaced)) = waiting.pop() {
-        for dependency in plan.dependencies(id).into_iter().filter(|&dependency| dependency != replaced) {
+        let dependencies = if waits_for_an_action.contains(&id) {
+            waits_for_an_action.clear();
+            plan.ids().collect()
+        } else {
+            plan.dependencies(id)
+        };
+        for dependency in dependencies.into_iter().filter(|&dependency| dependency != replaced) {
             awaited_by.entry(dependency).or_insert_with(|| {
                 waiting.push((dependency, replaced));
                 replaced
@@ -79,4 +90,17 @@ pub(crate) fn with_planned_secrecy(plan: &Plan, id: ChangeId, after: &Value) -> 
     [&body.before, &body.after, &body.later_secrets]
         .into_iter()
         .fold(after.clone(), |after, other| with_secrecy_of(&after, other))
+}
+
+#[test]
+fn a_change_that_waits_for_an_action_may_wait_for_any_other() {
+    let change = |name: &str, actions: &[&str]| serde_json::json!({"address": format!("t.{name}"), "mode": "managed", "type": "t", "change": {"actions": actions, "before": {}, "after": {}}});
+    for (event, waits) in [("BeforeCreate", true), ("AfterCreate", false)] {
+        let trigger = serde_json::json!({"triggering_resource_address": "t.replaced", "action_trigger_event": event});
+        let plan = serde_json::json!({"format_version": "1.2", "planned_values": {},
+            "resource_changes": [change("replaced", &["delete", "create"]), change("other", &["update"])],
+            "action_invocations": [{"address": "action.a.b", "type": "a", "lifecycle_action_trigger": trigger}]});
+        let plan = diffwarden_formats::one_plan(plan.to_string().as_bytes()).unwrap();
+        assert_eq!(awaited_after_a_delete(&plan).contains_key(&plan.at("t.other").unwrap()), waits);
+    }
 }

@@ -157,9 +157,9 @@ impl<'a> Comparison<'a> {
                 .filter(|site| site.old == site.new && site.new == Some(&Value::Secret(Secret::Hidden)));
             sites.map(|site| site.path).collect::<Vec<_>>()
         };
+        let secrets = || self.new_inputs.entries().iter().flat_map(|(key, _)| hidden_under(&Path::key(key)));
         if self.reasons.is_empty() {
-            let secrets = self.new_inputs.entries().iter().flat_map(|(key, _)| hidden_under(&Path::key(key)));
-            let secrets: Vec<Path> = secrets.collect();
+            let secrets: Vec<Path> = secrets().collect();
             let is_unexplained = secrets.is_empty() && !self.replacing && self.before.same(after);
             return if is_unexplained { vec![Path::default()] } else { secrets };
         }
@@ -173,6 +173,10 @@ impl<'a> Comparison<'a> {
                 hidden.push(whole);
             }
             opaque.extend(hidden);
+        }
+        // Under `--replace` or a taint the engine compares nothing, so any secret may differ.
+        if self.replacing && self.reasons.iter().all(|reason| reason == "id") && self.new_inputs.get("id").is_none() {
+            opaque.extend(secrets());
         }
         opaque
     }

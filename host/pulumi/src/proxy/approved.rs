@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use diffwarden_config::Policy;
 use diffwarden_core::decision::{Decision, Kind, Status};
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder, Role};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
@@ -35,6 +35,7 @@ pub struct ApprovedPreview {
     notes: Arc<Notes>,
     secrecy: Arc<Secrecy>,
     late_guards: LateGuards,
+    deletes_any_first: bool,
     /// All of its steps in their order, if a policy looks at several.
     whole: Option<Vec<Step>>,
     /// The steps that the preview could not show and the guards have let through, by URN.
@@ -67,6 +68,7 @@ impl ApprovedPreview {
         secrecy: Arc<Secrecy>,
     ) -> Self {
         let whole = judge.policy_set.policies.iter().any(Policy::looks_at_others).then_some(judged_steps);
+        let deletes_any_first = plan.ids().any(|id| plan[id].metadata.replace_order == Some(ReplaceOrder::DeleteFirst));
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -86,7 +88,19 @@ impl ApprovedPreview {
             }
         }
         let late_guards = LateGuards::new(guards, &plan, &judge.facts);
-        Self { judge, steps, plan, notes, secrecy, late_guards, whole, late: Mutex::default(), objects, entries }
+        Self {
+            judge,
+            steps,
+            plan,
+            notes,
+            secrecy,
+            late_guards,
+            deletes_any_first,
+            whole,
+            late: Mutex::default(),
+            objects,
+            entries,
+        }
     }
 
     fn previewed(&self, urn: &str) -> impl DoubleEndedIterator<Item = &Step> {
@@ -146,12 +160,17 @@ impl ApprovedPreview {
         })
     }
 
-    /// Whether the preview could not ask the object's provider, and said so. With credentials that are new in every
-    /// run, no preview ever can.
+    /// Whether the preview could not say if the object is replaced, and the real run may find that it is.
+    ///
+    /// With credentials that are new in every run, no preview can ask its provider. An update to an unknown value
+    /// counts too where another object is deleted first, since stopping the run could leave that one deleted.
     pub fn is_uncompared(&self, urn: &str, id: &str) -> bool {
         self.change_of(urn, id).map(|at| &self.plan[at]).is_some_and(|change| {
             let stays = matches!(change.action, Action::NoOp | Action::Update);
-            stays && change.metadata.role == Role::Managed && change.metadata.uncertain.is_some()
+            let has_unknowns = || self.previewed_inputs(&change.address).is_some_and(|inputs| inputs.holds_unknown());
+            stays
+                && change.metadata.role == Role::Managed
+                && (change.metadata.uncertain.is_some() || (self.deletes_any_first && has_unknowns()))
         })
     }
 
@@ -362,6 +381,28 @@ mod tests {
             [(GONE, "1"), (GONE, "2"), (KEPT, "1")].map(|(urn, id)| approved.going(urn, id)),
             [Some(1), None, None]
         );
+    }
+
+    #[test]
+    fn an_update_to_an_unknown_may_become_a_replacement_only_where_stopping_could_cost_an_object() {
+        let old = json!({"id": "1", "inputs": {"size": 1}});
+        let update = json!({"op": "update", "urn": KEPT, "oldState": old, "newState": {"inputs": {"size": "04da6b54-80e4-46f7-96ec-b56ff0331ba9"}}});
+        for (halves, may) in
+            [(["delete-replaced", "create-replacement"], true), (["create-replacement", "delete-replaced"], false)]
+        {
+            let [one, other] = halves.map(|op| json!({"op": op, "urn": GONE, "oldState": old}));
+            let steps: Vec<Step> = serde_json::from_str(&json!([one, other, update]).to_string()).unwrap();
+            let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
+            let approved = ApprovedPreview::new(
+                Arc::new(judge("")),
+                (steps, Vec::new()),
+                plan,
+                Vec::new(),
+                Arc::default(),
+                Arc::default(),
+            );
+            assert_eq!(approved.is_uncompared(KEPT, "1"), may);
+        }
     }
 
     #[test]

@@ -46,7 +46,7 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn value(&mut self, node: &Node) -> Result<Datum> {
-        self.with_effect(node, Effect::Either).map_err(Stop::as_operand)
+        self.with_effect(node, Effect::Either).map_err(Stop::into_operand)
     }
 
     fn values(&mut self, nodes: &[Node]) -> Result<Vec<Datum>> {
@@ -87,7 +87,8 @@ impl<'a> Evaluation<'a> {
             }
             Node::Conditional(parts) => {
                 let [test, then, otherwise] = &**parts;
-                let branch = if self.test(test, Effect::Either).map_err(Stop::as_operand)? { then } else { otherwise };
+                let branch =
+                    if self.test(test, Effect::Either).map_err(Stop::into_operand)? { then } else { otherwise };
                 self.with_effect(branch, effect)
             }
             Node::List(elements) => {

@@ -59,7 +59,7 @@ impl Stop {
     }
 
     /// As the result of an operator that needs this operand's value.
-    pub fn as_operand(self) -> Self {
+    pub fn into_operand(self) -> Self {
         let has_a_value = self.may_be != [false; 2];
         if has_a_value { Self { may_be: [true; 2], ..self } } else { Self::NO_SUCH_SIDE }
     }
@@ -108,18 +108,20 @@ pub fn decided_by(wanted: bool, answers: impl IntoIterator<Item = Result<bool>>)
 
 /// The values of operands that are all needed. Each is looked at, so that their order does not matter.
 pub fn all_of<T>(operands: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    operands.into_iter().fold(Ok(Vec::new()), |all, operand| {
-        both(all, operand).map(|(mut all, operand)| {
+    let mut all = Ok(Vec::new());
+    for operand in operands {
+        all = both(all, operand).map(|(mut all, operand)| {
             all.push(operand);
             all
-        })
-    })
+        });
+    }
+    all
 }
 
 pub fn both<A, B>(one: Result<A>, other: Result<B>) -> Result<(A, B)> {
     match (one, other) {
         (Ok(one), Ok(other)) => Ok((one, other)),
         (Err(one), Err(other)) => Err(one.and_also(other)),
-        (Err(stop), _) | (_, Err(stop)) => Err(stop.as_operand()),
+        (Err(stop), _) | (_, Err(stop)) => Err(stop.into_operand()),
     }
 }
