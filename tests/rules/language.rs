@@ -66,6 +66,15 @@ fn numbers_stay_exact() {
 }
 
 #[test]
+fn a_part_of_a_secret_stays_secret_when_it_is_set() {
+    let after = json!({"name": "a", "login": {"$secret": r#"{"password": "hunter2"}"#}});
+    for value in ["json(after.login).password", "after.login.substring(14, 20).upperAscii()"] {
+        let rule = format!("[[set]]\ngrants = ['set', 'secrets']\npath = 'name'\nvalue = '{value}'");
+        check(&rule, Json::Null, after.clone()).exits(3).never_says("hunter").never_says("HUNTER");
+    }
+}
+
+#[test]
 fn a_macro_does_not_read_its_list_again() {
     let rules: Vec<Json> = (0..3000).map(|priority| json!({"priority": priority, "cidrs": ["10.0.0.0/24"]})).collect();
     let condition =

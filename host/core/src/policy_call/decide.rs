@@ -119,7 +119,7 @@ impl PolicyCall {
             self.require(&Permission::Secrets, self.subject)?;
             return Ok(filled.into_secret());
         }
-        Ok(self.scrubber.conceal(&filled))
+        Ok(self.scrubber.conceal_with_parts(&filled))
     }
 
     fn sites<'a>(&mut self, locator: Locator<'a, '_>, pattern: &Path) -> (Vec<Site<'a>>, Vec<JsonText>) {

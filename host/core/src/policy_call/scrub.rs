@@ -10,6 +10,9 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use crate::value::{Secret, Value};
 
+/// Shorter texts, such as `gp3`, are in many secrets by chance.
+const SHORTEST_PART: usize = 4;
+
 /// Finds any of many texts in one pass, however many there are.
 #[derive(Default)]
 pub struct Scrubber {
@@ -53,6 +56,18 @@ impl Scrubber {
 
     pub fn scrub(&self, text: &str) -> String {
         without(text, self.find(text))
+    }
+
+    /// Like `conceal`, and also for each text that is a part of a secret, as a field of a JSON document is.
+    pub(super) fn conceal_with_parts(&self, value: &Value) -> Value {
+        let is_part = |text: &str| {
+            let text = text.to_lowercase();
+            text.len() >= SHORTEST_PART && self.texts.iter().any(|secret| secret.to_lowercase().contains(&text))
+        };
+        match self.conceal(value) {
+            Value::Text(text) if is_part(&text) => value.clone().into_secret(),
+            concealed => concealed.map_children(|child| self.conceal_with_parts(child)),
+        }
     }
 
     /// Marks as secret each scalar that holds a learnt secret.

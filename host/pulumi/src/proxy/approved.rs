@@ -18,7 +18,7 @@ use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::sync::lock;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::edits::{OldState, check_secret};
 use super::noting::Notes;
@@ -35,7 +35,8 @@ pub struct ApprovedPreview {
     notes: Arc<Notes>,
     secrecy: Arc<Secrecy>,
     late_guards: LateGuards,
-    deletes_any_first: bool,
+    /// In a run that deletes some object first: those with an unknown input, and all that depend on them.
+    unsettled: HashSet<ChangeId>,
     /// All of its steps in their order, if a policy looks at several.
     whole: Option<Vec<Step>>,
     /// The steps that the preview could not show and the guards have let through, by URN.
@@ -69,6 +70,16 @@ impl ApprovedPreview {
     ) -> Self {
         let whole = judge.policy_set.policies.iter().any(Policy::looks_at_others).then_some(judged_steps);
         let deletes_any_first = plan.ids().any(|id| plan[id].metadata.replace_order == Some(ReplaceOrder::DeleteFirst));
+        let has_unknowns =
+            |step: &&Step| step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_unknown());
+        let with_unknowns = all_steps.iter().filter(|_| deletes_any_first).filter(has_unknowns);
+        let (mut unsettled, mut waiting) =
+            (HashSet::default(), Vec::from_iter(with_unknowns.filter_map(|step| plan.at(&step.urn))));
+        while let Some(id) = waiting.pop() {
+            if unsettled.insert(id) {
+                waiting.extend(plan.dependents(id));
+            }
+        }
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -95,7 +106,7 @@ impl ApprovedPreview {
             notes,
             secrecy,
             late_guards,
-            deletes_any_first,
+            unsettled,
             whole,
             late: Mutex::default(),
             objects,
@@ -165,12 +176,11 @@ impl ApprovedPreview {
     /// With credentials that are new in every run, no preview can ask its provider. An update to an unknown value
     /// counts too where another object is deleted first, since stopping the run could leave that one deleted.
     pub fn is_uncompared(&self, urn: &str, id: &str) -> bool {
-        self.change_of(urn, id).map(|at| &self.plan[at]).is_some_and(|change| {
-            let stays = matches!(change.action, Action::NoOp | Action::Update);
-            let has_unknowns = || self.previewed_inputs(&change.address).is_some_and(|inputs| inputs.holds_unknown());
-            stays
+        self.change_of(urn, id).is_some_and(|at| {
+            let change = &self.plan[at];
+            matches!(change.action, Action::NoOp | Action::Update)
                 && change.metadata.role == Role::Managed
-                && (change.metadata.uncertain.is_some() || (self.deletes_any_first && has_unknowns()))
+                && (change.metadata.uncertain.is_some() || self.unsettled.contains(&at))
         })
     }
 

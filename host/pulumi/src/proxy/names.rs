@@ -51,7 +51,7 @@ pub fn sets_the_old_name(decision: &Decision, replacement: &Step) -> bool {
     decision.kind == Kind::Set && is_of_a_name && keeps_its_name(replacement)
 }
 
-fn keeps_its_name(replacement: &Step) -> bool {
+pub fn keeps_its_name(replacement: &Step) -> bool {
     let Some((old, new)) = replacement.old_state.as_ref().zip(replacement.new_state.as_ref()) else { return false };
     let has_new_provider = replacement.replace_reasons.iter().flatten().any(|reason| reason == "provider");
     if has_new_provider {

@@ -61,6 +61,7 @@ pub struct PulumiPlanner<'a> {
     delete_hooked: HashSet<String>,
     /// A policy may see secrets, so the plans get those that the engine withholds.
     restores_secrets: bool,
+    steps_as_written: Vec<Step>,
     /// The JSON of the first pass.
     pub as_written: Option<Slice>,
     /// Of the last pass.
@@ -77,6 +78,7 @@ impl<'a> PulumiPlanner<'a> {
             guessed: None,
             engine_run: Arc::default(),
             delete_hooked: HashSet::default(),
+            steps_as_written: Vec::new(),
             as_written: None,
             preview: Preview::default(),
             exit_code: 0,
@@ -201,6 +203,9 @@ impl Planner for PulumiPlanner<'_> {
                 refusals.extend(self.verify_decision(decision, &decided.decisions, step, plan, id)?);
             }
         }
+        if refusals.is_empty() {
+            stranding::check_caused_replacements(&self.preview.steps, &self.steps_as_written)?;
+        }
         Ok(Verified::Except(refusals))
     }
 
@@ -280,6 +285,9 @@ impl<'a> PulumiPlanner<'a> {
             let events = std::fs::read(self.event_log()).unwrap_or_default();
             self.guessed = steered.filter(|_| memchr::memmem::find(&events, b"\"policyLoadEvent\"").is_none());
             self.preview.steps = as_written;
+        }
+        if self.as_written.is_none() {
+            self.steps_as_written.clone_from(&self.preview.steps);
         }
         self.as_written.get_or_insert_with(|| Slice::whole(text.get().to_owned()));
         self.planned(!status.success()).map(Some)

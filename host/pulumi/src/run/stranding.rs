@@ -7,12 +7,12 @@ use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::UNKNOWN_TEXT;
-use diffwarden_formats::pulumi::step::{State, Step};
+use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
 use diffwarden_judge::deferred::plain_reason;
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_run::steering::real_plan::judge_guards;
 use diffwarden_support::failure::{Failure, Result};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::proxy::names;
 use diffwarden_run::steering::{sides, unenforceable};
@@ -45,6 +45,36 @@ pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId
             "its provider is not configured yet, and could refuse the value only after the old object is deleted",
             "Put the value in the program, or apply it in a run that replaces nothing that the provider depends on.",
         );
+    }
+    Ok(())
+}
+
+/// Fails if a new object is created while an old one that is to go has its name, and would not be without steering.
+pub fn check_caused_replacements(steered: &[Step], as_written: &[Step]) -> Result<()> {
+    let creating = |step: &&Step| matches!(step.op.as_str(), "create" | "create-replacement");
+    let written: HashMap<&str, &Step> = as_written.iter().filter(creating).map(|step| (&*step.urn, step)).collect();
+    let going: Vec<&Step> = steered.iter().filter(|step| step.op == "delete").collect();
+    let mut deleted_first = HashSet::default();
+    for step in steered {
+        deleted_first.extend((step.op == "delete-replaced").then(|| step.old_urn()));
+        let written = written.get(&*step.urn).copied();
+        let inputs = |step: &Step| step.new_state.as_ref().map(|new| new.inputs.clone());
+        if !creating(&step)
+            || deleted_first.contains(step.old_urn())
+            || written.is_some_and(|written| inputs(written) == inputs(step))
+        {
+            continue;
+        }
+        let of_its_type =
+            |old: &&&Step| type_and_name(&old.urn).map(|one| one.0) == type_and_name(&step.urn).map(|one| one.0);
+        let mut predecessors = going.iter().filter(of_its_type).copied().chain([step]);
+        let takes =
+            |old: &Step, new: &Step| names::keeps_its_name(&Step { old_state: old.old_state.clone(), ..new.clone() });
+        if predecessors.any(|old| takes(old, step) && !written.is_some_and(|written| takes(old, written))) {
+            let cause = "as steered, its new object is created first and needs the name that the old one has";
+            let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
+            return Err(Failure::new(cause, remedy).at(&step.urn));
+        }
     }
     Ok(())
 }
@@ -127,4 +157,24 @@ pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) 
         }
         decision::sort(decisions);
     }
+}
+
+#[test]
+fn steering_must_not_give_a_new_object_the_name_of_one_that_goes_later() {
+    let steps = |listed: &[(&str, &str, &str)]| -> Vec<Step> {
+        let step = |&(op, resource, name): &(&str, &str, &str)| {
+            let old = (op != "create").then(|| serde_json::json!({"id": "one", "inputs": {"name": "one"}}));
+            let new = op.starts_with("create").then(|| serde_json::json!({"inputs": {"name": name}}));
+            let urn = format!("urn:pulumi:s::p::t:index:T::{resource}");
+            let step = serde_json::json!({"op": op, "urn": urn, "oldState": old, "newState": new});
+            serde_json::from_str(&step.to_string()).unwrap()
+        };
+        listed.iter().map(step).collect()
+    };
+    let is_refused =
+        |steered: &[_], as_written: &[_]| check_caused_replacements(&steps(steered), &steps(as_written)).is_err();
+    let [same, other] = ["one", "two"].map(|name| ("create-replacement", "a", name));
+    assert!(is_refused(&[same], &[other]) && is_refused(&[same], &[]));
+    assert!(!is_refused(&[same], &[same]) && !is_refused(&[("delete-replaced", "a", ""), same], &[other]));
+    assert!(is_refused(&[("create", "b", "one"), ("delete", "a", "")], &[("create", "b", "two"), ("delete", "a", "")]));
 }

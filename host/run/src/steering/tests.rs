@@ -144,7 +144,7 @@ fn a_rider_is_held_alone_and_sent_with_another_change() {
 #[test]
 fn a_run_that_never_holds_still_is_stopped() {
     let failure = FakePlanner { never_verifies: true, ..moved_zone() }.run("").err().unwrap();
-    assert_eq!(failure.cause, "the plan was still changing after 8 passes");
+    assert_eq!(failure.cause, "the plan was still changing after 8 passes: the engine keeps planning something else");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use diffwarden_core::diff::Delta;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{Action, Change, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Plan, ReplaceOrder};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
 use diffwarden_support::failure::{Failure, Result};
@@ -127,11 +127,33 @@ pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &Pl
             && keeps_its_name(change, plan_calls)
             && as_written.at(&change.address).is_some_and(|written| !keeps_its_name(&as_written[written], plan_calls))
     };
-    plan.ids().map(|id| &plan[id]).find(collides).map_or(Ok(()), |change| {
-        let cause = "as steered, its new object is created first and needs the name that the old one has";
-        let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
-        Err(Failure::new(cause, remedy).at(&change.address))
-    })
+    // An instance with a new key succeeds the one with the old key, and `create_before_destroy` does not show there.
+    let deleted: Vec<&Change> =
+        plan.ids().map(|id| &plan[id]).filter(|change| change.action == Action::Delete).collect();
+    let succeeds_a_namesake = |change: &&Change| {
+        let is_new = change.action == Action::Create && !deleted.is_empty();
+        let Some(written) = as_written.at(&change.address).filter(|_| is_new) else { return false };
+        let is_given = |name: &str| as_written.configured(written, &Path::key(name)) != Answer::No;
+        let [steered, written] = [change, &as_written[written]].map(|new| {
+            let after = new.body().after.revealed();
+            let named = after.entries().iter().filter(|(name, value)| is_given(name) || **value != Value::Unknown);
+            named.map(|(name, value)| (name.clone(), value.clone())).collect::<Value>()
+        });
+        let takes = |old: &&Change| {
+            let [now, as_written] = [&steered, &written].map(|new| takes_the_old_name(&old.body().before, new));
+            now && !as_written
+        };
+        steered != written
+            && deleted.iter().filter(|old| old.type_name.as_str() == change.type_name.as_str()).any(takes)
+    };
+    plan.ids().map(|id| &plan[id]).find(|change| collides(change) || succeeds_a_namesake(change)).map_or(
+        Ok(()),
+        |change| {
+            let cause = "as steered, its new object is created first and needs the name that the old one has";
+            let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
+            Err(Failure::new(cause, remedy).at(&change.address))
+        },
+    )
 }
 
 /// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no
