@@ -43,7 +43,11 @@ def has_a_cause(rule, unguarded, rules):
         return
     if rule.kind == "rego" and unguarded.engine != "pulumi":
         secrets = set()
-    truths = [rule.truth(old, new, unknowns | secrets) for old, new in selected(rule, unguarded, only_made=False)]
+    # Blind spots are whole attributes, so a rule may still see that a part of one makes it true.
+    truths = [
+        Truth.YES if rule.truth(old, new, set()) == Truth.YES else rule.truth(old, new, unknowns | secrets)
+        for old, new in selected(rule, unguarded, only_made=False)
+    ]
     if rule.kind == "rego" and rule.unknown == "veto" and (unknowns or secrets):
         least = Truth.NO
     elif rule.kind != "veto" or rule.is_mandatory or rule.unknown == "veto" or rule.reads() & unknowns:
