@@ -42,7 +42,7 @@ impl Condition {
     /// None for a policy with no CEL.
     pub(super) fn new(setup: &MergedPolicy, config: &PolicyConfig) -> Result<Option<Self>> {
         let (select, text) = (&setup.table.select, |key| config.settings.get(key).and_then(Value::as_str));
-        // The reason of an older rule without an `if` may hold `${` as plain text.
+        // Without an `if`, only guards and `[[set]]` quote values. Elsewhere a reason like `see ${var.x}` is plain text.
         let quotes = has_format(setup, "reason", TEMPLATE) || (select.condition.is_some() && setup.code.is_builtin());
         let texts = [
             ("if", select.condition.as_deref()),

@@ -163,7 +163,7 @@ impl MergedConfig {
     }
 
     fn offer(&mut self, setup: MergedPolicy) -> Result<()> {
-        // A component may be older than a built-in rule of the same name, which keeps its own table.
+        // A user's rule may be named like a built-in one, such as `limit`. `[[limit]]` still means the built-in one.
         if setup.declaration.rule && self.rule_makers.get(&setup.name).is_some_and(|other| other.code.is_builtin()) {
             self.rule_makers.remove(&setup.name);
         }

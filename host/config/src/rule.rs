@@ -26,7 +26,7 @@ impl Rule {
     pub fn new(written: &Table, schema: &serde_json::Value) -> Result<Self> {
         let mut settings = written.clone();
         let mut take = |keys: &[&str]| keys.iter().filter_map(|key| settings.remove_entry(*key)).collect::<Table>();
-        // A policy that is older than these two keys may have settings of their names.
+        // A policy may declare a setting named `if` or `unknown`. Its rules then do not have that selector.
         let is_setting = |key: &str| matches!(key, "if" | "unknown") && !schema["properties"][key].is_null();
         let selector_keys: Vec<&str> = SelectorTable::KEYS.into_iter().filter(|key| !is_setting(key)).collect();
         let (mut table, select, names) = (take(&PolicyTable::KEYS), take(&selector_keys), take(&NAME_KEYS));

@@ -80,8 +80,7 @@ impl Selector {
                 "Leave the key out to select everything, or set `enabled = false`.",
             ));
         }
-        let parse = |path: &String| path.parse().map_err(|error| Failure::new(error, "docs/paths.md has the syntax."));
-        let attribute_paths: Vec<Path> = table.attributes.keys().map(parse).collect::<Result<_>>()?;
+        let attribute_paths: Vec<Path> = table.attributes.keys().map(|path| parse_path(path)).collect::<Result<_>>()?;
         let tag_paths = |key: &str| {
             TAG_MAPS.map(|map| {
                 Path(map.iter().map(|name| Step::Name((*name).into())).chain([Step::Key(key.into())]).collect())
@@ -157,6 +156,10 @@ impl Selector {
     pub fn actions(&self) -> Option<&[Action]> {
         self.actions.as_deref()
     }
+}
+
+pub(super) fn parse_path(text: &str) -> Result<Path> {
+    text.parse().map_err(|error| Failure::new(error, "docs/paths.md has the syntax."))
 }
 
 /// Whether a secret, or an unknown from the user's code, stands where a path may lead.

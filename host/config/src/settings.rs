@@ -13,12 +13,13 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::rule::Rule;
+use super::selector::parse_path;
 use super::setup::{Code, MergedPolicy};
 
 /// The `format` of a setting that is an attribute path.
 const PATH_FORMAT: &str = "diffwarden-path";
 
-/// A policy's settings with their defaults, and the attribute paths among them. It checks complete ones itself too.
+/// A policy's settings with their defaults, and the attribute paths among them. The policy validates complete ones.
 pub fn of(setup: &MergedPolicy, schema: &Json, is_complete: bool) -> Result<(Value, Vec<Path>)> {
     let settings: Value = setup.table.settings.clone().try_into().map_err(|error| super::file::explain(&error))?;
     let sibling_keys = if setup.declaration.rule { Rule::own_keys() } else { Vec::new() };
@@ -28,11 +29,10 @@ pub fn of(setup: &MergedPolicy, schema: &Json, is_complete: bool) -> Result<(Val
     let all: BTreeMap<Text, Value> =
         filled.entries().iter().map(|(key, value)| (key.clone(), value.clone())).chain(reason).collect();
     let all: Value = all.into_iter().collect();
-    match if is_complete { validate(setup, &all) } else { Ok(()) } {
-        // One that was built when defaults were only shown may refuse a default beside another setting.
-        Err(_) if !setup.code.is_builtin() => validate(setup, &settings).map(|()| (settings, paths)),
-        validated => validated.map(|()| (all, paths)),
+    if is_complete {
+        validate(setup, &all)?;
     }
+    Ok((all, paths))
 }
 
 /// Has the policy itself check the settings that it was given.
@@ -104,8 +104,7 @@ fn explain(error: &ValidationError<'_, '_>, schema: &Json, sibling_keys: &[&str]
 fn collect_paths(schema: &Json, value: &Json, paths: &mut Vec<Path>) -> Result<()> {
     match value {
         Json::String(text) if schema["format"] == PATH_FORMAT => {
-            paths.push(text.parse().map_err(|error| Failure::new(error, "docs/paths.md has the syntax."))?);
-            Ok(())
+            parse_path(text).map(|path| paths.push(path))
         }
         Json::Array(items) => items.iter().try_for_each(|item| collect_paths(&schema["items"], item, paths)),
         Json::Object(fields) => {

@@ -36,18 +36,11 @@ pub struct Declaration {
 
 /// What one call of a policy judges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case", from = "serde_json::Value")]
+#[serde(rename_all = "kebab-case")]
 pub enum Scope {
     #[default]
     Change,
     Plan,
-}
-
-/// A manifest that is older than this key may have any value under it.
-impl From<serde_json::Value> for Scope {
-    fn from(value: serde_json::Value) -> Self {
-        if value == "plan" { Self::Plan } else { Self::Change }
-    }
 }
 
 fn every_type() -> Vec<String> {
