@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use diffwarden_config::{Level, Policy, PolicySet};
 use diffwarden_core::decision::Decision;
-use diffwarden_core::plan::Answer;
-use diffwarden_core::plan::{Action, WHOLE_PLAN};
+use diffwarden_core::plan::{Action, Answer, WHOLE_PLAN};
 use diffwarden_core::steer::{Subject, View};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Row, text};
@@ -82,7 +81,7 @@ fn write_heading(number: usize, round: &Round, row: &Row<'_>, out: &mut impl Wri
 }
 
 fn write_call(call: &Call, row: &Row<'_>, policy_set: &PolicySet, out: &mut impl Write) -> io::Result<()> {
-    let policy = policy_set.policies.iter().find(|policy| policy.name() == call.policy);
+    let policy = policy_set.named(&call.policy);
     let skipped = policy.and_then(|policy| policy.skipped(&row.judgement.plan, row.id));
     let is_advisory = policy.is_some_and(|policy| policy.level == Level::Advisory);
     let note = skipped

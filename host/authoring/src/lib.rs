@@ -16,6 +16,11 @@ fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
+/// A path as it is shown: without a leading `./`.
+fn name_of(path: &std::path::Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).display().to_string()
+}
+
 fn print_json(document: &serde_json::Value) -> diffwarden_support::failure::Result<()> {
     use std::io::Write;
     output::plain(|out| writeln!(out, "{document:#}"))

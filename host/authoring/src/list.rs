@@ -66,8 +66,7 @@ impl<'a> Listed<'a> {
         if !self.missing_grants.is_empty() {
             grants += &format!("; lacks {}", joined(&self.missing_grants));
         }
-        [self.name, &format!("{:?}", self.level).to_lowercase(), &self.source, &grants]
-            .map(|cell| printable(cell).into_owned())
+        [self.name, &self.level.to_string(), &self.source, &grants].map(|cell| printable(cell).into_owned())
     }
 }
 

@@ -154,14 +154,7 @@ impl ConfigFile {
         }
         let mut file = Self { text: text.into(), path: Some(path.to_owned()), role, ..Self::default() };
         let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(&file.text).unwrap_or_default();
-        // The version comes first, since a newer format may have keys that we do not know.
-        if let Some(version) = keys.get("format").and_then(toml::Value::as_integer).filter(|&version| version != 1) {
-            return Err(Failure::new(
-                format!("it is format {version}, and this diffwarden reads format 1"),
-                "Upgrade diffwarden.",
-            )
-            .at(file.place(0)));
-        }
+        check_format(keys.get("format")).map_err(|failure| failure.at(file.place(0)))?;
         // A failed download leaves such a file, and it would take the whole floor away.
         if role == Role::Org && file.text.trim().is_empty() {
             let remedy = "Fetch it again. An org with no rules yet writes `format = 1`.";
@@ -180,11 +173,8 @@ impl ConfigFile {
         &self.text
     }
 
-    /// From the working folder if it is inside that, so that reports do not differ by machine.
     pub fn name(&self) -> String {
-        let path = self.path.as_deref().unwrap_or(Path::new(FILE_NAME));
-        let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-        relative.unwrap_or(path).display().to_string()
+        shown(self.path.as_deref().unwrap_or(Path::new(FILE_NAME)))
     }
 
     /// The file and line of a byte offset.
@@ -220,6 +210,23 @@ impl ConfigFile {
             builtin.into_iter().flat_map(|(policy, tables)| tables.iter().map(move |table| (Some(policy), table)));
         builtin.chain(contents.rules.iter().map(|table| (None, table)))
     }
+}
+
+/// A path from the working folder if it is inside that, so that reports do not differ by machine.
+pub(super) fn shown(path: &Path) -> String {
+    let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    relative.unwrap_or(path).display().to_string()
+}
+
+/// Equal for two paths to one file.
+pub fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Check a file's `format` before the rest, since a newer format may have keys that we do not know.
+pub fn check_format(format: Option<&toml::Value>) -> Result<()> {
+    let Some(version) = format.and_then(toml::Value::as_integer).filter(|&version| version != 1) else { return Ok(()) };
+    Err(Failure::new(format!("it is format {version}, and this diffwarden reads format 1"), "Upgrade diffwarden."))
 }
 
 pub fn explain(error: &toml::de::Error) -> Failure {

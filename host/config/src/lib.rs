@@ -21,7 +21,9 @@ mod waiver;
 
 pub use addresses::{AddressIndex, Addresses};
 pub use condition::Condition;
-pub use file::{AwsAccount, ConfigFile, FILE_NAME, FailOn, PackEntry, Role, explain, explain_toml};
+pub use file::{
+    AwsAccount, ConfigFile, FILE_NAME, FailOn, PackEntry, Role, check_format, explain, explain_toml, identity,
+};
 pub use merged::{PackInUse, check_pack, packs_in_use};
 pub use options::{ConfigOptions, LoosePolicies};
 pub use org::Lock;

@@ -13,7 +13,7 @@ use diffwarden_support::failure::{Failure, Result};
 use toml::Spanned;
 
 use super::condition::Condition;
-use super::file::{ConfigFile, Role};
+use super::file::{ConfigFile, Role, identity};
 use super::options::LoosePolicies;
 use super::org::Lock;
 use super::rule::Rule;
@@ -64,13 +64,9 @@ impl MergedConfig {
             let maker = builtin_maker(rego::POLICY)?;
             let mut names = (1..).map(|count| unnamed(rego::POLICY, count));
             let name = names.find(|name| !merged.setups.contains_key(name)).unwrap_or_default();
-            let mut setup = maker.adopted(name, &TableSource::of(Authority::Run));
-            setup.apply(
-                Rule::new(&table, &maker.declaration.settings)?.table,
-                &TableSource::of(Authority::Run),
-                &ConfigFile::default(),
-                0,
-            )?;
+            let author = TableSource::of(Authority::Run);
+            let mut setup = maker.adopted(name, &author);
+            setup.apply(Rule::new(&table, &maker.declaration.settings)?.table, &author, &ConfigFile::default(), 0)?;
             insert(&mut merged.setups, setup)?;
         }
         Ok(merged)
@@ -109,7 +105,7 @@ impl MergedConfig {
         let prefix = if author.is_org() { ORG_PREFIX } else { "" };
         let mut seen = BTreeSet::new();
         for path in file.contents.components.iter().map(|path| file.resolve(path)).chain(loose.iter().cloned()) {
-            if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+            if seen.insert(identity(&path)) {
                 self.add_component(Component::load(&path)?, prefix, &author)?;
             }
         }

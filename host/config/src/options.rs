@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use diffwarden_support::failure::{Failure, Result};
 
 use crate::pack::Pinning;
-use crate::{ConfigFile, Role};
+use crate::{ConfigFile, Role, identity};
 
 #[derive(Default)]
 pub struct ConfigOptions {
@@ -45,7 +45,6 @@ impl ConfigOptions {
 
     /// Here alone a flag does not beat its variable: whoever sets the arguments could swap the floor.
     fn org(&self) -> Result<Option<&Path>> {
-        let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         match (self.org.as_deref(), self.org_of_environment.as_deref()) {
             (Some(flag), Some(variable)) if identity(flag) != identity(variable) => {
                 Err(Failure::new("DIFFWARDEN_ORG names another file", "Remove the flag.").at("--org"))

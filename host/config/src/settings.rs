@@ -103,9 +103,7 @@ fn explain(error: &ValidationError<'_, '_>, schema: &Json, sibling_keys: &[&str]
 
 fn collect_paths(schema: &Json, value: &Json, paths: &mut Vec<Path>) -> Result<()> {
     match value {
-        Json::String(text) if schema["format"] == PATH_FORMAT => {
-            parse_path(text).map(|path| paths.push(path))
-        }
+        Json::String(text) if schema["format"] == PATH_FORMAT => parse_path(text).map(|path| paths.push(path)),
         Json::Array(items) => items.iter().try_for_each(|item| collect_paths(&schema["items"], item, paths)),
         Json::Object(fields) => {
             fields.iter().try_for_each(|(key, field)| collect_paths(&schema["properties"][key], field, paths))

@@ -5,7 +5,7 @@
 use std::fmt::Arguments;
 
 use diffwarden_core::decision::Kind;
-use diffwarden_core::plan::ChangeId;
+use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::policy_call::{self, PolicyCall, Reply, Side};
 use diffwarden_core::value::Value;
 use wasmtime::Result;
@@ -105,6 +105,11 @@ impl Guest {
     fn handles(&mut self, ids: Vec<ChangeId>) -> Result<Vec<Entry>> {
         self.charge(ids.len() as u64 * limits::WORK_PER_HANDLE)?;
         Ok(ids.into_iter().map(handle).collect())
+    }
+
+    /// Follows one of the plan's relations from an entry.
+    fn related<T: Reply>(&mut self, entry: &Entry, call: &str, follow: fn(&Plan, ChangeId) -> T) -> Result<T> {
+        self.read(entry, format_args!("{call}"), |policy_call, id| Ok(follow(&policy_call.plan, id)))
     }
 }
 
@@ -225,30 +230,23 @@ impl wire::HostEntry for Guest {
     }
 
     fn parent(&mut self, entry: Entry) -> Result<Option<Entry>> {
-        Ok(self.read(&entry, format_args!("parent"), |policy_call, id| Ok(policy_call.plan.parent(id)))?.map(handle))
+        Ok(self.related(&entry, "parent", Plan::parent)?.map(handle))
     }
 
     fn children(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        let ids = self.read(&entry, format_args!("children"), |policy_call, id| Ok(policy_call.plan.children(id)))?;
-        self.handles(ids)
+        self.related(&entry, "children", Plan::children).and_then(|ids| self.handles(ids))
     }
 
     fn provider(&mut self, entry: Entry) -> Result<Option<Entry>> {
-        Ok(self
-            .read(&entry, format_args!("provider"), |policy_call, id| Ok(policy_call.plan.provider(id)))?
-            .map(handle))
+        Ok(self.related(&entry, "provider", Plan::provider)?.map(handle))
     }
 
     fn dependencies(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        let ids =
-            self.read(&entry, format_args!("dependencies"), |policy_call, id| Ok(policy_call.plan.dependencies(id)))?;
-        self.handles(ids)
+        self.related(&entry, "dependencies", Plan::dependencies).and_then(|ids| self.handles(ids))
     }
 
     fn dependents(&mut self, entry: Entry) -> Result<Vec<Entry>> {
-        let ids =
-            self.read(&entry, format_args!("dependents"), |policy_call, id| Ok(policy_call.plan.dependents(id)))?;
-        self.handles(ids)
+        self.related(&entry, "dependents", Plan::dependents).and_then(|ids| self.handles(ids))
     }
 
     fn sources(&mut self, entry: Entry, path: String) -> Result<wire::Sources> {

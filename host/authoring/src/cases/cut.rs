@@ -48,7 +48,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
     output::plain(|out| out.write_all(text.as_bytes()))?;
     let replayed = CaseFile::parse(&text, FilePath::new("the case"))
         .and_then(|file| Runner::new(options).run(&file, &file.cases[0]));
-    let differences = replayed.map_or_else(|failure| vec![failure.to_string()], |outcome| outcome.lines());
+    let differences = replayed.unwrap_or_else(|failure| vec![failure.to_string()]);
     if !differences.is_empty() {
         note("Warning: the case does not pass as it is. The outcome rests on a secret, or on more than a case holds:");
         differences.iter().for_each(|line| note(line));

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use diffwarden_config::{check_format, explain_toml};
 use diffwarden_core::changes_file::{ChangesFile, Entry};
 use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Plan, PlanMetadata};
@@ -84,11 +85,8 @@ impl CaseFile {
         let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let line = |offset: usize| line_ends.partition_point(|&end| end < offset) + 1;
         let place = |offset: usize| format!("{}:{}", path.display(), line(offset));
-        let version = text.parse::<Table>().ok().and_then(|table| table.get("format")?.as_integer());
-        if let Some(version) = version.filter(|&version| version != 1) {
-            let cause = format!("it is format {version} of case files, and this diffwarden reads format 1");
-            return Err(Failure::new(cause, "Upgrade diffwarden.").at(path.display()));
-        }
+        check_format(text.parse::<Table>().unwrap_or_default().get("format"))
+            .map_err(|failure| failure.at(path.display()))?;
         let contents: Contents = toml::from_str(text)
             .map_err(|error| malformed(&error, &[]).at(place(error.span().map_or(0, |span| span.start))))?;
         let case = |table: Spanned<Table>| {
@@ -99,8 +97,7 @@ impl CaseFile {
         if cases.is_empty() {
             return Err(Failure::new("it has no case", MANUAL).at(path.display()));
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        Ok(Self { folder: folder.to_owned(), config: contents.config, cases })
+        Ok(Self { folder: super::folder_of(path).to_owned(), config: contents.config, cases })
     }
 }
 
@@ -178,5 +175,5 @@ pub fn read_json(value: &mut Value) -> Result<()> {
 }
 
 fn malformed(error: &toml::de::Error, siblings: &[&str]) -> Failure {
-    diffwarden_config::explain_toml(error, siblings, MANUAL)
+    explain_toml(error, siblings, MANUAL)
 }

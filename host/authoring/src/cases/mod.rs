@@ -19,7 +19,7 @@ use diffwarden_support::output::note;
 use self::file::{CaseFile, SUFFIX};
 use self::runner::Runner;
 use self::summary::{Outcome, Tested};
-use super::project;
+use super::{name_of, project};
 
 pub struct Arguments {
     pub paths: Vec<PathBuf>,
@@ -36,7 +36,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
     let is_wanted = |name: &str| name.contains(arguments.filter.as_deref().unwrap_or(""));
     let found = arguments.paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?;
     for path in found.iter().flatten().filter(|path| !is_rego_test(path)) {
-        let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+        let name = name_of(path);
         let mut report = |case: &str, line: usize, outcome: Outcome| {
             let tested = Tested { file: name.clone(), line, name: case.to_owned(), outcome };
             output::styled(|out| tested.write(out)).map(|()| results.push(tested))
@@ -45,7 +45,9 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
             Err(failure) => report("the file", 1, Outcome::Broken(failure))?,
             Ok(file) => {
                 for case in file.cases.iter().filter(|case| is_wanted(&case.name)) {
-                    report(&case.name, case.line, runner.run(&file, case).unwrap_or_else(Outcome::Broken))?;
+                    let judged =
+                        |lines: Vec<String>| if lines.is_empty() { Outcome::Passed } else { Outcome::Failed(lines) };
+                    report(&case.name, case.line, runner.run(&file, case).map_or_else(Outcome::Broken, judged))?;
                 }
             }
         }
@@ -63,7 +65,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
         output::file(path, summary::junit(&results).as_bytes())?;
     }
     output::styled(|out| summary::write_totals(&results, out))?;
-    Ok(results.iter().map(|tested| tested.outcome.exit_code()).max().unwrap_or(0))
+    Ok(results.iter().map(Tested::exit_code).max().unwrap_or(0))
 }
 
 fn test_files(path: &Path) -> Result<Vec<PathBuf>> {
@@ -74,4 +76,8 @@ fn test_files(path: &Path) -> Result<Vec<PathBuf>> {
         return Err(Failure::new(format!("it holds no file named *{SUFFIX} or *_test.rego"), remedy).at(path.display()));
     }
     Ok(found)
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use diffwarden_config::{ConfigFile, LoosePolicies, RegoFiles, Role, is_rego_test};
+use diffwarden_config::{ConfigFile, LoosePolicies, RegoFiles, Role, identity, is_rego_test};
 use diffwarden_judge::options::RunOptions;
-use diffwarden_rego::{Source, Sources, TestOutcome, TestResult, run_tests};
+use diffwarden_rego::{Source, Sources, TestResult, run_tests};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
+use super::folder_of;
 use super::runner::pack_around;
 use super::summary::{Outcome, Tested};
-use crate::project;
+use crate::{name_of, project};
 
 /// `tests` are those that the argument `path` leads to.
 pub fn run(options: &RunOptions, path: &Path, tests: &[&Path], is_wanted: impl Fn(&str) -> bool) -> Vec<Tested> {
@@ -78,11 +79,6 @@ fn run_with(Sources { modules, documents }: Sources, tests: &[&Path]) -> Result<
     let own = tests.iter().map(|test| read(test)).collect::<Result<Vec<_>>>()?;
     let sources = Sources { modules: each_once(own.into_iter().chain(modules)), documents: each_once(documents) };
     let tested = |TestResult { file, line, name, outcome }| {
-        let outcome = match outcome {
-            TestOutcome::Passed => Outcome::Passed,
-            TestOutcome::Failed(printed) => Outcome::Failed(printed),
-            TestOutcome::Broken(failure) => Outcome::Broken(failure),
-        };
         Some(Tested { file: sources.modules.get(file)?.name.clone(), line, name, outcome })
     };
     let results: Vec<Tested> = run_tests(&sources)?.into_iter().filter_map(tested).collect();
@@ -99,16 +95,4 @@ fn each_once(sources: impl IntoIterator<Item = Source>) -> Vec<Source> {
 
 fn read(path: &Path) -> Result<Source> {
     Ok(Source { name: name_of(path), text: files::read_text(path, 64 * files::MIB)?.replace("\r\n", "\n") })
-}
-
-fn name_of(path: &Path) -> String {
-    path.strip_prefix(".").unwrap_or(path).display().to_string()
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -15,7 +15,6 @@ use tempfile::NamedTempFile;
 use toml::Table;
 
 use super::file::{Case, CaseFile};
-use super::summary::Outcome;
 use crate::project::COMPONENT;
 
 const MOST_LOG_LINES: usize = 50;
@@ -31,7 +30,8 @@ impl<'a> Runner<'a> {
         Self { options, latest: None }
     }
 
-    pub fn run(&mut self, file: &CaseFile, case: &Case) -> Result<Outcome> {
+    /// The lines that show how the outcome differs from the expected one. There are none if the case passes.
+    pub fn run(&mut self, file: &CaseFile, case: &Case) -> Result<Vec<String>> {
         let mut plan = case.plan(&file.folder)?;
         plan.metadata.workspace = case.workspace.clone().or(plan.metadata.workspace.take());
         let key = (file.folder.clone(), merged(file.config.clone(), &case.config));
@@ -44,7 +44,7 @@ impl<'a> Runner<'a> {
         let judge = match judge {
             Ok(judge) => judge,
             Err(failure) if case.expect.error.is_some() => {
-                return Ok(Outcome::of(case.expect.differences_in_errors(std::slice::from_ref(failure))));
+                return Ok(case.expect.differences_in_errors(std::slice::from_ref(failure)));
             }
             Err(failure) => return Err(failure.clone()),
         };
@@ -58,7 +58,7 @@ impl<'a> Runner<'a> {
             );
             lines.extend(logs(&judgement).take(MOST_LOG_LINES));
         }
-        Ok(Outcome::of(lines))
+        Ok(lines)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use diffwarden_support::failure::Failure;
+pub use diffwarden_rego::TestOutcome as Outcome;
 use diffwarden_support::printable::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -12,13 +12,6 @@ use crate::{BOLD, DIM};
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
 
-pub enum Outcome {
-    Passed,
-    /// With the lines that show the difference.
-    Failed(Vec<String>),
-    Broken(Failure),
-}
-
 pub struct Tested {
     pub file: String,
     pub line: usize,
@@ -26,30 +19,24 @@ pub struct Tested {
     pub outcome: Outcome,
 }
 
-impl Outcome {
-    pub fn of(differences: Vec<String>) -> Self {
-        if differences.is_empty() { Self::Passed } else { Self::Failed(differences) }
-    }
-
+impl Tested {
     pub fn exit_code(&self) -> u8 {
-        match self {
-            Self::Passed => 0,
-            Self::Failed(_) => 1,
-            Self::Broken(_) => 2,
+        match self.outcome {
+            Outcome::Passed => 0,
+            Outcome::Failed(_) => 1,
+            Outcome::Broken(_) => 2,
         }
     }
 
-    pub fn lines(&self) -> Vec<String> {
-        let lines = match self {
-            Self::Passed => Vec::new(),
-            Self::Failed(lines) => lines.clone(),
-            Self::Broken(failure) => vec![failure.headline(), failure.remedy.clone()],
+    fn lines(&self) -> Vec<String> {
+        let lines = match &self.outcome {
+            Outcome::Passed => Vec::new(),
+            Outcome::Failed(lines) => lines.clone(),
+            Outcome::Broken(failure) => vec![failure.headline(), failure.remedy.clone()],
         };
         lines.iter().map(|line| printable(line).into_owned()).collect()
     }
-}
 
-impl Tested {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let (name, file) = (printable(&self.name), printable(&self.file));
         let (word, legend) = match self.outcome {
@@ -59,7 +46,7 @@ impl Tested {
             Outcome::Broken(_) => ("broken", ""),
         };
         writeln!(out, "{RED}{word}{RED:#} {BOLD}{name}{BOLD:#} {DIM}({file}:{}{legend}){DIM:#}", self.line)?;
-        for line in self.outcome.lines() {
+        for line in self.lines() {
             let style = [('-', RED), ('+', GREEN)].into_iter().find(|(sign, _)| line.starts_with(*sign));
             let style = style.map_or(Style::new(), |(_, style)| style);
             writeln!(out, "       {style}{line}{style:#}")?;
@@ -70,7 +57,7 @@ impl Tested {
 
 pub fn write_totals(results: &[Tested], out: &mut impl Write) -> io::Result<()> {
     let [passed, failed, broken] =
-        [0, 1, 2].map(|code| results.iter().filter(|tested| tested.outcome.exit_code() == code).count());
+        [0, 1, 2].map(|code| results.iter().filter(|tested| tested.exit_code() == code).count());
     let broken = if broken > 0 { format!(", {broken} could not be run") } else { String::new() };
     writeln!(out, "\n{BOLD}{passed} passed, {failed} failed{broken}.{BOLD:#}")
 }
@@ -79,13 +66,13 @@ pub fn junit(results: &[Tested]) -> String {
     let mut report = Report::new("diffwarden policy test");
     for cases in results.chunk_by(|a, b| a.file == b.file) {
         let mut suite = TestSuite::new(&*printable(&cases[0].file));
-        for Tested { file, name, outcome, .. } in cases {
+        for tested @ Tested { file, name, outcome, .. } in cases {
             let mut status = match outcome {
                 Outcome::Passed => TestCaseStatus::success(),
                 Outcome::Failed(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
                 Outcome::Broken(_) => TestCaseStatus::non_success(NonSuccessKind::Error),
             };
-            status.set_description(outcome.lines().join("\n"));
+            status.set_description(tested.lines().join("\n"));
             let mut case = TestCase::new(&*printable(name), status);
             case.set_classname(&*printable(file));
             suite.add_test_case(case);

@@ -9,7 +9,7 @@ use diffwarden_support::output;
 use diffwarden_support::printable::printable;
 
 use super::{COMPONENT, Language, sdk, toolchain};
-use crate::joined;
+use crate::{joined, name_of};
 
 pub struct Arguments {
     pub folder: PathBuf,
@@ -23,7 +23,7 @@ pub fn run(Arguments { folder, output }: &Arguments) -> Result<()> {
             .at(folder.display()));
     };
     let path = output.clone().unwrap_or_else(|| folder.join(COMPONENT));
-    let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+    let name = name_of(&path);
     toolchain::check(language, &project)?;
     sdk::write(&project, language)?;
     let wasm = toolchain::build(language, &project).map_err(|failure| failure.at(project.display()))?;

@@ -66,7 +66,7 @@ pub fn build(language: Language, project: &Path) -> Result<Vec<u8>> {
 fn rust(project: &Path) -> Result<Vec<u8>> {
     let mut cargo = Command::new("cargo");
     cargo.args(["build", "--release", "--target", TARGET, "--message-format", "json-render-diagnostics"]);
-    let messages = run(cargo.stdout(Stdio::piped()), project, "cargo")?;
+    let messages = output_of(&mut cargo, project, "cargo")?;
     let messages =
         serde_json::Deserializer::from_slice(&messages).into_iter::<Json>().map_while(|message| message.ok());
     let paths = messages.filter_map(|message| message["filenames"].as_array().cloned()).flatten();
@@ -90,10 +90,10 @@ fn typescript(project: &Path, output: &Path) -> Result<()> {
     if !project.ancestors().any(|folder| folder.join(compiler).is_dir()) {
         note("Installing the packages of package.json.");
         let install = ["install", "--include=dev", "--no-audit", "--no-fund"];
-        run(Command::new("npm").args(install).stdout(io::stderr()), project, "npm install")?;
+        run(Command::new("npm").args(install), project, "npm install")?;
     }
     let script = Path::new(sdk::FOLDER).join("guest-sdk/typescript/build.mjs");
-    run(Command::new("node").arg(script).arg(output).stdout(io::stderr()), project, "the TypeScript build").map(drop)
+    run(Command::new("node").arg(script).arg(output), project, "the TypeScript build")
 }
 
 fn python(project: &Path, output: &Path) -> Result<()> {
@@ -103,21 +103,17 @@ fn python(project: &Path, output: &Path) -> Result<()> {
     if !fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
         note("Installing the packages of requirements.txt into .venv.");
         if !environment.join("bin/pip").exists() {
-            run(
-                Command::new("python3").args(["-m", "venv", ".venv"]).stdout(io::stderr()),
-                project,
-                "python3 -m venv",
-            )?;
+            run(Command::new("python3").args(["-m", "venv", ".venv"]), project, "python3 -m venv")?;
         }
         let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", "requirements.txt"];
-        run(Command::new(environment.join("bin/python")).args(install).stdout(io::stderr()), project, "pip install")?;
+        run(Command::new(environment.join("bin/python")).args(install), project, "pip install")?;
         put(&stamp, &wanted)?;
     }
     let sdk = project.join(sdk::FOLDER);
     let compiler = || {
         let mut command = Command::new(environment.join("bin/componentize-py"));
         command.args(["--quiet", "--world", "policy", "--wit-path"]).arg(sdk.join("wit"));
-        command.env("VIRTUAL_ENV", &environment).stdout(io::stderr());
+        command.env("VIRTUAL_ENV", &environment);
         command
     };
     // The bindings are for editors and type checkers; the build makes its own.
@@ -125,11 +121,15 @@ fn python(project: &Path, output: &Path) -> Result<()> {
     run(compiler().arg("bindings").arg(sdk.join("bindings")), project, "componentize-py")?;
     let mut componentize = compiler();
     componentize.args(["componentize", "diffwarden_guest", "-p", ".", "-p"]).arg(sdk.join("guest-sdk/python"));
-    run(componentize.arg("--output").arg(output), project, "componentize-py").map(drop)
+    run(componentize.arg("--output").arg(output), project, "componentize-py")
 }
 
-/// The tool's messages go straight to the author. Returns its standard output, if that is piped.
-fn run(command: &mut Command, project: &Path, name: &str) -> Result<Vec<u8>> {
+/// All that the tool prints goes straight to the author, on standard error.
+fn run(command: &mut Command, project: &Path, name: &str) -> Result<()> {
+    output_of(command.stdout(io::stderr()), project, name).map(drop)
+}
+
+fn output_of(command: &mut Command, project: &Path, name: &str) -> Result<Vec<u8>> {
     let output = command.current_dir(project).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
     let output = output.map_err(|error| {
         Failure::new(

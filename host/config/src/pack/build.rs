@@ -48,16 +48,18 @@ pub fn build(folder: &Path, load_context: &LoadContext) -> Result<Vec<u8>> {
         return Err(Failure::new(cause, "Remove an entry under [packs].").at(manifest.name()));
     }
     let mut entries = BTreeMap::from([(MANIFEST.to_owned(), manifest.text().replace("\r\n", "\n").into_bytes())]);
-    for path in &manifest.contents.components {
+    let entry_name = |path: &Path| {
         let name = archive::component_entry(path).and_then(|name| confine(&folder.join(path), folder).map(|()| name));
-        let name = name.map_err(|failure| failure.at(manifest.name()))?;
+        name.map_err(|failure| failure.at(manifest.name()))
+    };
+    for path in &manifest.contents.components {
+        let name = entry_name(path)?;
         if entries.insert(name.clone(), files::read(&folder.join(path), LARGEST_PACK)?).is_some() {
             return Err(Failure::new(format!("it lists {name} twice"), "Remove one.").at(manifest.name()));
         }
     }
     for (path, text) in manifest.rego_files().map_err(|failure| failure.at(manifest.name()))? {
-        let name = archive::component_entry(&path).and_then(|name| confine(&folder.join(&path), folder).map(|()| name));
-        entries.entry(name.map_err(|failure| failure.at(manifest.name()))?).or_insert(text.into_bytes());
+        entries.entry(entry_name(&path)?).or_insert(text.into_bytes());
     }
     let pinning = if load_context.is_locked { Pinning::Locked } else { Pinning::Follow };
     let store = Store::open(&manifest, &pinning)?.below(load_context);

@@ -23,8 +23,7 @@ impl From<&ConfigOptions> for LoadContext {
 }
 
 pub fn build(folder: &Path, output: Option<PathBuf>, options: &ConfigOptions) -> Result<Vec<String>> {
-    let load_context = &LoadContext::from(options);
-    let bytes = build::build(folder, load_context)?;
+    let bytes = build::build(folder, &options.into())?;
     let pack = Pack::parse(&bytes, &folder.display().to_string())?;
     let path = output.unwrap_or_else(|| pack.file_name().into());
     let line = format!("Built {} as {} ({})", pack.title(), path.display(), pack.digest);
@@ -34,8 +33,7 @@ pub fn build(folder: &Path, output: Option<PathBuf>, options: &ConfigOptions) ->
 }
 
 pub fn sign(path: &Path, key: &Path, options: &ConfigOptions) -> Result<Vec<String>> {
-    let load_context = &LoadContext::from(options);
-    let bytes = build::load(path, load_context)?.bytes;
+    let bytes = build::load(path, &options.into())?.bytes;
     let pack = Pack::parse(&bytes, &path.display().to_string())?;
     let (signature, target) = (signature::sign(&bytes, key)?, build::signature_path(path));
     let signer = signature::signer(&bytes, &signature).map_err(|failure| failure.at(key.display()))?;
@@ -44,12 +42,11 @@ pub fn sign(path: &Path, key: &Path, options: &ConfigOptions) -> Result<Vec<Stri
 }
 
 pub fn push(path: &Path, reference: &str, force: bool, options: &ConfigOptions) -> Result<Vec<String>> {
-    let load_context = &LoadContext::from(options);
     let mut reference = Reference::parse(reference)?;
     if reference.digest.is_some() {
         return Err(Failure::new("a pack is pushed to a tag, not to a digest", "Remove the digest.").at(reference));
     }
-    let (pack_bytes, origin) = (build::load(path, load_context)?, path.display().to_string());
+    let (pack_bytes, origin) = (build::load(path, &options.into())?, path.display().to_string());
     let signer =
         pack_bytes.signature.as_ref().map(|signature| signature::signer(&pack_bytes.bytes, signature)).transpose();
     let signer = signer.map_err(|failure| Failure::new(failure.cause, "Sign it again.").at(&origin))?;
@@ -91,7 +88,7 @@ fn check_no_overwrite(reference: &Reference, pack: &Pack, pack_bytes: &PackBytes
 
 /// Shows a pack without trusting it.
 pub fn inspect(source: &str, options: &ConfigOptions) -> Result<Vec<String>> {
-    let (pack_bytes, pack, _) = fetch(source, &Trust(Vec::new()), &options.into())?;
+    let (pack_bytes, pack, _) = fetch(source, &Trust(Vec::new()), options)?;
     let trusted = trust(options, &[])?;
     let signed = match pack_bytes.signature.as_ref().map(|signature| signature::signer(&pack_bytes.bytes, signature)) {
         None => "It is not signed.".to_owned(),
@@ -116,7 +113,7 @@ pub fn is_pack(source: &Path) -> bool {
 }
 
 pub fn pull(source: &str, output: Option<PathBuf>, options: &ConfigOptions) -> Result<Vec<String>> {
-    let (pack_bytes, pack, signer) = fetch(source, &trust(options, &[])?, &options.into())?;
+    let (pack_bytes, pack, signer) = fetch(source, &trust(options, &[])?, options)?;
     let path = output.unwrap_or_else(|| pack.file_name().into());
     output::file(&path, &pack_bytes.bytes)?;
     match &pack_bytes.signature {
@@ -129,16 +126,16 @@ pub fn pull(source: &str, output: Option<PathBuf>, options: &ConfigOptions) -> R
 }
 
 pub fn verify(source: &str, key_files: &[PathBuf], options: &ConfigOptions) -> Result<Vec<String>> {
-    let (trust, load_context) = (&trust(options, key_files)?, &options.into());
+    let trust = &trust(options, key_files)?;
     if trust.0.is_empty() {
         return Err(Failure::new("there is no key to trust", "Pass --key FILE.pub, or configure `trusted_keys`."));
     }
-    let (_, pack, signer) = fetch(source, trust, load_context)?;
+    let (_, pack, signer) = fetch(source, trust, options)?;
     Ok(vec![format!("{} is signed by {} ({})", pack.title(), signer.unwrap_or_default(), pack.digest)])
 }
 
-fn fetch(source: &str, trust: &Trust, load_context: &LoadContext) -> Result<(PackBytes, Pack, Option<String>)> {
-    let pack_bytes = Source::parse(source, Path::new(""))?.fetch(None, load_context)?.pack_bytes;
+fn fetch(source: &str, trust: &Trust, options: &ConfigOptions) -> Result<(PackBytes, Pack, Option<String>)> {
+    let pack_bytes = Source::parse(source, Path::new(""))?.fetch(None, &options.into())?.pack_bytes;
     let signer = trust.check(&pack_bytes).map_err(|failure| failure.at(source))?;
     let pack = Pack::parse(&pack_bytes.bytes, source)?;
     Ok((pack_bytes, pack, signer))

@@ -9,7 +9,7 @@ use diffwarden_support::output;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{is_digest, is_hex};
-use crate::{ConfigFile, FILE_NAME, explain};
+use crate::{ConfigFile, FILE_NAME, check_format, explain};
 
 const HEADER: &str = "# Written by `diffwarden pack lock`. Commit it.\n";
 
@@ -59,11 +59,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
     let damaged = |cause: &str| {
         Failure::new(format!("it is damaged: {cause}"), "Restore it, or delete it and run `diffwarden pack lock`.")
     };
-    let format = text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
-    if let Some(format) = format.filter(|format| *format != 1) {
-        let cause = format!("it is format {format}, and this diffwarden reads format 1");
-        return Err(Failure::new(cause, "Upgrade diffwarden."));
-    }
+    check_format(text.parse::<toml::Table>().unwrap_or_default().get("format"))?;
     let contents: Contents = toml::from_str(text).map_err(|error| damaged(&explain(&error).cause))?;
     // These go into file names, URLs and git's arguments.
     let is_revision = |text: &str| is_digest(text) || (matches!(text.len(), 40 | 64) && is_hex(text));

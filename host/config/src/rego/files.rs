@@ -10,7 +10,7 @@ use diffwarden_support::files;
 use toml::Table;
 
 use super::RegoCode;
-use crate::file::{ConfigFile, LARGEST_FILE};
+use crate::file::{ConfigFile, LARGEST_FILE, shown};
 use crate::options::LoosePolicies;
 use crate::pack::component_entry;
 use crate::setup::TableSource;
@@ -102,10 +102,9 @@ impl ConfigFile {
     }
 
     fn sources(&self, settings: &Table, (key, endings): (&str, &[&str])) -> Result<Vec<Source>> {
-        let source = |(path, text): (PathBuf, String)| {
-            let name = if self.packed.is_some() { path } else { self.resolve(&path) };
-            let relative = std::env::current_dir().ok().and_then(|here| name.strip_prefix(here).ok());
-            Source { name: relative.unwrap_or(&name).display().to_string(), text }
+        let source = |(path, text): (PathBuf, String)| Source {
+            name: shown(&if self.packed.is_some() { path } else { self.resolve(&path) }),
+            text,
         };
         Ok(self.texts(settings, key, endings)?.into_iter().map(source).collect())
     }
