@@ -46,3 +46,15 @@ fn a_misspelt_kind_is_refused_with_the_choices() {
     let plan = json!({"format_version": "1.2", "resource_changes": []});
     scratch.check_plan(&plan, &[]).exits(2).says("diffwarden.toml:1").says("`jsn` is not a kind").says("iam-policy");
 }
+
+#[test]
+fn the_built_in_tables_are_rules_that_a_user_could_write() {
+    let queue = json!({"type": "aws_sqs_queue", "before": {"policy": "[1, 2]"}, "after": {"policy": "[1,2]"}});
+    for file in std::fs::read_dir(repository("policies/noise")).unwrap().map(Result::unwrap) {
+        // The one path that only a built-in row can have.
+        let rules = std::fs::read_to_string(file.path()).unwrap().replace(r#""**.*_id", "#, "");
+        let scratch = Scratch::with_config(&format!("{rules}\n[policies.spellings]\nenabled = false"));
+        let expected = if file.file_name() == "spellings.toml" { "no-op" } else { "update" };
+        assert_eq!(judge_all(&scratch, std::slice::from_ref(&queue))[0]["action"], expected, "{file:?}");
+    }
+}

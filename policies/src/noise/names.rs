@@ -39,7 +39,7 @@ fn letters(name: &str) -> impl DoubleEndedIterator<Item = u8> {
 }
 
 /// A name without the letters that a plural changes.
-const fn stem(mut name: &[u8]) -> &[u8] {
+fn stem(mut name: &[u8]) -> &[u8] {
     if let [stem @ .., b'i', b'e', b's'] | [stem @ .., b'y'] = name {
         return stem;
     }
@@ -49,31 +49,16 @@ const fn stem(mut name: &[u8]) -> &[u8] {
     name
 }
 
-/// Equal for names that are the same.
-pub const fn hash(name: &[u8]) -> usize {
-    let (mut rest, mut hash) = (stem(name), 0u32);
-    while let [byte, tail @ ..] = rest {
-        if *byte != b'_' {
-            hash = hash.wrapping_mul(31).wrapping_add(byte.to_ascii_lowercase() as u32);
-        }
-        rest = tail;
-    }
-    hash as usize
+/// Equal for names that are the same. The build script sorts the tables by it.
+pub fn hash(name: &str) -> u32 {
+    letters(name).fold(0, |hash: u32, letter| hash.wrapping_mul(31).wrapping_add(letter.into()))
 }
 
-/// The last step of a dotted pattern that is no wildcard. Empty if there is none.
-pub const fn last_name(pattern: &[u8]) -> &[u8] {
-    let (mut start, mut end) = (pattern.len(), pattern.len());
-    while start > 0 {
-        start -= 1;
-        if start == 0 || pattern[start - 1] == b'.' {
-            if pattern[start] != b'*' {
-                return pattern.split_at(end).0.split_at(start).1;
-            }
-            end = start.saturating_sub(1);
-        }
-    }
-    &[]
+/// A set of names that may seem to hold more than it does.
+pub type NameBits = u64;
+
+pub fn name_bit(name: &str) -> NameBits {
+    1 << (hash(name) % 61)
 }
 
 /// The names along a path that the host wrote. Steps into a list are left out.
@@ -123,7 +108,7 @@ mod tests {
     #[test]
     fn both_engines_names_are_the_same() {
         for (snake, camel) in [("ebs_block_device", "ebsBlockDevices"), ("inline_policy", "inlinePolicies")] {
-            assert!(is_same(snake, camel) && hash(snake.as_bytes()) == hash(camel.as_bytes()));
+            assert!(is_same(snake, camel) && hash(snake) == hash(camel));
         }
     }
 

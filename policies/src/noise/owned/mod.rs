@@ -7,16 +7,21 @@ mod row;
 mod rule;
 mod scalars;
 mod security_groups;
-mod table;
 #[cfg(test)]
 mod tests;
+
+/// The built-in rows, which the build script makes of the tables in `policies/noise/`.
+mod table {
+    use super::row::{Keep, Owner, Row};
+    include!(concat!(env!("OUT_DIR"), "/owned.rs"));
+}
 
 use diffwarden_sdk::{Action, Change, DifferenceKind, Grant, Info, Policy, Result};
 
 use super::EXISTING;
-use super::names::names;
+use super::names::{name_bit, names};
 use evidence::Evidence;
-use row::{Keep, Row, name_bit};
+use row::{Keep, Row};
 pub use rule::Owned;
 
 pub struct Autoscaled;
@@ -153,7 +158,7 @@ impl Policy for InlineLists {
 fn apply_table(change: &Change, table: &[Row<'_>]) {
     let (mut touched, mut emptied) = (0, 0);
     for difference in change.differences("") {
-        let bits = names(&difference.path).into_iter().map(|name| name_bit(name.text.as_bytes()));
+        let bits = names(&difference.path).into_iter().map(|name| name_bit(name.text));
         let (all, last) = bits.fold((0, 0), |(all, _), bit| (all | bit, bit));
         touched |= all;
         // A map loses a key when that key is removed, or when the whole map goes.

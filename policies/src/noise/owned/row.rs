@@ -1,14 +1,7 @@
 //! One row of the table of owned values. `docs/noise.md` describes the same fields as settings.
 
 use crate::noise::conditions::Condition;
-use crate::noise::names;
-
-/// A set of names that may seem to hold more than it does.
-pub type NameBits = u64;
-
-pub const fn name_bit(name: &[u8]) -> NameBits {
-    1 << (names::hash(name) % 61)
-}
+use crate::noise::names::NameBits;
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -52,55 +45,4 @@ pub struct Owner<'a> {
     pub found_by: Condition<'a>,
     pub when: &'a [Condition<'a>],
     pub unless: &'a [Condition<'a>],
-}
-
-impl<'a> Row<'a> {
-    pub const fn new(types: &'a [&'a str], paths: &'a [&'a str], keep: Keep<'a>) -> Self {
-        let (mut last_names, mut rest) = (0, paths);
-        while let [path, tail @ ..] = rest {
-            last_names |= name_bit(names::last_name(path.as_bytes()));
-            rest = tail;
-        }
-        Self {
-            types,
-            paths,
-            last_names,
-            keep,
-            when: &[],
-            unless: &[],
-            owner: None,
-            min: None,
-            max: None,
-            because: "",
-            is_only_alone: false,
-        }
-    }
-
-    pub const fn when(self, when: &'a [Condition<'a>]) -> Self {
-        Self { when, ..self }
-    }
-
-    pub const fn unless(self, unless: &'a [Condition<'a>]) -> Self {
-        Self { unless, ..self }
-    }
-
-    pub const fn owner(self, type_name: &'a str, found_by: Condition<'a>, when: &'a [Condition<'a>]) -> Self {
-        Self { owner: Some(Owner { type_name, found_by, when, unless: &[] }), ..self }
-    }
-
-    pub const fn between(self, min: &'a str, max: &'a str) -> Self {
-        Self { min: Some(min), max: Some(max), ..self }
-    }
-
-    pub const fn up_to(self, max: &'a str) -> Self {
-        Self { max: Some(max), ..self }
-    }
-
-    pub const fn only_alone(self) -> Self {
-        Self { is_only_alone: true, ..self }
-    }
-
-    pub const fn because(self, because: &'a str) -> Self {
-        Self { because, ..self }
-    }
 }

@@ -18,6 +18,7 @@ const SETTINGS: &str = r##"{
     "matching": {"type": "string", "description": "For keys and entries: globs for their names, separated by `|`."},
     "by": {"type": "string", "description": "For entries that are objects: the field that names each."},
     "major_parts": {"type": "integer", "minimum": 1, "maximum": 9, "description": "For a version. By default 2."},
+    "only_alone": {"type": "boolean", "description": "For keys: keep them only when nothing else differs."},
     "when": {"$ref": "#/$defs/conditions"},
     "unless": {"$ref": "#/$defs/conditions"},
     "owner": {
@@ -40,10 +41,11 @@ const SETTINGS: &str = r##"{
 }"##;
 
 /// The settings that only some kinds take.
-const ONLY_FOR: [(&str, &[&str]); 5] = [
+const ONLY_FOR: [(&str, &[&str]); 6] = [
     ("matching", &["keys", "entries"]),
     ("by", &["entries"]),
     ("major_parts", &["version"]),
+    ("only_alone", &["keys"]),
     ("min", &["count", "size"]),
     ("max", &["count", "size"]),
 ];
@@ -97,8 +99,20 @@ impl Policy for Owned {
             _ => None,
         };
         let unexplained = if owner.is_none() { "the configuration says that something else owns it" } else { "" };
-        let row = Row { owner, min: setting("min"), max: setting("max"), ..Row::new(&[], &[], keep) };
-        let row = row.when(&when).unless(&unless).because(setting("reason").unwrap_or(unexplained));
+        let row = Row {
+            // The host has selected the change already.
+            types: &[],
+            paths: &[],
+            last_names: 0,
+            keep,
+            when: &when,
+            unless: &unless,
+            owner,
+            min: setting("min"),
+            max: setting("max"),
+            because: setting("reason").unwrap_or(unexplained),
+            is_only_alone: settings.get("only_alone").as_bool() == Some(true),
+        };
         texts(settings.get("paths")).for_each(|pattern| super::apply(change, &row, pattern));
         Ok(())
     }

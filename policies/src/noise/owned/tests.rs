@@ -232,6 +232,17 @@ fn a_new_inline_rule_is_added_beside_the_separate_one() {
 }
 
 #[test]
+fn with_only_alone_a_key_is_not_held_through_another_edit() {
+    let is_held = |size: u32| {
+        let case = Case::new("thing").before(r#"{"labels": {"theirs": "x"}, "size": 1}"#);
+        let settings = r#"{"paths": ["labels"], "keep": "keys", "matching": "theirs", "only_alone": true}"#;
+        let case = case.after(&format!(r#"{{"labels": {{}}, "size": {size}}}"#)).settings(settings);
+        !case.run::<Owned>().unwrap().decisions.is_empty()
+    };
+    assert!(is_held(1) && !is_held(2));
+}
+
+#[test]
 fn a_rule_that_would_keep_everything_is_refused() {
     for (settings, problem) in [
         (r#"{"paths": ["tags"], "keep": "keys"}"#, "give `matching` or an `owner`"),

@@ -162,14 +162,6 @@ impl Spelling {
         })
     }
 
-    /// Reads a heading of the table, where an argument follows the kind as JSON.
-    pub fn of_heading(heading: &str) -> Option<Self> {
-        Self::named(heading).or_else(|| {
-            let (name, argument) = heading.split_once(' ')?;
-            Some(Self { argument: Value::from_json(argument)?, ..Self::named(name)? })
-        })
-    }
-
     /// Why the two values at a place are the same, if they are.
     pub fn reason(&self, change: &Change, place: &str) -> Option<String> {
         let [old, new] = sides(change, place);

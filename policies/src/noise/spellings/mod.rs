@@ -5,7 +5,6 @@ mod defaults;
 mod derived;
 mod documents;
 mod identifiers;
-mod index;
 mod kinds;
 mod measures;
 mod table;
@@ -32,11 +31,11 @@ impl Policy for Spellings {
         let differences = change.differences("");
         let mut found: Vec<Noise> = Vec::new();
         for (place, row) in table::rows_for(change, &differences) {
-            let spelling = row.spelling().ok_or("the table names an unknown kind")?;
+            let spelling = row.rule.spelling().ok_or("the table names an unknown kind")?;
             let applies =
                 found.last().is_none_or(|last| last.place != place) && change.before(&place) != change.after(&place);
             if let Some(reason) = applies.then(|| spelling.reason(change, &place)).flatten()
-                && conditions::all_hold(change, names::parent(&place), row.when().as_slice())
+                && conditions::all_hold(change, names::parent(&place), row.rule.when)
             {
                 found.push(Noise { place, reason, is_only_alone: spelling.kind.hold != Hold::Always });
             }

@@ -1,7 +1,7 @@
 use diffwarden_sdk::Action;
 use diffwarden_sdk::testing::Case;
 
-use super::table::{CURATED, Row, SCHEMA_SETS};
+use super::table::{CURATED, Row, Rule, SCHEMA_SETS, ending_in};
 use super::*;
 use crate::noise::testing::{UNKNOWN, instance_of, json, with};
 
@@ -184,8 +184,8 @@ fn other_than(value: &Value) -> Value {
 /// Every kind, with an argument where it needs one.
 fn every_spelling() -> impl Iterator<Item = Spelling> {
     kinds::KINDS.iter().map(|kind| {
-        let argument = kind.argument.map_or("", |name| if name == "hash" { r#" "sum""# } else { " 20" });
-        Spelling::of_heading(&format!("{}{argument}", kind.name)).unwrap()
+        let argument = kind.argument.map(|name| if name == "hash" { r#""sum""# } else { "20" });
+        Rule { types: &[], kind: kind.name, argument, when: &[] }.spelling().unwrap()
     })
 }
 
@@ -216,12 +216,12 @@ fn is_cleared(case: &Case) -> bool {
     outcome.action == Action::NoOp
 }
 
-fn check_row(row: Row) {
-    let spelling = row.spelling().unwrap();
+fn check_row(row: &Row) {
+    let spelling = row.rule.spelling().unwrap();
     let Sample { old, same, different } = sample(&spelling);
-    let path = row.path().replace("**", "outer").replace('*', "x");
-    let rest = row.when().map_or(Value::Absent, |(condition, globs)| {
-        with(&Value::Absent, &conditions::resolve(names::parent(&path), condition), &instance_of(globs).into())
+    let path = row.path.replace("**", "outer").replace('*', "x");
+    let rest = row.rule.when.iter().fold(Value::Absent, |rest, (condition, globs)| {
+        with(&rest, &conditions::resolve(names::parent(&path), condition), &instance_of(globs).into())
     });
     let secret =
         Value::map([("$secret", if spelling.kind.name == "computed" { old.clone() } else { same[0].clone() })]);
@@ -230,7 +230,7 @@ fn check_row(row: Row) {
     } else {
         vec![json(UNKNOWN), secret]
     };
-    for type_name in row.types().split(' ').map(instance_of) {
+    for type_name in row.rule.types.iter().map(|name| instance_of(name)) {
         for (values, is_noise) in [(&same[..], true), (&different[..], false), (&hidden[..], false)] {
             for new in values {
                 let case = case_of(&spelling, &type_name, &rest, &path, &old, new);
@@ -242,20 +242,28 @@ fn check_row(row: Row) {
 
 #[test]
 fn every_row_clears_its_noise_and_lets_each_look_alike_through() {
-    CURATED.all().for_each(|position| check_row(Row(CURATED, position)));
+    CURATED.iter().for_each(check_row);
 }
 
 #[test]
 fn every_set_of_the_schemas_clears_a_new_order_and_nothing_else() {
-    SCHEMA_SETS.all().for_each(|position| check_row(Row(SCHEMA_SETS, position)));
+    SCHEMA_SETS.iter().for_each(check_row);
 }
 
 #[test]
 fn every_path_of_the_tables_is_indexed() {
-    for table in [CURATED, SCHEMA_SETS] {
-        let lines = table.text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '[']));
-        let written: Vec<&str> = lines.flat_map(|line| line.split("; ").nth(1).unwrap().split(' ')).collect();
-        assert_eq!(written, table.all().map(|position| Row(table, position).path()).collect::<Vec<_>>());
+    let texts = [include_str!("../../../noise/spellings.toml"), include_str!("../../../noise/schema-sets.toml")];
+    for (table, text) in [CURATED, SCHEMA_SETS].into_iter().zip(texts) {
+        let file: toml::Table = text.parse().unwrap();
+        let paths = file["rules"].as_array().unwrap().iter().flat_map(|rule| rule["paths"].as_array().unwrap());
+        let mut written: Vec<String> = paths.map(|path| path.as_str().unwrap().replace("[*]", "")).collect();
+        written.sort();
+        let found = written.chunk_by(|a, b| a == b).flat_map(|same| {
+            let name = same[0].rsplit('.').find(|step| !step.starts_with('*')).unwrap_or_default();
+            ending_in(table, name).map(|row| row.path).filter(|path| *path == same[0])
+        });
+        assert_eq!(written, found.collect::<Vec<_>>());
+        assert_eq!(written.len(), table.len());
     }
 }
 
