@@ -129,19 +129,21 @@ pub enum Edit {
     Set(String, Value),
 }
 
-#[derive(Deserialize, Serialize)]
+/// A fact that a decision about an address rests on.
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Fact {
     pub address: String,
     pub name: String,
     pub arguments: Value,
     pub value: Value,
+    /// What it takes to look it up again in another run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider: Option<Value>,
 }
 
-/// The data sources among the facts, each as its address, name, arguments and value.
-pub fn add_facts<'a>(plan: &mut Plan, facts: impl Iterator<Item = (&'a String, &'a String, &'a Value, &'a Value)>) {
-    for (address, name, arguments, value) in facts.filter(|(_, name, ..)| data_source(name).is_some()) {
+/// Gives a plan the answers of the data sources among the facts.
+pub fn add_facts(plan: &mut Plan, facts: &[Fact]) {
+    for Fact { address, name, arguments, value, .. } in facts.iter().filter(|fact| data_source(&fact.name).is_some()) {
         let key = FactKey { name: name.clone(), arguments: arguments.clone(), address: Some(address.clone()) };
         plan.metadata.saved_facts.insert(key, value.with_markers_read());
     }
@@ -250,10 +252,7 @@ impl Reader for AsWritten {
     fn read(&self, documents: &[Document]) -> Result<Plan> {
         let contents = Contents::parse(documents[0].whole().as_str().as_bytes())?;
         let mut plan = plan_as_written(contents.as_written.get(), &contents.notes)?;
-        add_facts(
-            &mut plan,
-            contents.facts.iter().map(|fact| (&fact.address, &fact.name, &fact.arguments, &fact.value)),
-        );
+        add_facts(&mut plan, &contents.facts);
         Ok(plan)
     }
 }

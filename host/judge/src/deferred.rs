@@ -2,7 +2,7 @@
 
 use diffwarden_config::Condition;
 use diffwarden_core::decision::Decision;
-use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::{Value, with_secrecy_of};
 pub use diffwarden_formats::saved_plan::Guard;
 use diffwarden_formats::terraform::address::without_keys;
@@ -45,9 +45,8 @@ pub fn guards(judge: &Judge, judgement: &Judgement) -> Vec<Guard> {
 pub fn created_after_a_delete(plan: &Plan) -> Vec<ChangeId> {
     let block = |id: ChangeId| without_keys(&plan[id].address);
     let shrinking: HashSet<_> = plan.ids().filter(|&id| plan[id].action == Action::Delete).map(block).collect();
-    let comes_late = |&id: &ChangeId| match plan[id].action {
-        Action::Replace => plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst),
-        action => action == Action::Create && shrinking.contains(&block(id)),
+    let comes_late = |&id: &ChangeId| {
+        plan[id].deletes_first() || (plan[id].action == Action::Create && shrinking.contains(&block(id)))
     };
     plan.ids().filter(comes_late).collect()
 }

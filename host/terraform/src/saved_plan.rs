@@ -5,25 +5,24 @@ use std::io::Read;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::Plan;
+use diffwarden_core::plan::{Action, Answer, Plan};
+use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan::{self as stored, damaged, is_saved_plan};
 use diffwarden_formats::{LARGEST_INPUT, json};
 use diffwarden_judge::CarriedValue;
-use diffwarden_judge::facts::UsedFact;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
-use super::proxy::steering_plan::{Object, ObjectEdits, SteeringPlan, amend};
+use super::proxy::steering_plan::{Object, ObjectEdits, SteeringPlan};
 use diffwarden_run::steering::{ObjectKey, ValueEdit, exact_path};
 
 pub struct SavedPlan {
-    pub version: u32,
     /// The engine's own file.
     pub engine_plan: Vec<u8>,
     /// The JSON of the plan before any steering.
     pub as_written: String,
     pub steering_plan: SteeringPlan,
-    pub facts: Vec<UsedFact>,
+    pub facts: Vec<stored::Fact>,
     /// The decisions and their reasons, as they were shown.
     pub decisions: String,
     pub carried: Vec<CarriedValue>,
@@ -53,52 +52,30 @@ impl SavedFile {
 
 impl SavedPlan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let stored::Contents {
-            version,
-            engine_plan,
-            as_written,
-            steering,
-            facts,
-            decisions,
-            carried,
-            notes,
-            guards,
-            drops_notes,
-            late_rego,
-        } = stored::Contents::parse(bytes)?;
-        let fact = |stored::Fact { address, name, arguments, value, provider }| UsedFact {
-            address,
-            name,
-            arguments,
-            value,
-            provider,
-        };
+        let stored = stored::Contents::parse(bytes)?;
         let carried_value = |stored::Carried { address, policy, path, value }| {
             Ok(CarriedValue::new(address, policy, read_path(&path)?, value.with_markers_read()))
         };
+        let mut objects: Vec<Object> = stored.steering.objects.into_iter().map(read_object).collect::<Result<_>>()?;
+        if stored.version == 1 {
+            let as_written = stored::plan_as_written(stored.as_written.get(), &[])?;
+            objects.iter_mut().for_each(|object| migrate_from_version_1(object, &as_written));
+        }
         Ok(Self {
-            version,
-            engine_plan: STANDARD.decode(engine_plan).map_err(damaged)?,
-            as_written: as_written.get().to_owned(),
-            steering_plan: SteeringPlan::new(steering.objects.into_iter().map(read_object).collect::<Result<_>>()?),
-            facts: facts.into_iter().map(fact).collect(),
-            decisions,
-            notes,
-            guards,
-            drops_notes,
-            late_rego,
-            carried: carried.into_iter().map(carried_value).collect::<Result<_>>()?,
+            engine_plan: STANDARD.decode(stored.engine_plan).map_err(damaged)?,
+            as_written: stored.as_written.get().to_owned(),
+            steering_plan: SteeringPlan::new(objects),
+            facts: stored.facts,
+            decisions: stored.decisions,
+            notes: stored.notes,
+            guards: stored.guards,
+            drops_notes: stored.drops_notes,
+            late_rego: stored.late_rego,
+            carried: stored.carried.into_iter().map(carried_value).collect::<Result<_>>()?,
         })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let fact = |UsedFact { address, name, arguments, value, provider }| stored::Fact {
-            address,
-            name,
-            arguments,
-            value,
-            provider,
-        };
         let carried = |CarriedValue { address, policy, path, value, .. }| stored::Carried {
             address,
             policy,
@@ -106,11 +83,11 @@ impl SavedPlan {
             value: value.with_markers_written(),
         };
         let contents = stored::Contents {
-            version: self.version,
+            version: stored::VERSION,
             engine_plan: STANDARD.encode(&self.engine_plan),
             as_written: serde_json::from_str(&self.as_written).map_err(|error| damaged(json::cause(&error)))?,
             steering: stored::Steering { objects: self.steering_plan.objects.iter().map(store_object).collect() },
-            facts: self.facts.iter().cloned().map(fact).collect(),
+            facts: self.facts.clone(),
             decisions: self.decisions.clone(),
             notes: self.notes.clone(),
             guards: self.guards.clone(),
@@ -124,21 +101,29 @@ impl SavedPlan {
     pub fn as_written(&self) -> Result<Plan> {
         stored::plan_as_written(&self.as_written, &self.notes)
     }
+}
 
-    pub fn is_first_version(&self) -> bool {
-        self.version == 1
-    }
-
-    /// Makes the engine's plan show what the apply will send.
-    pub fn amend(&self, plan: &mut Plan) {
-        let amendments = self.steering_plan.objects.iter().map(|object| match &object.object_edits {
-            object_edits if self.is_first_version() && object_edits.binds_late => (&object.key, &object_edits.new),
-            object_edits if self.is_first_version() && object_edits.sets_at_apply => {
-                (&object.key, &object_edits.existing)
-            }
-            _ => (&object.key, &object.amendments),
-        });
-        amend(plan, amendments);
+/// Version 1 has no amendments, and keys and recognises some objects in other ways.
+fn migrate_from_version_1(object: &mut Object, as_written: &Plan) {
+    let ObjectEdits { existing, new, binds_late, sets_at_apply, .. } = &object.object_edits;
+    object.amendments = binds_late.then_some(new).or(sets_at_apply.then_some(existing)).cloned().unwrap_or_default();
+    let Some(id) = as_written.at(&object.key.address) else { return };
+    // A deposed object has a key of its own even where a create stands beside it.
+    object.key.deposed.take_if(|deposed| as_written[id].metadata.replaces_deposed.as_ref() == Some(deposed));
+    // A replacement's configuration has the old values under `ignore_changes`, and its call will have the code's. So
+    // it is recognised only by the values that the plan shows to be the code's.
+    if object.object_edits.is_replaced && object.new_configuration != Value::Null {
+        let after = as_written[id].body().after.revealed();
+        let is_the_codes = |name: &str, value: &Value| {
+            as_written[id].action == Action::Replace
+                && value.is_scalar()
+                && after.get(name) == Some(value)
+                && as_written.configured(id, &Path::key(name)) == Answer::Yes
+        };
+        let certain =
+            |name: &str, value: &Value| if is_the_codes(name, value) { value.clone() } else { Value::Unknown };
+        let attributes = object.new_configuration.entries().iter();
+        object.new_configuration = attributes.map(|(name, value)| (name.clone(), certain(name, value))).collect();
     }
 }
 
@@ -216,7 +201,8 @@ fn a_saved_plan_of_each_version_opens_whole() {
     ];
     for file in files {
         let saved = SavedPlan::parse(file).unwrap();
-        assert_eq!(saved.to_bytes().unwrap(), file);
+        assert_eq!(stored::Contents::parse(file).unwrap().to_bytes().unwrap(), file);
+        assert_eq!(saved.to_bytes().unwrap() == file, file == files[1]);
         assert!(saved.engine_plan.starts_with(b"PK") && saved.as_written().unwrap().at("random_pet.p").is_some());
         assert!(saved.steering_plan.objects.iter().any(|object| !object.object_edits.new.is_empty()));
     }

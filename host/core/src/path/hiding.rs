@@ -1,15 +1,11 @@
 //! Finds the unknowns and secrets that a pattern cannot see into.
 
+use super::locate::conceals;
 use super::{Locator, Path, Site, Step};
-use crate::value::Value;
-
-fn is_hidden(side: Option<&Value>) -> bool {
-    matches!(side, Some(Value::Unknown | Value::Secret(_)))
-}
 
 impl Site<'_> {
     pub fn is_hidden(&self) -> bool {
-        is_hidden(self.old) || is_hidden(self.new)
+        conceals(self.old) || conceals(self.new)
     }
 }
 

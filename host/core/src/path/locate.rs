@@ -224,7 +224,7 @@ impl<'a, 'b> Locator<'a, 'b> {
     }
 }
 
-fn conceals(side: Option<&Value>) -> bool {
+pub(super) fn conceals(side: Option<&Value>) -> bool {
     matches!(side, Some(Value::Unknown | Value::Secret(_)))
 }
 

@@ -188,6 +188,11 @@ impl Change {
         &self.body
     }
 
+    /// Whether it is a replacement that deletes its old object before it creates the new one.
+    pub fn deletes_first(&self) -> bool {
+        self.action == Action::Replace && self.metadata.replace_order != Some(ReplaceOrder::CreateFirst)
+    }
+
     /// Why the values could not be read, if someone has tried.
     pub fn unreadable(&self) -> Option<&str> {
         LazyLock::get(&self.body)?.unreadable.as_deref()

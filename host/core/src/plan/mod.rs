@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use change::{Action, Body, Change, ChangeMetadata, ReplaceOrder, Role, Trigger};
 pub use lazy::Slots;
 pub use noted::{NotTaken, Noted};
-pub use origin::{Answer, Group, Origin, Sources, members};
+pub use origin::{Answer, Group, Origin, Sources, members, reachable};
 
 use crate::fact_source::{FactKey, Providers};
 use crate::path::{Naming, Path};

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::{ChangeId, Plan};
 use crate::path::{Path, Step, lookup};
 use crate::value::{Text, Value};
@@ -37,6 +39,18 @@ pub fn members<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<ChangeId>
     ids.sort();
     ids.dedup();
     ids
+}
+
+/// These entries, and all that `next` leads to from them.
+pub fn reachable(
+    start: impl IntoIterator<Item = ChangeId>,
+    next: impl Fn(ChangeId) -> Vec<ChangeId>,
+) -> HashSet<ChangeId> {
+    let (mut found, mut waiting) = (HashSet::default(), Vec::from_iter(start));
+    while let Some(id) = waiting.pop() {
+        waiting.extend(found.insert(id).then(|| next(id)).into_iter().flatten());
+    }
+    found
 }
 
 /// The resources that a configured value is computed from.

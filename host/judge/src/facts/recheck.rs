@@ -4,20 +4,10 @@ use diffwarden_core::fact_source::{FactKey, FactReply, ProviderSettings, data_so
 use diffwarden_core::plan::Plan;
 use diffwarden_core::policy_call::{Fact, Facts};
 use diffwarden_core::value::Value;
+pub use diffwarden_formats::saved_plan::Fact as UsedFact;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::FactCache;
-
-/// A fact that a decision about an address rests on.
-#[derive(Clone)]
-pub struct UsedFact {
-    pub address: String,
-    pub name: String,
-    pub arguments: Value,
-    pub value: Value,
-    /// What it takes to look it up again in another run.
-    pub provider: Option<Value>,
-}
 
 impl FactCache {
     pub fn used(&self) -> Vec<UsedFact> {

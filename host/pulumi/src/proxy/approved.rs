@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 use diffwarden_config::Policy;
 use diffwarden_core::decision::{Decision, Kind, Status};
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder, Role};
+use diffwarden_core::plan::{Action, Change, ChangeId, Plan, Role, reachable};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
-use diffwarden_judge::deferred::{Guard, LateGuards, WITHHELD};
+use diffwarden_judge::deferred::{Guard, WITHHELD};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_support::failure::{Failure, Result};
@@ -24,8 +24,9 @@ use super::edits::{OldState, check_secret};
 use super::noting::Notes;
 use super::secrecy::Secrecy;
 use diffwarden_run::notes;
+use diffwarden_run::steering::admission::{Admission, CallKey};
 use diffwarden_run::steering::real_plan::judge_guards;
-use diffwarden_run::steering::{ObjectDecisions, RunDecisions, is_provisional, needs_lookup};
+use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup};
 
 pub struct ApprovedPreview {
     pub judge: Arc<Judge>,
@@ -34,7 +35,7 @@ pub struct ApprovedPreview {
     pub plan: Arc<Plan>,
     notes: Arc<Notes>,
     secrecy: Arc<Secrecy>,
-    late_guards: LateGuards,
+    pub admission: Admission,
     /// In a run that deletes some object first: those with an unknown input, and all that depend on them.
     unsettled: HashSet<ChangeId>,
     /// All of its steps in their order, if a policy looks at several.
@@ -69,17 +70,11 @@ impl ApprovedPreview {
         secrecy: Arc<Secrecy>,
     ) -> Self {
         let whole = judge.policy_set.policies.iter().any(Policy::looks_at_others).then_some(judged_steps);
-        let deletes_any_first = plan.ids().any(|id| plan[id].metadata.replace_order == Some(ReplaceOrder::DeleteFirst));
+        let deletes_any_first = plan.ids().any(|id| plan[id].deletes_first());
         let has_unknowns =
             |step: &&Step| step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_unknown());
         let with_unknowns = all_steps.iter().filter(|_| deletes_any_first).filter(has_unknowns);
-        let (mut unsettled, mut waiting) =
-            (HashSet::default(), Vec::from_iter(with_unknowns.filter_map(|step| plan.at(&step.urn))));
-        while let Some(id) = waiting.pop() {
-            if unsettled.insert(id) {
-                waiting.extend(plan.dependents(id));
-            }
-        }
+        let unsettled = reachable(with_unknowns.filter_map(|step| plan.at(&step.urn)), |id| plan.dependents(id));
         let mut steps = HashMap::<_, Vec<_>>::default();
         for step in all_steps
             .into_iter()
@@ -89,29 +84,33 @@ impl ApprovedPreview {
         }
         let (mut objects, mut entries) = (HashMap::default(), HashMap::<_, BTreeMap<_, _>>::default());
         for (at, change) in plan.ids().map(|at| (at, &plan[at])) {
-            for (urn, id) in
-                [&change.address].into_iter().chain(&change.metadata.moved_from).zip(change.metadata.id.iter().cycle())
-            {
-                objects.entry((urn.clone(), id.clone())).or_insert(at);
+            for CallKey(urn, _, id) in call_keys(change, Action::Delete) {
+                id.into_iter().for_each(|id| _ = objects.entry((urn.clone(), id)).or_insert(at));
             }
             if let Some((lineage, name)) = lineage_and_name(&change.address) {
                 entries.entry(lineage.to_owned()).or_default().insert(name.to_owned(), at);
             }
         }
-        let late_guards = LateGuards::new(guards, &plan, &judge.facts);
+        let admission = Admission::new(guards, &plan, &judge);
+        plan.ids().for_each(|id| admission.approve_change(&plan[id], |action| call_keys(&plan[id], action)));
         Self {
             judge,
             steps,
             plan,
             notes,
             secrecy,
-            late_guards,
+            admission,
             unsettled,
             whole,
             late: Mutex::default(),
             objects,
             entries,
         }
+    }
+
+    /// Approves a create or an update that the preview did not show, and that has now been judged.
+    pub fn approve(&self, urn: &str, action: Action) {
+        self.admission.approve(CallKey(urn.to_owned(), action, None));
     }
 
     fn previewed(&self, urn: &str) -> impl DoubleEndedIterator<Item = &Step> {
@@ -153,7 +152,7 @@ impl ApprovedPreview {
             && self.previewed_inputs(urn).is_some_and(|shown| is_seen(&shown) && fits(&shown, &object(inputs)))
     }
 
-    pub fn previewed_action(&self, urn: &str) -> Option<Action> {
+    fn previewed_action(&self, urn: &str) -> Option<Action> {
         self.plan.at(urn).map(|id| self.plan[id].action)
     }
 
@@ -163,7 +162,7 @@ impl ApprovedPreview {
     }
 
     /// The change in which the user saw this object go, or saw that it might and the guards have since let it.
-    pub fn going(&self, urn: &str, id: &str) -> Option<ChangeId> {
+    pub fn being_deleted(&self, urn: &str, id: &str) -> Option<ChangeId> {
         self.change_of(urn, id).filter(|&at| {
             let change = &self.plan[at];
             matches!(change.action, Action::Replace | Action::Delete | Action::Forget)
@@ -185,7 +184,7 @@ impl ApprovedPreview {
     }
 
     /// Adds a step that the preview did not show in this form, unless a policy objects that looks at the others too.
-    pub fn add_late_step(&self, step: Step, run_decisions: &RunDecisions) -> Result<()> {
+    pub fn add_late_step(&self, step: Step, retains: impl Fn(&ObjectKey) -> Vec<Decision>) -> Result<()> {
         let mut late = lock(&self.late);
         if let Some(whole) = &self.whole {
             let mut later = late.clone();
@@ -200,7 +199,7 @@ impl ApprovedPreview {
             let steps = whole.iter().filter(|step| !is_superseded(step)).map(newest).chain(added);
             let mut plan = preview::plan(steps.collect(), true, false)?;
             plan.metadata = self.plan.metadata.clone();
-            let retains = plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?.retains()))).collect();
+            let retains = plan.ids().map(|id| (id, retains(&ObjectKey::of(&plan[id])))).collect();
             let (id, is_new) =
                 (plan.at(&step.urn), self.previewed_action(&step.urn).map(Action::name) != Some(&step.op));
             // Mandatory Rego has been asked about new values already, and each run of OPA takes long.
@@ -212,6 +211,9 @@ impl ApprovedPreview {
                 decisions.find(|one| one.kind == Kind::Veto && !one.in_doubt).map(|veto| self.vetoed(veto, &step));
             let error = judgement.iter().find_map(|one| one.errors.first());
             error.map(|error| self.failed(error, &step)).or(veto).map_or(Ok(()), Err)?;
+        }
+        if let Some(id) = self.plan.at(&step.urn).filter(|_| step.op == "replace") {
+            call_keys(&self.plan[id], Action::Delete).into_iter().for_each(|call| self.admission.approve(call));
         }
         late.insert(step.urn.clone(), step);
         Ok(())
@@ -322,12 +324,12 @@ impl ApprovedPreview {
         });
         decided.decisions.iter().try_for_each(|decision| check_secret(decision, plan, id))?;
         // A deferred guard that still cannot tell may be waiting for the late values of other resources.
-        let is_deferred = |decision: &Decision| decision.in_doubt && self.late_guards.has(id, &decision.policy);
+        let is_deferred = |decision: &Decision| decision.in_doubt && self.admission.guards.has(id, &decision.policy);
         let veto = outcome.decisions.iter().find(|veto| veto.kind == Kind::Veto && !is_deferred(veto));
         let mut veto = veto.map(|veto| self.vetoed(veto, &step));
         if veto.is_none() && step.new_state.is_some() && (in_force.is_some() || !is_steered) {
             let is_settled = |policy: &str| !outcome.decisions.iter().any(|one| *one.policy == *policy && one.in_doubt);
-            let admitted = self.late_guards.admit(&[id], &outcome.view.after, is_settled);
+            let admitted = self.admission.guards.admit(&[id], &outcome.view.after, is_settled);
             veto = admitted.err().map(|why| Failure::new(why, "What was applied before it stays."));
         }
         let guess = decided.decisions.iter().find(|set| is_provisional(set, plan)).map(|set| needs_lookup(&urn, set));
@@ -342,6 +344,15 @@ impl ApprovedPreview {
             .collect();
         Ok(JudgedStep { decided, is_steered, veto: veto.or(guess), riders })
     }
+}
+
+/// The calls with which the engine may take one action of a change. A delete may come under the object's former URN.
+fn call_keys(change: &Change, action: Action) -> Vec<CallKey> {
+    if action != Action::Delete {
+        return vec![CallKey(change.address.clone(), action, None)];
+    }
+    let urns = [&change.address].into_iter().chain(&change.metadata.moved_from);
+    urns.map(|urn| CallKey(urn.clone(), action, change.metadata.id.clone())).collect()
 }
 
 /// A withheld secret matches anything. An unknown does not: no policy has seen the value that it turned into.
@@ -388,7 +399,7 @@ mod tests {
     fn only_the_object_that_was_shown_going_may_go() {
         let approved = approved("");
         assert_eq!(
-            [(GONE, "1"), (GONE, "2"), (KEPT, "1")].map(|(urn, id)| approved.going(urn, id)),
+            [(GONE, "1"), (GONE, "2"), (KEPT, "1")].map(|(urn, id)| approved.being_deleted(urn, id)),
             [Some(1), None, None]
         );
     }

@@ -86,19 +86,19 @@ impl DiffResponse {
         if is_settled && !inputs_differ { Self::unchanged() } else { Self(rest) }
     }
 
-    fn replacing(self, key: String, is_named_anew: bool) -> Self {
+    fn replacing(self, key: String, has_generated_name: bool) -> Self {
         let reply = self.0.with_integer(field::CHANGES, field::SOME).plus(field::REPLACES, key);
         // Under a fixed name, the new object would collide with the old, or be deleted in its place.
-        Self(if is_named_anew { reply } else { reply.with_integer(field::DELETE_BEFORE_REPLACE, 1) })
+        Self(if has_generated_name { reply } else { reply.with_integer(field::DELETE_BEFORE_REPLACE, 1) })
     }
 }
 
-/// `is_named_anew` says that a new object would get a name of its own.
+/// `has_generated_name` says that a new object would get a name of its own.
 pub async fn steered(
     provider: &Channel,
     call: &Call,
     mut edits: Edits<'_>,
-    is_named_anew: bool,
+    has_generated_name: bool,
 ) -> Result<DiffResponse, Reply> {
     let request = call.decoded()?;
     let news = wire::properties(&request, NEWS)?;
@@ -114,7 +114,7 @@ pub async fn steered(
         }
         if let Some(forced) = edits.decided.decisions.iter().find(|decision| decision.kind == Kind::Replace) {
             let key = forced.path.as_ref().and_then(|path| path.attribute()).unwrap_or("id");
-            return Ok(response.replacing(key.to_owned(), is_named_anew));
+            return Ok(response.replacing(key.to_owned(), has_generated_name));
         }
         if !(edits.holds_riders && edits.decided.has(Kind::RideAlong)) || response.action(inputs_differ) == Action::NoOp
         {

@@ -9,7 +9,7 @@ use diffwarden_formats::pulumi::step::{property_path, type_and_name};
 use diffwarden_grpc::{Message, Reply};
 use diffwarden_support::failure::Failure;
 
-use super::protocol::{Comparison, NEWS};
+use super::protocol::{Comparison, NEWS, OUTPUTS};
 use super::wire;
 use diffwarden_run::steering::{ObjectDecisions, ValueEdit, rewrite, sides, unenforceable};
 
@@ -18,6 +18,13 @@ use diffwarden_run::steering::{ObjectDecisions, ValueEdit, rewrite, sides, unenf
 pub struct OldState {
     pub inputs: Value,
     pub outputs: Value,
+}
+
+impl OldState {
+    /// From a Diff, an Update or a Delete. Each has the old inputs in another field.
+    pub fn of(request: &Message, inputs: u64) -> Result<Self, Reply> {
+        Ok(Self { inputs: wire::properties(request, inputs)?, outputs: wire::properties(request, OUTPUTS)? })
+    }
 }
 
 pub fn is_dynamic(urn: &str) -> bool {

@@ -44,8 +44,8 @@ pub struct GuessedSteps {
 }
 
 impl Guesses {
-    pub fn new(judge: Arc<Judge>) -> Self {
-        Self { judge, checks: Mutex::default(), made: Mutex::default() }
+    pub fn new(judge: &Arc<Judge>) -> Self {
+        Self { judge: judge.clone(), checks: Mutex::default(), made: Mutex::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,9 +80,9 @@ impl Guesses {
             ..Step::default()
         };
         as_written.explain(&mut step);
-        let (judge, mut plan) = (self.judge.clone(), preview::plan(vec![step], true, false).ok()?);
+        let mut plan = preview::plan(vec![step], true, false).ok()?;
         notes.add_to_plan(&mut plan);
-        let decided = ObjectDecisions::of(&tokio::task::spawn_blocking(move || judge.guess(plan)).await.ok()??);
+        let decided = ObjectDecisions::of(&tokio::task::block_in_place(|| self.judge.guess(plan))?);
         let holds_a_path = |decision: &Decision| {
             matches!(decision.kind, Kind::Ignore | Kind::RideAlong) && decision.path.as_ref().is_some_and(is_plain)
         };

@@ -28,14 +28,13 @@ use diffwarden_judge::Judge;
 use diffwarden_judge::facts::FactCache;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
-use foldhash::HashSet;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use tokio::net::UnixListener;
 use tokio::sync::OnceCell;
 
 pub use approved::ApprovedPreview;
-pub use engine_run::EngineRun;
+pub use engine_run::{EngineRun, Mode, Progress};
 pub use guesses::{GuessedSteps, Guesses};
 pub use noting::Notes;
 
@@ -79,20 +78,8 @@ impl Proxy {
     }
 
     /// The shims that connect from now on belong to this run.
-    pub fn enter(&self, run_decisions: RunDecisions, approved: Option<ApprovedPreview>) -> Arc<EngineRun> {
-        self.enter_as(EngineRun::new(run_decisions, approved, self.riders.clone(), self.secrecy(), self.keeps_notes))
-    }
-
-    /// Enters a refresh that rewrites the notes of these URNs, and that no provider takes part in.
-    pub fn enter_to_mend(&self, urns: HashSet<String>) {
-        let mut engine_run =
-            EngineRun::new(RunDecisions::default(), None, Arc::default(), self.secrecy(), self.keeps_notes);
-        engine_run.mending = Some(urns);
-        self.enter_as(engine_run);
-    }
-
-    fn enter_as(&self, engine_run: EngineRun) -> Arc<EngineRun> {
-        let engine_run = Arc::new(engine_run);
+    pub fn enter(&self, mode: Mode, run_decisions: &RunDecisions) -> Arc<EngineRun> {
+        let engine_run = Arc::new(EngineRun::new(mode, run_decisions, self));
         *lock(&self.engine_run) = engine_run.clone();
         engine_run
     }
@@ -201,9 +188,9 @@ impl Connection {
             }
             Method::Create => engine_run.create(&call.decoded()?),
             Method::Update => engine_run.update(call.decoded()?),
-            Method::Delete => engine_run.delete(call.decoded()?).await,
+            Method::Delete => engine_run.delete(call.decoded()?),
             Method::Other if call.method() == DELETE_FAILED => {
-                lock(&engine_run.failed_deletes).push(call.decoded()?.text(URN));
+                engine_run.with(&call.decoded()?.text(URN), |resource| resource.has_failed_delete = true);
                 Ok(Reply::success(&Message::default()))
             }
             Method::Other if call.method() == CREATED => self.applied(provider().await?, Action::Create, &call).await,
@@ -228,7 +215,7 @@ impl Connection {
         let (mut applied, engine_run) = (Applied { action, request, sent, reply }, &self.engine_run);
         let (urn, outputs) = (applied.urn(), applied.outputs_field());
         if action == Action::Create {
-            lock(&engine_run.created).insert(urn.clone());
+            engine_run.with(&urn, |resource| resource.progress = Progress::Created);
         }
         applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, outputs)?;
         let given = engine_run.riders.newest_inputs(&urn);

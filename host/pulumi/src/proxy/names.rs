@@ -31,7 +31,7 @@ fn level_of_name<'a>(inputs: &'a Value, of_object: &Value) -> &'a Value {
 }
 
 /// Whether the provider makes up the object's name: Check added one, or the program gives only its start.
-pub fn is_named_anew(given: &Value, checked: &Value) -> bool {
+pub fn has_generated_name(given: &Value, checked: &Value) -> bool {
     let (given, checked) = (level_of_name(given, checked), level_of_name(checked, checked));
     let is_start =
         |key: &str| key.ends_with("amePrefix") || matches!(key, "generateName" | "bucketPrefix" | "identifierPrefix");
@@ -68,7 +68,7 @@ pub fn keeps_its_name(replacement: &Step) -> bool {
         .collect();
     let is_kept = |key: &&str| before.get(key) == after.get(key);
     // With a prefix, the other names are those of its neighbours.
-    let has_fixed_name = !names.is_empty() && !is_named_anew(&new_inputs, &new_inputs);
+    let has_fixed_name = !names.is_empty() && !has_generated_name(&new_inputs, &new_inputs);
     has_fixed_name && names.iter().chain(&["location", "namespace", "project", "region"]).all(is_kept)
 }
 

@@ -19,7 +19,6 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use diffwarden_core::plan::ReplaceOrder;
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::options::RunOptions;
@@ -29,15 +28,14 @@ use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 use diffwarden_support::printable::printable;
-use diffwarden_support::sync::lock;
 use serde::de::IgnoredAny;
 
 use self::arguments::{Arguments, is_set};
 use self::command::{Command as EngineCommand, Subcommand};
 use self::engine::EngineCommands;
 use self::passphrase::Passphrase;
-use self::planner::PulumiPlanner;
-use super::proxy::{ApprovedPreview, Proxy};
+use self::planner::{Pass, PulumiPlanner};
+use super::proxy::{ApprovedPreview, Mode, Progress, Proxy};
 use diffwarden_run::process::{Program, Supervisor, exit_code};
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{
@@ -70,7 +68,7 @@ pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
                 passphrase: Passphrase::new(&supervisor)?,
             };
             match arguments.subcommand {
-                Subcommand::Refresh => refresh::run(&engine, &judge),
+                Subcommand::Refresh => refresh::run(&engine, &Arc::new(judge)),
                 Subcommand::Preview | Subcommand::Up | Subcommand::Destroy => steer(&engine, judge, options),
             }
         });
@@ -139,25 +137,27 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     writeln!(anstream::stderr(), "Previewing with diffwarden's policies...").ok();
     let is_destroy = arguments.subcommand == Subcommand::Destroy;
     riding::prepare(engine, &judge)?;
-    let mut planner = PulumiPlanner::new(engine, Some(judge.clone()));
-    let Some(Converged { run_decisions, steered, mut judgement, carried }) = converge(&judge, &mut planner)? else {
+    let mut planner = PulumiPlanner::new(engine, &judge);
+    let Some(Converged { run_decisions, passes, mut judgement, carried }) = converge(&judge, &mut planner)? else {
         planner.show_diagnostics();
         account::report_failure(options, &account::engine_failure());
         return Ok(planner.exit_code.max(1));
     };
+    let Pass { plan: steered, record: last, .. } = &*passes.last;
+    let judged_steps = last.judged_steps(&judge);
     if will_apply && judgement.errors.is_empty() {
-        real_plan::check_lookups(&run_decisions, &steered)?;
+        real_plan::check_lookups(&run_decisions, steered)?;
     }
-    stranding::veto_undeclared_replacements(&judge, &mut judgement, &planner.judged_steps(), &steered)?;
-    stranding::veto_what_would_come_too_late(&mut judgement, &steered);
+    stranding::veto_undeclared_replacements(&judge, &mut judgement, &judged_steps, steered)?;
+    stranding::veto_what_would_come_too_late(&mut judgement, steered);
     let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
     engine.proxy.riders.learn_paths(&judgement);
     riding::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);
-    let judged = Judged { text: planner.as_written.clone(), folder: Some(arguments.folder()), ..judged };
+    let judged = Judged { text: Some(passes.first.record.json.clone()), folder: Some(arguments.folder()), ..judged };
     let report = account::report(options, &judge, judged);
     let shown = if report.all_errors().is_empty() {
-        show_preview(engine, &report, &run_decisions, &planner, will_apply)?
+        show_preview(engine, &report, &run_decisions, &planner, &last.steps, will_apply)?
     } else {
         0
     };
@@ -181,16 +181,16 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
                 "Nothing was changed. Run the command again.",
             ));
         }
-        if let Some(warning) = freshness::recheck(&judge, &freshness::facts_behind(&judge, &steered), &steered)? {
+        if let Some(warning) = freshness::recheck(&judge, &freshness::facts_behind(&judge, steered), steered)? {
             say(arguments, &format!("{warning}\n"))?;
         }
     }
     if !is_destroy {
-        refresh::mend_notes(engine, &planner)?;
+        refresh::mend_notes(engine, last)?;
     }
-    let (steps, notes) = ((planner.preview.steps.clone(), planner.judged_steps()), planner.engine_run.notes.clone());
-    let approved = ApprovedPreview::new(judge, steps, steered, guards, notes, engine.proxy.secrecy());
-    apply(engine, run_decisions, &records, &carried, approved, planner.preview.steps)
+    let (steps, notes) = ((last.steps.clone(), judged_steps), last.engine_run.notes.clone());
+    let approved = ApprovedPreview::new(judge.clone(), steps, steered.clone(), guards, notes, engine.proxy.secrecy());
+    apply(engine, &run_decisions, &records, &carried, Arc::new(approved), &last.steps)
 }
 
 fn is_approved(engine: &EngineCommands<'_>, run_decisions: &RunDecisions, noun: &str) -> Result<bool> {
@@ -209,7 +209,7 @@ fn show_engines_preview(
     run_decisions: &RunDecisions,
     preview: &mut Command,
 ) -> Result<u8> {
-    engine.proxy.enter(run_decisions.clone(), None);
+    engine.proxy.enter(Mode::Previewing, run_decisions);
     let code = exit_code(engine.supervisor.run(preview)?);
     engine.move_new_files_home().map(|_| code)
 }
@@ -220,6 +220,7 @@ fn show_preview(
     report: &Report,
     run_decisions: &RunDecisions,
     planner: &PulumiPlanner<'_>,
+    steps: &[Step],
     will_apply: bool,
 ) -> Result<u8> {
     let arguments = engine.arguments;
@@ -234,7 +235,7 @@ fn show_preview(
     } else {
         planner.show_diagnostics();
         let of_outputs = state_changes::of_outputs(&planner.event_log(), arguments.is_on("suppress-outputs"));
-        let of_state = [state_changes::of_options(&planner.preview.steps), of_outputs];
+        let of_state = [state_changes::of_options(steps), of_outputs];
         presentation::whole_plan(report, &of_state.concat())
     };
     say(arguments, &text)?;
@@ -243,22 +244,24 @@ fn show_preview(
 
 fn apply(
     engine: &EngineCommands<'_>,
-    run_decisions: RunDecisions,
+    run_decisions: &RunDecisions,
     records: &Records,
     carried: &[CarriedValue],
-    approved: ApprovedPreview,
-    steps: Vec<Step>,
+    approved: Arc<ApprovedPreview>,
+    steps: &[Step],
 ) -> Result<u8> {
-    let (judge, plan) = (approved.judge.clone(), approved.plan.clone());
-    let carrying = records.begin(carried, &plan, || engine.lineage())?;
-    let engine_run = engine.proxy.enter(run_decisions, Some(approved));
+    let plan = &approved.plan;
+    let carrying = records.begin(carried, plan, || engine.lineage())?;
+    let engine_run = engine.proxy.enter(Mode::Applying(approved.clone()), run_decisions);
     let ended = engine.supervisor.run(&mut engine.real_run());
-    let is_created = |urn: &str| lock(&engine_run.created).contains(urn);
+    let is_created = |urn: &str| engine_run.progress(urn) == Progress::Created;
     let is_unfinished = |urn: &str| {
         let Some(change) = plan.at(urn).map(|id| &plan[id]) else { return false };
-        // Only a replacement that deletes first can lose its old object.
-        let deletes_first = change.metadata.replace_order == Some(ReplaceOrder::DeleteFirst);
-        !is_created(urn) && (lacks_old_object(change) || (deletes_first && lock(&engine_run.deleted).contains(urn)))
+        match engine_run.progress(urn) {
+            Progress::Untouched => lacks_old_object(change),
+            Progress::Deleting => lacks_old_object(change) || change.deletes_first(),
+            Progress::Created => false,
+        }
     };
     // A run that targets other resources shows an object that is gone as unchanged.
     let is_passed_over =
@@ -270,30 +273,21 @@ fn apply(
     output::print_errors(&carrying.end(is_unfinished, is_obsolete));
     engine.move_new_files_home().map_err(|failure| output::print_errors(&[failure])).ok();
 
-    let mut retained = lock(&engine_run.retained).clone();
+    let mut retained = approved.admission.retained();
     retained.sort();
-    let lines: String = retained.iter().map(|urn| format!("    {}\n", printable(urn))).collect();
-    if !retained.is_empty() {
-        say(
-            engine.arguments,
-            &format!(
-                "\nOf what the engine counts as deleted, {} retained: dropped from the state, not deleted.\n{lines}",
-                are(retained.len())
-            ),
-        )
-        .ok();
+    if let count @ 1.. = retained.len() {
+        let lines: String = retained.iter().map(|urn| format!("    {}\n", printable(urn))).collect();
+        let (are, fate) = (if count == 1 { "is" } else { "are" }, "dropped from the state, not deleted");
+        let text = format!("\nOf what the engine counts as deleted, {count} {are} retained: {fate}.\n{lines}");
+        say(engine.arguments, &text).ok();
     }
-    let failed = lock(&engine_run.failed_deletes).clone();
+    let failed: Vec<&Step> = steps.iter().filter(|step| engine_run.has_failed_delete(&step.urn)).collect();
     if !failed.is_empty() {
-        let plan = preview::plan(steps, true, false)?;
-        let ids: Vec<_> = failed.iter().filter_map(|urn| plan.at(urn)).collect();
-        output::print_errors(&account::advice(&judge, plan, &ids));
+        let plan = preview::plan(steps.to_vec(), true, false)?;
+        let ids: BTreeSet<_> = failed.iter().filter_map(|step| plan.at(&step.urn)).collect();
+        output::print_errors(&account::advice(&approved.judge, plan, &Vec::from_iter(ids)));
     }
     ended.map(exit_code)
-}
-
-fn are(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "is" } else { "are" })
 }
 
 /// Standard output belongs to the engine's JSON, where the user asked for that.

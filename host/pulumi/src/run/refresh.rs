@@ -1,13 +1,16 @@
 //! Refreshes, which change no real object. They run behind the proxy because a provider's Read would drop the notes.
 
+use std::sync::Arc;
+
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::Judge;
 use diffwarden_support::failure::Result;
 use diffwarden_support::output;
 
 use super::engine::{EngineCommands, resources_of};
-use super::planner::PulumiPlanner;
+use super::planner::Record;
 use super::riding;
+use crate::proxy::Mode;
 use diffwarden_run::process::exit_code;
 use diffwarden_run::steering::RunDecisions;
 
@@ -15,11 +18,11 @@ use diffwarden_run::steering::RunDecisions;
 const TARGETS_AT_ONCE: usize = 1000;
 
 /// The user's own `refresh`, with the engine's display and its question.
-pub fn run(engine: &EngineCommands<'_>, judge: &Judge) -> Result<u8> {
+pub fn run(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<u8> {
     riding::prepare(engine, judge)?;
     // If the state cannot be read, the engine is about to say why.
     engine.proxy.learn_secrecy(&engine.export().ok().and_then(|state| resources_of(&state)).unwrap_or_default());
-    engine.proxy.enter(RunDecisions::default(), None);
+    engine.proxy.enter(Mode::Previewing, &RunDecisions::default());
     let mut refresh = engine.command(&["refresh"]);
     engine.arguments.give_except(&mut refresh, &[]);
     let ended = engine.supervisor.run(&mut refresh);
@@ -31,9 +34,9 @@ pub fn run(engine: &EngineCommands<'_>, judge: &Judge) -> Result<u8> {
 ///
 /// The engine keeps the outputs of those without asking their provider. So this is a refresh of them, under the stack's
 /// lock, in which the proxy answers each Read with the state's own outputs.
-pub fn mend_notes(engine: &EngineCommands<'_>, planner: &PulumiPlanner<'_>) -> Result<()> {
+pub fn mend_notes(engine: &EngineCommands<'_>, preview: &Record) -> Result<()> {
     let is_due = |step: &&Step| {
-        let (run, urn) = (&planner.engine_run, step.old_urn());
+        let (run, urn) = (&preview.engine_run, step.old_urn());
         // The reply to a Read also says whether the object is whole, and whether it has to be read before each update.
         let is_plain = step
             .old_state
@@ -43,11 +46,11 @@ pub fn mend_notes(engine: &EngineCommands<'_>, planner: &PulumiPlanner<'_>) -> R
         step.op == "same" && is_plain && is_targeted && !run.has_read(urn) && engine.proxy.has_outdated_note(step)
     };
     // An object that gets a new URN in this run has its turn in the next.
-    let steps = planner.preview.steps.iter().filter(is_due).filter(|step| step.old_urn() == step.urn);
+    let steps = preview.steps.iter().filter(is_due).filter(|step| step.old_urn() == step.urn);
     let urns: Vec<String> = steps.map(|step| step.urn.clone()).collect();
     for urns in urns.chunks(TARGETS_AT_ONCE) {
         output::note(&format!("Rewriting the notes of unchanged resources: {}...", urns.len()));
-        engine.proxy.enter_to_mend(urns.iter().cloned().collect());
+        engine.proxy.enter(Mode::Mending(urns.iter().cloned().collect()), &RunDecisions::default());
         let mut refresh = engine.refresh_of_notes();
         let (status, ..) =
             engine.supervisor.capture_with_errors(refresh.args(urns.iter().map(|urn| format!("--target={urn}"))))?;

@@ -15,7 +15,7 @@ use super::engine::{EngineCommands, resources_of};
 use super::planner::PulumiPlanner;
 
 /// Learns the paths that ride along before the first Read or Delete, and with a run of the program, their values.
-pub fn prepare(engine: &EngineCommands<'_>, judge: &Judge) -> Result<()> {
+pub fn prepare(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<()> {
     let arguments = engine.arguments;
     if !judge.policy_set.policies.iter().any(|policy| policy.may_decide(Kind::RideAlong)) {
         return Ok(());
@@ -23,17 +23,14 @@ pub fn prepare(engine: &EngineCommands<'_>, judge: &Judge) -> Result<()> {
     let mut plans = Vec::new();
     let reads_first = may_refresh(arguments);
     if arguments.runs_the_program() && (reads_first || arguments.subcommand == Subcommand::Destroy) {
-        plans.extend(PulumiPlanner::plan_of_the_program(engine)?);
+        plans.extend(PulumiPlanner::new(engine, judge).plan_of_the_program()?);
     }
     // A value that has not changed since the last `up` may still be newer than the one in the outputs.
     if reads_first {
         let resources = engine.export().ok().and_then(|state| resources_of(&state));
-        plans.extend(resources.and_then(|steps| preview::plan(steps, false, false).ok()));
+        plans.extend(resources.and_then(|steps| preview::plan(steps, false, false).ok().map(Arc::new)));
     }
-    for mut plan in plans {
-        plan.excuse_errors();
-        engine.proxy.riders.learn_paths(&judge.judge(Arc::new(plan)));
-    }
+    plans.into_iter().for_each(|plan| engine.proxy.riders.learn_paths(&judge.judge(plan)));
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diffwarden_core::decision::{self, Decision, Kind};
-use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::UNKNOWN_TEXT;
@@ -17,13 +17,9 @@ use foldhash::{HashMap, HashSet};
 use crate::proxy::names;
 use diffwarden_run::steering::{sides, unenforceable};
 
-fn deletes_first(plan: &Plan, id: ChangeId) -> bool {
-    plan[id].action == Action::Replace && plan[id].metadata.replace_order == Some(ReplaceOrder::DeleteFirst)
-}
-
 /// Refuses a decision that could leave its own object without a replacement.
 pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {
-    if !deletes_first(plan, id) {
+    if !plan[id].deletes_first() {
         if plan[id].action == Action::Replace && step.is_some_and(|step| names::sets_the_old_name(decision, step)) {
             let why = "the new object is created first, and needs the name that the old one has";
             return Err(unenforceable(&plan[id].address, decision, why));
@@ -79,14 +75,6 @@ pub fn check_caused_replacements(steered: &[Step], as_written: &[Step]) -> Resul
     Ok(())
 }
 
-fn reachable(start: ChangeId, next: impl Fn(ChangeId) -> Vec<ChangeId>) -> HashSet<ChangeId> {
-    let (mut found, mut waiting) = (HashSet::default(), vec![start]);
-    while let Some(id) = waiting.pop() {
-        waiting.extend(next(id).into_iter().filter(|other| found.insert(*other)));
-    }
-    found
-}
-
 /// The engine deletes the dependents of a delete-first replacement before the program has declared them. One that it
 /// declares inside `apply` is then a delete in the preview, and the real run creates it again. A veto of that create
 /// would come too late, so the guards judge it now, as a replacement of which nothing is known.
@@ -133,7 +121,7 @@ pub fn veto_undeclared_replacements(
 /// A guard that cannot tell yet is asked again during the run, and its veto stops all of the engine's work.
 /// So it vetoes now, if some object may by then be deleted and not yet created again.
 pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) {
-    let replaced: Vec<ChangeId> = steered.ids().filter(|&id| deletes_first(steered, id)).collect();
+    let replaced: Vec<ChangeId> = steered.ids().filter(|&id| steered[id].deletes_first()).collect();
     if replaced.is_empty() {
         return;
     }
@@ -141,8 +129,10 @@ pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) 
         let decisions = &mut judged.outcome.decisions;
         let is_deferred = decisions.iter().any(|decision| decision.deferred);
         let Some(guarded) = is_deferred.then(|| steered.at(&judgement.plan[id].address)).flatten() else { continue };
-        let (earlier, later) =
-            (reachable(guarded, |id| steered.dependencies(id)), reachable(guarded, |id| steered.dependents(id)));
+        let (earlier, later) = (
+            reachable(steered.dependencies(guarded), |id| steered.dependencies(id)),
+            reachable(steered.dependents(guarded), |id| steered.dependents(id)),
+        );
         // A replacement has the place of its delete in the plan, which for a dependent can be long before its create.
         let is_safe = |other: &ChangeId| earlier.contains(other) || (later.contains(other) && *other > guarded);
         let Some(&stranded) = replaced.iter().find(|other| !is_safe(other)) else { continue };

@@ -42,6 +42,9 @@ pub fn reasons_to_stop(report: &Report) -> Vec<Failure> {
 
 /// What the policies have to say about changes that the provider tried and failed.
 pub fn advice(judge: &Judge, mut plan: Plan, failed: &[ChangeId]) -> Vec<Failure> {
+    if failed.is_empty() {
+        return Vec::new();
+    }
     plan.excuse_errors();
     failed.iter().for_each(|&id| plan.mark_failed(id));
     let judgement = judge.judge(Arc::new(plan));

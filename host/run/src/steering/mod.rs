@@ -1,6 +1,7 @@
 //! What every engine shares when decisions take effect: the passes, the run's decisions, the edits and the approval.
 
 pub mod account;
+pub mod admission;
 pub mod carried;
 mod conclusion;
 mod fingerprint;
@@ -17,7 +18,7 @@ pub mod unjudged;
 mod verify;
 
 pub use fingerprint::fingerprint;
-pub use passes::{Converged, Planned, Planner, Verified, converge};
+pub use passes::{Converged, Pass, Passes, Planned, Planner, Steering, Verified, converge};
 pub use rewrite::{ValueEdit, exact_path, rewrite};
 pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions};
 pub use verify::{Refusal, is_alike, is_provisional, is_shown, needs_lookup, sides, unenforceable};

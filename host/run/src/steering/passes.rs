@@ -1,5 +1,6 @@
 //! The states of a run: it plans, judges, and plans again with the decisions in force, until the plan holds still.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use diffwarden_core::plan::{ChangeId, Plan};
@@ -8,18 +9,51 @@ use diffwarden_judge::{CarriedValue, Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::conclusion::conclude;
-use super::retraction::{DecisionInputs, Pass};
+use super::retraction::{DecisionInputs, PassInputs};
 use super::run_decisions::Signature;
-use super::{ObjectKey, Refusal, RunDecisions, carried, real_plan};
+use super::{ObjectKey, Refusal, RunDecisions, ValueEdit, carried, real_plan};
 
 /// A cascade may take a pass for each of its levels. Only a run that keeps coming back to one steering is stopped.
 const MOST_REPEATS: usize = 8;
 
-pub struct Planned {
-    /// With the values that an apply would send.
-    pub plan: Plan,
+/// One plan of the engine. `R` is what its planner has recorded of it.
+pub struct Pass<R> {
+    /// With the values that an apply would send, and as it would be without any guess.
+    pub plan: Arc<Plan>,
     /// The engine reported an error. Steering may still cure it, as when it cancels a protected replacement.
     pub failed: bool,
+    /// The paths that the engine was made to keep before anything was decided.
+    pub guesses: Vec<(ObjectKey, Vec<ValueEdit>)>,
+    pub record: R,
+}
+
+impl<R> Pass<R> {
+    /// The plan's errors are excused, since steering may cure them.
+    pub fn new(mut plan: Plan, failed: bool, record: R) -> Self {
+        plan.excuse_errors();
+        Self { plan: Arc::new(plan), failed, guesses: Vec::new(), record }
+    }
+}
+
+/// A run's plan as written, and its newest one. They may be the same.
+pub struct Passes<R> {
+    pub first: Rc<Pass<R>>,
+    pub last: Rc<Pass<R>>,
+}
+
+/// What the engine is to plan with.
+pub enum Steering<'a, R> {
+    Guesses,
+    Nothing,
+    Decisions(&'a RunDecisions, &'a Passes<R>),
+}
+
+pub enum Planned<R> {
+    Pass(Pass<R>),
+    /// The engine failed, and left no plan to read.
+    NoPlan,
+    /// A guess may have made the engine fail, or cannot be taken out of its plan again.
+    SpoiltByGuesses,
 }
 
 /// What an engine's last plan does with the decisions.
@@ -30,44 +64,38 @@ pub enum Verified {
 }
 
 pub trait Planner {
-    /// Has the engine plan under these decisions. None if it failed and left no plan to read.
-    fn plan(&mut self, run_decisions: &RunDecisions) -> Result<Option<Planned>>;
+    type Record;
 
-    /// A planner may steer its first pass on guesses, and return that plan as it would be without them.
-    /// Unless the first decisions bear out every guess, it forgets the pass, guesses no more, and returns true.
-    fn discards_guesses(&mut self, _: &RunDecisions) -> bool {
-        false
-    }
+    fn plan(&mut self, steering: Steering<'_, Self::Record>) -> Result<Planned<Self::Record>>;
 
-    /// What the user's code gave an object in the last pass, before any edit of ours.
-    fn inputs(&self, plan: &Plan, id: ChangeId) -> Option<Value>;
+    /// What the user's code gave an object, before any edit of ours.
+    fn inputs(pass: &Pass<Self::Record>, id: ChangeId) -> Option<Value>;
 
     /// Checks that the last plan shows every decision, and that an apply can carry them out for certain.
-    fn verify(&mut self, run_decisions: &RunDecisions, plan: &Plan) -> Result<Verified>;
+    fn verify(&mut self, run_decisions: &RunDecisions, passes: &Passes<Self::Record>) -> Result<Verified>;
 
-    /// The addresses that the errors of the last pass name.
-    fn failed_addresses(&self) -> Vec<String> {
-        Vec::new()
-    }
+    /// The addresses that the engine's latest errors name.
+    fn failed_addresses(&self) -> Vec<String>;
 }
 
-pub struct Converged {
+pub struct Converged<R> {
     pub run_decisions: RunDecisions,
-    /// The engine's last plan, which an apply carries out.
-    pub steered: Arc<Plan>,
+    /// An apply carries out the last of them.
+    pub passes: Passes<R>,
     /// The plan as written, with what became of each change.
     pub judgement: Judgement,
     /// What an apply has to record before it begins.
     pub carried: Vec<CarriedValue>,
 }
 
-/// What follows a pass.
-enum Next {
-    PlanAgain(Reason),
-    /// The first pass was steered on a wrong guess, so it counts for nothing.
-    StartOver,
-    Done(Box<Converged>),
-    /// The engine failed, and its own messages say why.
+enum State<R> {
+    /// Nothing is decided, and the planner may steer on guesses.
+    Guessing,
+    /// The first pass was steered on a wrong guess, and counts for nothing.
+    StartingOver,
+    PlanningAgain(Reason, Steered<R>),
+    Done(Converged<R>),
+    /// The engine's own messages say why.
     Failed,
 }
 
@@ -79,19 +107,15 @@ enum Reason {
     NotYetEnforced,
 }
 
-#[derive(Default)]
-enum Stage {
-    /// Nothing is decided. The planner may steer on guesses.
-    #[default]
-    Guessing,
-    Steered {
-        as_written: Judgement,
-    },
+struct Steered<R> {
+    passes: Passes<R>,
+    /// Of the first pass.
+    as_written: Judgement,
 }
 
-#[derive(Default)]
-struct Run {
-    stage: Stage,
+struct Run<'a, P> {
+    judge: &'a Judge,
+    planner: &'a mut P,
     decisions: RunDecisions,
     decision_inputs: DecisionInputs,
     /// The steering of each pass so far.
@@ -99,51 +123,83 @@ struct Run {
 }
 
 /// None if the engine failed; its own messages say why.
-pub fn converge(judge: &Judge, planner: &mut impl Planner) -> Result<Option<Converged>> {
-    let mut run = Run::default();
+pub fn converge<P: Planner>(judge: &Judge, planner: &mut P) -> Result<Option<Converged<P::Record>>> {
+    let (mut run, mut state) = (Run::new(judge, planner), State::Guessing);
     loop {
-        match run.pass(judge, planner)? {
-            Next::PlanAgain(reason) => run.check_progress(reason)?,
-            Next::StartOver => run = Run::default(),
-            Next::Done(converged) => return Ok(Some(*converged)),
-            Next::Failed => return Ok(None),
+        state = match state {
+            State::Guessing => run.first_pass(Steering::Guesses)?,
+            State::StartingOver => {
+                run = Run::new(judge, run.planner);
+                run.first_pass(Steering::Nothing)?
+            }
+            State::PlanningAgain(reason, steered) => run.next_pass(reason, steered)?,
+            State::Done(converged) => return Ok(Some(converged)),
+            State::Failed => return Ok(None),
         }
     }
 }
 
-impl Run {
-    fn pass(&mut self, judge: &Judge, planner: &mut impl Planner) -> Result<Next> {
+impl<'a, P: Planner> Run<'a, P> {
+    fn new(judge: &'a Judge, planner: &'a mut P) -> Self {
+        let (decisions, decision_inputs, signatures) = Default::default();
+        Self { judge, planner, decisions, decision_inputs, signatures }
+    }
+
+    fn first_pass(&mut self, steering: Steering<'_, P::Record>) -> Result<State<P::Record>> {
+        self.signatures.push(Signature::new());
+        match self.planner.plan(steering)? {
+            Planned::Pass(pass) => {
+                let first = Rc::new(pass);
+                self.judge_pass(Passes { last: first.clone(), first }, None)
+            }
+            Planned::NoPlan => Ok(State::Failed),
+            Planned::SpoiltByGuesses => Ok(State::StartingOver),
+        }
+    }
+
+    fn next_pass(&mut self, reason: Reason, steered: Steered<P::Record>) -> Result<State<P::Record>> {
+        self.check_progress(reason)?;
         self.signatures.push(self.decisions.signature());
-        let Some(Planned { mut plan, failed }) = planner.plan(&self.decisions)? else {
-            return Ok(self.after_failure(judge, planner));
-        };
-        plan.excuse_errors();
-        let plan = Arc::new(plan);
-        let index = ObjectKey::index(&plan);
-        let inputs = |key: &ObjectKey| planner.inputs(&plan, *index.get(key)?);
-        let pass = Pass { signatures: &self.signatures, failed, inputs: &inputs };
-        let retracted = self.decision_inputs.retract(&mut self.decisions, &pass);
+        match self.planner.plan(Steering::Decisions(&self.decisions, &steered.passes))? {
+            Planned::Pass(pass) => {
+                self.judge_pass(Passes { last: Rc::new(pass), ..steered.passes }, Some(steered.as_written))
+            }
+            _ if self.stop_tidying(&self.planner.failed_addresses()) => {
+                Ok(State::PlanningAgain(Reason::TidyingSteppedAside, steered))
+            }
+            Planned::NoPlan | Planned::SpoiltByGuesses => Ok(State::Failed),
+        }
+    }
+
+    /// Judges the last of the passes. `as_written` is the judgement of the first, unless this is the first.
+    fn judge_pass(&mut self, passes: Passes<P::Record>, as_written: Option<Judgement>) -> Result<State<P::Record>> {
+        let Pass { plan, failed, guesses, .. } = &*passes.last;
+        let index = ObjectKey::index(plan);
+        let inputs = |key: &ObjectKey| P::inputs(&passes.last, *index.get(key)?);
+        let inputs = PassInputs { signatures: &self.signatures, failed: *failed, inputs: &inputs };
+        let retracted = self.decision_inputs.retract(&mut self.decisions, &inputs);
         // A failed plan lacks changes, so it shows nothing about the decisions.
-        let has_dropped_any = (!failed && self.decisions.deactivate(&plan)) || !retracted.is_empty();
-        let judgement = judge.judge(plan.clone());
+        let has_dropped_any = (!failed && self.decisions.deactivate(plan)) || !retracted.is_empty();
+        let judgement = self.judge.judge(plan.clone());
         if !judgement.errors.is_empty() {
-            return Ok(self.done(plan, judgement, Vec::new()));
+            return Ok(self.done(passes, judgement, Vec::new()));
         }
         let has_added_any = self.decisions.merge(&judgement, &retracted)?;
-        self.decision_inputs.note(&self.decisions, &pass);
-        let next = match self.stage {
-            Stage::Guessing if planner.discards_guesses(&self.decisions) => Next::StartOver,
-            _ if has_dropped_any || has_added_any => Next::PlanAgain(Reason::DecisionsChanged),
-            _ if failed => self.after_failure(judge, planner),
-            _ => match self.verify(judge, planner, &plan)? {
-                Some(reason) => Next::PlanAgain(reason),
-                None => return self.finish(judge, plan, judgement),
+        self.decision_inputs.note(&self.decisions, &inputs);
+        if !guesses.iter().all(|(key, edits)| self.decisions.keeps(key, edits)) {
+            return Ok(State::StartingOver);
+        }
+        let reason = match *failed {
+            // After a guess, the engine's file does not hold the plan that was judged.
+            _ if has_dropped_any || has_added_any || !guesses.is_empty() => Reason::DecisionsChanged,
+            true if self.stop_tidying(&self.planner.failed_addresses()) => Reason::TidyingSteppedAside,
+            true => return Ok(State::Failed),
+            false => match self.verify(&passes)? {
+                Some(reason) => reason,
+                None => return self.finish(passes, as_written, judgement),
             },
         };
-        if matches!(self.stage, Stage::Guessing) {
-            self.stage = Stage::Steered { as_written: judgement };
-        }
-        Ok(next)
+        Ok(State::PlanningAgain(reason, Steered { passes, as_written: as_written.unwrap_or(judgement) }))
     }
 
     fn check_progress(&self, reason: Reason) -> Result<()> {
@@ -162,60 +218,57 @@ impl Run {
         ))
     }
 
-    fn after_failure(&mut self, judge: &Judge, planner: &impl Planner) -> Next {
-        match stop_tidying(judge, &mut self.decisions, &planner.failed_addresses()) {
-            true => Next::PlanAgain(Reason::TidyingSteppedAside),
-            false => Next::Failed,
-        }
-    }
-
     /// Why this plan cannot be applied yet. Fails over a decision that it does not carry out, unless that only tidies.
-    fn verify(&mut self, judge: &Judge, planner: &mut impl Planner, plan: &Plan) -> Result<Option<Reason>> {
-        let refusals = match planner.verify(&self.decisions, plan) {
+    fn verify(&mut self, passes: &Passes<P::Record>) -> Result<Option<Reason>> {
+        let refusals = match self.planner.verify(&self.decisions, passes) {
             Ok(Verified::Except(refusals)) => refusals,
             Ok(Verified::PlanAgain) => return Ok(Some(Reason::NotYetEnforced)),
-            Err(failure) if stop_tidying(judge, &mut self.decisions, failure.place.as_slice()) => {
+            Err(failure) if self.stop_tidying(failure.place.as_slice()) => {
                 return Ok(Some(Reason::TidyingSteppedAside));
             }
             Err(failure) => return Err(failure),
         };
-        if let Some(refusal) = refusals.iter().find(|refusal| !judge.policy_set.only_tidies(&refusal.decision)) {
+        if let Some(refusal) = refusals.iter().find(|refusal| !self.judge.policy_set.only_tidies(&refusal.decision)) {
             return Err(refusal.failure());
         }
         refusals.iter().for_each(|refusal| self.decisions.step_aside(refusal));
         Ok((!refusals.is_empty()).then_some(Reason::TidyingSteppedAside))
     }
 
+    /// A pass has failed, perhaps over a decision that only tidies. Sets aside those at the addresses that failed, or
+    /// all of them if there are none at these. Returns whether there were any.
+    fn stop_tidying(&mut self, failed: &[String]) -> bool {
+        let (at_fault, others): (Vec<Refusal>, Vec<Refusal>) = (self.decisions.all())
+            .filter(|(_, decision)| self.judge.policy_set.only_tidies(decision))
+            .map(|(key, decision)| Refusal::new(key.clone(), decision, "the plan fails with it"))
+            .partition(|refusal| failed.contains(&refusal.key.address));
+        let refusals = if at_fault.is_empty() { others } else { at_fault };
+        refusals.iter().for_each(|refusal| self.decisions.step_aside(refusal));
+        !refusals.is_empty()
+    }
+
     /// Gives the engine's last plan the last word.
-    fn finish(&mut self, judge: &Judge, plan: Arc<Plan>, predicted: Judgement) -> Result<Next> {
-        let last = real_plan::confirm(judge, predicted, &self.decisions)?;
-        let judgement = match std::mem::take(&mut self.stage) {
-            Stage::Steered { as_written } if last.errors.is_empty() => conclude(as_written, last, &self.decisions),
-            Stage::Steered { .. } | Stage::Guessing => last,
+    fn finish(
+        &mut self,
+        passes: Passes<P::Record>,
+        as_written: Option<Judgement>,
+        predicted: Judgement,
+    ) -> Result<State<P::Record>> {
+        let last = real_plan::confirm(self.judge, predicted, &self.decisions)?;
+        let judgement = match as_written.filter(|_| last.errors.is_empty()) {
+            Some(as_written) => conclude(as_written, last, &self.decisions),
+            None => last,
         };
-        let carried = carried::in_plan(judge, &self.decisions, &plan, &judgement.plan);
-        Ok(self.done(plan, judgement, carried))
+        let carried = carried::in_plan(self.judge, &self.decisions, &passes.last.plan, &judgement.plan);
+        Ok(self.done(passes, judgement, carried))
     }
 
-    fn done(&mut self, steered: Arc<Plan>, judgement: Judgement, carried: Vec<CarriedValue>) -> Next {
-        Next::Done(Box::new(Converged {
-            run_decisions: std::mem::take(&mut self.decisions),
-            steered,
-            judgement,
-            carried,
-        }))
+    fn done(
+        &mut self,
+        passes: Passes<P::Record>,
+        judgement: Judgement,
+        carried: Vec<CarriedValue>,
+    ) -> State<P::Record> {
+        State::Done(Converged { run_decisions: std::mem::take(&mut self.decisions), passes, judgement, carried })
     }
-}
-
-/// A pass has failed, perhaps over a decision that only tidies. Sets aside those at the addresses that failed, or all of
-/// them if there are none at these. Returns whether there were any.
-fn stop_tidying(judge: &Judge, run_decisions: &mut RunDecisions, failed: &[String]) -> bool {
-    let (at_fault, others): (Vec<Refusal>, Vec<Refusal>) = run_decisions
-        .all()
-        .filter(|(_, decision)| judge.policy_set.only_tidies(decision))
-        .map(|(key, decision)| Refusal::new(key.clone(), decision, "the plan fails with it"))
-        .partition(|refusal| failed.contains(&refusal.key.address));
-    let refusals = if at_fault.is_empty() { others } else { at_fault };
-    refusals.iter().for_each(|refusal| run_decisions.step_aside(refusal));
-    !refusals.is_empty()
 }

@@ -24,14 +24,14 @@ struct History {
     is_unsteady: bool,
 }
 
-/// One pass, and the steering of each pass up to it.
-pub struct Pass<'a> {
+/// The inputs of one pass, and the steering of each pass up to it.
+pub struct PassInputs<'a> {
     pub signatures: &'a [Signature],
     pub failed: bool,
     pub inputs: &'a dyn Fn(&ObjectKey) -> Option<Value>,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> PassInputs<'a> {
     fn number(&self) -> usize {
         self.signatures.len() - 1
     }
@@ -49,7 +49,7 @@ impl<'a> Pass<'a> {
 
 impl DecisionInputs {
     /// Returns the objects whose decisions it took out of the run's decisions.
-    pub fn retract(&mut self, run_decisions: &mut RunDecisions, pass: &Pass<'_>) -> BTreeSet<ObjectKey> {
+    pub fn retract(&mut self, run_decisions: &mut RunDecisions, pass: &PassInputs<'_>) -> BTreeSet<ObjectKey> {
         let (mut retracted, differences) = (BTreeSet::new(), pass.differences());
         for (key, history) in self.0.iter_mut().filter(|(_, history)| !history.is_unsteady) {
             let now = (pass.inputs)(key);
@@ -81,7 +81,7 @@ impl DecisionInputs {
     }
 
     /// Notes what this pass's new decisions rest on.
-    pub fn note(&mut self, run_decisions: &RunDecisions, pass: &Pass<'_>) {
+    pub fn note(&mut self, run_decisions: &RunDecisions, pass: &PassInputs<'_>) {
         for (key, _) in run_decisions.0.iter().filter(|(_, decided)| decided.alters_the_plan()) {
             let history = self.0.entry(key.clone()).or_default();
             if history.decided_in.is_none() {

@@ -24,6 +24,11 @@ impl ObjectKey {
         Self { address: change.address.clone(), deposed: change.metadata.deposed.clone() }
     }
 
+    /// The current object at an address.
+    pub fn at(address: &str) -> Self {
+        Self { address: address.to_owned(), deposed: None }
+    }
+
     pub fn index(plan: &Plan) -> HashMap<Self, ChangeId> {
         plan.ids_and_whole().map(|id| (Self::of(&plan[id]), id)).collect()
     }
@@ -151,7 +156,7 @@ impl RunDecisions {
     }
 
     /// Whether an existing object keeps its old value at the path of each of these edits.
-    pub fn keeps(&self, key: &ObjectKey, edits: &[ValueEdit]) -> bool {
+    pub(super) fn keeps(&self, key: &ObjectKey, edits: &[ValueEdit]) -> bool {
         let decided = self.0.get(key).map(ObjectDecisions::for_existing_object).unwrap_or_default();
         let kept = decided.iter().filter(|edit| matches!(edit, ValueEdit::Keep(_)));
         let kept: HashSet<&Path> = kept.map(ValueEdit::path).collect();

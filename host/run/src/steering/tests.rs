@@ -1,8 +1,8 @@
 //! The passes and a run's decisions, against a fake planner.
 
 use diffwarden_core::decision::Kind;
-use diffwarden_core::path::Naming;
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::path::{Naming, Path};
+use diffwarden_core::plan::{Action, ChangeId};
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::Result;
 use serde_json::{Value as Json, json};
@@ -20,17 +20,24 @@ struct FakePlanner {
     disregards_edits: bool,
     never_verifies: bool,
     passes: usize,
-    inputs: Vec<Value>,
+    /// The path of `a` that a first pass keeps on a guess.
+    guess: Option<&'static str>,
 }
 
 impl Planner for FakePlanner {
-    fn plan(&mut self, run_decisions: &RunDecisions) -> Result<Option<Planned>> {
-        let (mut changes, mut previous) = (Vec::new(), Value::Null);
-        (self.passes, self.inputs) = (self.passes + 1, Vec::new());
+    /// Each object's inputs.
+    type Record = Vec<Value>;
+
+    fn plan(&mut self, steering: Steering<'_, Vec<Value>>) -> Result<Planned<Vec<Value>>> {
+        let (mut changes, mut inputs, mut previous) = (Vec::new(), Vec::new(), Value::Null);
+        let run_decisions = match steering {
+            Steering::Decisions(decisions, _) if !self.disregards_edits => decisions.clone(),
+            _ => RunDecisions::default(),
+        };
+        self.passes += 1;
         for ((old, code), address) in self.objects.iter().zip('a'..) {
             let (old, given) = (value(old), value(&code(&previous, self.passes)));
-            let key = ObjectKey { address: address.to_string(), deposed: None };
-            let decided = run_decisions.0.get(&key).filter(|_| !self.disregards_edits).cloned().unwrap_or_default();
+            let decided = run_decisions.0.get(&ObjectKey::at(&address.to_string())).cloned().unwrap_or_default();
             let mut new = rewrite(&old, &given, &decided.for_existing_object(), Naming::Snake);
             let mut change = json!({"address": address, "type": "t", "before": old});
             if new.get("zone") != old.get("zone") || decided.has(Kind::Replace) {
@@ -40,20 +47,28 @@ impl Planner for FakePlanner {
             }
             change["after"] = json!(new);
             changes.push(change);
-            self.inputs.push(given);
+            inputs.push(given);
             previous = new;
         }
-        Ok(Some(Planned { plan: plan(changes), failed: false }))
+        let guess = self.guess.filter(|_| matches!(steering, Steering::Guesses));
+        let guesses = guess.iter().map(|path| (ObjectKey::at("a"), vec![ValueEdit::Keep(Path::key(path))])).collect();
+        Ok(Planned::Pass(Pass { guesses, ..Pass::new(plan(changes), false, inputs) }))
     }
 
-    fn inputs(&self, _: &Plan, id: ChangeId) -> Option<Value> {
-        self.inputs.get(id).cloned()
+    fn inputs(pass: &Pass<Vec<Value>>, id: ChangeId) -> Option<Value> {
+        pass.record.get(id).cloned()
     }
 
-    fn verify(&mut self, _: &RunDecisions, _: &Plan) -> Result<Verified> {
+    fn verify(&mut self, _: &RunDecisions, _: &Passes<Vec<Value>>) -> Result<Verified> {
         Ok(if self.never_verifies { Verified::PlanAgain } else { Verified::Except(Vec::new()) })
     }
+
+    fn failed_addresses(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
+
+type Converged = super::Converged<Vec<Value>>;
 
 impl FakePlanner {
     fn of(objects: &[(Json, Code)]) -> Self {
@@ -66,7 +81,7 @@ impl FakePlanner {
 }
 
 fn actions(run: &Converged) -> Vec<Action> {
-    run.steered.ids().map(|id| run.steered[id].action).collect()
+    run.passes.last.plan.ids().map(|id| run.passes.last.plan[id].action).collect()
 }
 
 fn kinds(run: &Converged, id: ChangeId) -> Vec<Kind> {
@@ -89,6 +104,14 @@ fn only_an_edit_or_a_replacement_takes_a_second_pass() {
 }
 
 #[test]
+fn only_a_wrong_guess_starts_the_run_over() {
+    for (guess, passes) in [("zone", 2), ("size", 3)] {
+        let mut planner = FakePlanner { guess: Some(guess), ..moved_zone() };
+        assert_eq!((actions(&planner.run(IGNORE_ZONE).unwrap()), planner.passes), (vec![Action::Update], passes));
+    }
+}
+
+#[test]
 fn only_an_ignore_that_takes_effect_lifts_a_veto() {
     let config = format!("{IGNORE_ZONE}[[protect]]");
     let spared = moved_zone().run(&config).unwrap();
@@ -101,9 +124,9 @@ fn only_an_ignore_that_takes_effect_lifts_a_veto() {
 #[test]
 fn a_set_for_a_replacement_never_reaches_the_existing_object() {
     let run = moved_zone().run("[[carry-over]]\npaths = ['size']").unwrap();
-    let decided = run.run_decisions.get(&run.steered[0]).unwrap();
+    let decided = run.run_decisions.get(&run.passes.last.plan[0]).unwrap();
     assert_eq!((decided.for_existing_object().len(), decided.for_new_object().len()), (0, 1));
-    assert_eq!(run.steered[0].body().after.get("size"), Some(&9.into()));
+    assert_eq!(run.passes.last.plan[0].body().after.get("size"), Some(&9.into()));
 }
 
 /// `b` takes its size and its zone from `a`.
@@ -138,7 +161,7 @@ fn a_rider_is_held_alone_and_sent_with_another_change() {
     let alone = FakePlanner::of(&[(old.clone(), |_, _| json!({"token": 2, "size": 1}))]).run(config).unwrap();
     assert_eq!(actions(&alone), [Action::NoOp]);
     let along = FakePlanner::of(&[(old, |_, _| json!({"token": 2, "size": 2}))]).run(config).unwrap();
-    assert_eq!(along.steered[0].body().after.get("token"), Some(&2.into()));
+    assert_eq!(along.passes.last.plan[0].body().after.get("token"), Some(&2.into()));
 }
 
 #[test]

@@ -1,18 +1,19 @@
 //! The proxy during an apply. The engine plans each change once more, and then applies it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use diffwarden_core::plan::{Action, Plan};
-use diffwarden_core::value::Value;
+use diffwarden_core::plan::{Action, Plan, Role};
 use diffwarden_grpc::{Handled, Message, Reply};
+use diffwarden_judge::Judge;
+use diffwarden_judge::deferred::Guard;
+use diffwarden_run::steering::admission::{Admission, Admitted, CallKey, ProviderCall};
 use diffwarden_support::printable::printable;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 use tokio::sync::watch;
+use tokio::task::block_in_place;
 
-use super::approved::ApprovedCalls;
-use super::guards::DeferredGuards;
+use super::guards::GuardedChanges;
 use super::invocations::ApprovedInvocations;
 use super::packed;
 use super::protocol::{
@@ -29,42 +30,36 @@ const NOT_IN_THE_PLAN: &str = "it is not as the plan recorded it";
 
 pub struct ApplyPhase {
     steering_plan: SteeringPlan,
-    /// The steering plan records a replacement's configuration with the user's `ignore_changes` applied, as version 1 of the
-    /// saved plan does. The nearest one is taken, and the engine checks the result against its plan.
-    matches_loosely: bool,
-    approved: ApprovedCalls,
+    admission: Admission,
     invocations: ApprovedInvocations,
-    guards: Arc<DeferredGuards>,
+    guarded: GuardedChanges,
     secrecy: PlannedSecrecy,
     /// By address.
     twin_objects: HashMap<String, usize>,
     pub twins: Twins,
     /// The plan calls whose apply has to be edited. The object is None for a twin.
     tickets: Mutex<Vec<(ResourceCall, Option<usize>)>>,
-    retained: AtomicUsize,
     is_stopped: watch::Sender<bool>,
 }
 
 impl ApplyPhase {
-    pub fn new(steering_plan: SteeringPlan, plan: &Plan, guards: Arc<DeferredGuards>, matches_loosely: bool) -> Self {
+    pub fn new(steering_plan: SteeringPlan, plan: &Arc<Plan>, guards: Vec<Guard>, judge: &Judge) -> Self {
+        let admission = Admission::new(guards, plan, judge);
+        for change in plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed) {
+            admission.approve_change(change, |action| {
+                let id = change.body().before.get("id").filter(|_| action != Action::Create);
+                let id = id.and_then(|id| Some(id.revealed().as_str()?.to_owned()));
+                [CallKey(change.type_name.as_str().to_owned(), action, id)]
+            });
+        }
         let late = steering_plan.objects.iter().enumerate().filter(|(_, object)| object.object_edits.binds_late);
         let twin_objects = late.map(|(at, object)| (object.key.address.clone(), at)).collect();
-        let (twins, tickets, retained, is_stopped) = Default::default();
+        let (invocations, guarded) =
+            (ApprovedInvocations::of(plan), GuardedChanges::new(&admission, plan, &judge.facts));
+        let (twins, tickets, is_stopped) = Default::default();
         let mut secrecy = PlannedSecrecy::default();
         secrecy.learn(plan);
-        Self {
-            steering_plan,
-            matches_loosely,
-            approved: ApprovedCalls::of(plan),
-            invocations: ApprovedInvocations::of(plan),
-            guards,
-            secrecy,
-            twin_objects,
-            twins,
-            tickets,
-            retained,
-            is_stopped,
-        }
+        Self { steering_plan, admission, invocations, guarded, secrecy, twin_objects, twins, tickets, is_stopped }
     }
 
     /// Only the plan as written shows the values that steering keeps out of the state, and which of them are secrets.
@@ -80,7 +75,7 @@ impl ApplyPhase {
     }
 
     pub fn retained_so_far(&self) -> usize {
-        self.retained.load(Ordering::SeqCst)
+        self.admission.count_retained()
     }
 
     /// The engine says that it is about to create the object at this address.
@@ -97,12 +92,7 @@ impl ApplyPhase {
         let refuse = |why| refuse_plan(&format!("A policy steers objects of this type, but {why}. Plan again."));
         let is_new = resource_call.is_null(change_request::PRIOR_STATE);
         let found = match is_new {
-            true => {
-                let configuration = resource_call.configuration()?;
-                let nearest = || self.steering_plan.nearest_new_object(&type_name, &configuration);
-                let found = self.steering_plan.new_object(&type_name, &configuration);
-                found.map(|found| found.or_else(|| self.matches_loosely.then(nearest)?))
-            }
+            true => self.steering_plan.new_object(&type_name, &resource_call.configuration()?),
             false => self.steering_plan.existing(
                 &type_name,
                 &resource_call.value(change_request::PRIOR_STATE)?,
@@ -146,26 +136,33 @@ impl ApplyPhase {
                 [true, _] => Action::Create,
                 _ => Action::Update,
             };
-        if !self.approved.take(&(resource_call.type_name(), action, resource_call.old_id())) {
-            return Err(refuse(&format!("the approved plan has no such {action}")));
-        }
         if !self.twin_objects.is_empty() && !self.twins.has_events().await {
             return Err(refuse("a wrapper holds back the engine's output, without which twins cannot be told apart"));
-        }
-        if action == Action::Delete {
-            return self.delete(&resource_call).await;
         }
         // Unlike a plan call, it has the code's own values under `ignore_changes`.
         let configuration = resource_call.configuration();
         let (request, is_planned_anew) = self.steered(&resource_call, ticket, action).await.map_err(refuse)?;
         let resource_call = ResourceCall { request, ..resource_call };
-        if self.guards.cover(&resource_call.type_name()) {
-            self.ask_guards(&resource_call, action, resource_call.value(change_request::NEW_STATE)?).await.map_err(
-                |why| {
-                    let detail = format!("This {action} was not made. Now that its values are known, {why}");
-                    refuse_apply(&printable(&detail))
-                },
-            )?;
+        let (type_name, is_delete) = (resource_call.type_name(), action == Action::Delete);
+        let after =
+            (!is_delete && self.guarded.cover(&type_name)).then(|| resource_call.value(change_request::NEW_STATE));
+        let call = ProviderCall {
+            unjudged: after.transpose()?.map(|after| (self.guarded.fitting(&resource_call, action, &after), after)),
+            is_retained: is_delete && self.is_retained(&resource_call)?,
+            key: CallKey(type_name, action, resource_call.old_id()),
+            may_be_repeated: false,
+        };
+        match block_in_place(|| self.admission.admit(call)) {
+            Admitted::Forward if is_delete => return Ok(resource_call.forward().await),
+            Admitted::Forward => {}
+            Admitted::Retain => {
+                return Ok(Reply::success(&Message::default().with(apply_reply::NEW_STATE, protocol::null())));
+            }
+            Admitted::NotApproved => return Err(refuse(&format!("the approved plan has no such {action}"))),
+            Admitted::Vetoed(why) => {
+                let detail = format!("This {action} was not made. Now that its values are known, {why}");
+                return Err(refuse_apply(&printable(&detail)));
+            }
         }
         let mut reply = resource_call.forward().await.decoded()?;
         if writes_a_note && let Ok(configuration) = configuration {
@@ -182,7 +179,7 @@ impl ApplyPhase {
     }
 
     /// The error is the reply to an action that must not be invoked.
-    pub async fn admit_invocation(&self, invocation: &ResourceCall) -> Result<(), Reply> {
+    pub fn admit_invocation(&self, invocation: &ResourceCall) -> Result<(), Reply> {
         let (type_name, sent) = (invocation.type_name(), protocol::packed(&invocation.request, protocol::CONFIG));
         let of = invocation.provider.type_of_action(&type_name).ok_or_else(Reply::undecodable)?;
         let configuration = packed::decode_for_matching(&sent, &of).ok_or_else(Reply::undecodable)?;
@@ -190,19 +187,10 @@ impl ApplyPhase {
         if !self.invocations.take(&type_name, &configuration) {
             return Err(refuse("The approved plan has no such invocation. Plan again."));
         }
-        if !self.guards.cover(&type_name) {
-            return Ok(());
-        }
-        let answer =
-            self.ask_guards(invocation, Action::Create, packed::decode(&sent, &of).unwrap_or(configuration)).await;
+        let after = packed::decode(&sent, &of).unwrap_or(configuration);
+        let changes = self.guarded.fitting(invocation, Action::Create, &after);
+        let answer = block_in_place(|| self.admission.ask_guards(&changes, &after));
         answer.map_err(|why| refuse(&format!("Now that its values are known, {why}")))
-    }
-
-    async fn ask_guards(&self, resource_call: &ResourceCall, action: Action, after: Value) -> Result<(), String> {
-        let (guards, type_name, provider) =
-            (self.guards.clone(), resource_call.type_name(), resource_call.configured_provider());
-        let answer = tokio::task::spawn_blocking(move || guards.ask(&type_name, action, &after, provider)).await;
-        answer.unwrap_or_else(|error| Err(error.to_string()))
     }
 
     /// The request of a create or an update with its edits, and whether the provider had to plan it anew for them.
@@ -212,8 +200,9 @@ impl ApplyPhase {
         ticket: Option<usize>,
         action: Action,
     ) -> Result<(Message, bool), &'static str> {
-        let Some((ticket, (planned, object))) =
-            ticket.and_then(|ticket| Some((ticket, lock(&self.tickets).get(ticket)?.clone())))
+        let Some((ticket, (planned, object))) = ticket
+            .filter(|_| action != Action::Delete)
+            .and_then(|ticket| Some((ticket, lock(&self.tickets).get(ticket)?.clone())))
         else {
             return Ok((resource_call.request.clone(), false));
         };
@@ -240,22 +229,14 @@ impl ApplyPhase {
     }
 
     /// Where anything of a type is retained, only a delete that is known to be meant goes through.
-    async fn delete(&self, resource_call: &ResourceCall) -> Handled {
+    fn is_retained(&self, resource_call: &ResourceCall) -> Result<bool, Reply> {
         let type_name = resource_call.type_name();
         if !self.steering_plan.of_type(&type_name).is_some_and(|of_type| of_type.has_retained) {
-            return Ok(resource_call.forward().await);
+            return Ok(false);
         }
-        let found =
-            self.steering_plan.destroyed(&type_name, &fingerprint(&resource_call.value(change_request::PRIOR_STATE)?));
-        match found
-            .and_then(|found| found.ok_or(NOT_IN_THE_PLAN))
-            .map(|object| self.steering_plan.objects[object].object_edits.is_retained)
-        {
-            Ok(false) => Ok(resource_call.forward().await),
-            Ok(true) => {
-                self.retained.fetch_add(1, Ordering::SeqCst);
-                Ok(Reply::success(&Message::default().with(apply_reply::NEW_STATE, protocol::null())))
-            }
+        let state = fingerprint(&resource_call.value(change_request::PRIOR_STATE)?);
+        match self.steering_plan.destroyed(&type_name, &state).and_then(|found| found.ok_or(NOT_IN_THE_PLAN)) {
+            Ok(object) => Ok(self.steering_plan.objects[object].object_edits.is_retained),
             Err(why) => Err(refuse_apply(&format!("This object may be one to retain, but {why}. It was not deleted."))),
         }
     }

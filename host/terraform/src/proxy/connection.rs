@@ -157,7 +157,7 @@ impl Connection {
         };
         let (provider, request) = (self.provider.clone(), call.decoded()?);
         let invocation = ResourceCall { provider, instance, request, call, note: None };
-        applying.admit_invocation(&invocation).await.map(|()| invocation.call)
+        applying.admit_invocation(&invocation).map(|()| invocation.call)
     }
 
     async fn intercept(&self, method: Method, instance: Arc<Instance>, request: Request<Incoming>) -> Handled {

@@ -26,7 +26,7 @@ fn is_in_place(reply: &Message) -> bool {
 
 impl ResourceCall {
     /// A guess about the update that the provider planned in `reply`, and its reply under that guess.
-    pub async fn guess(&self, judge: &Arc<Judge>, reply: &Message, pass: usize) -> Option<(Guess, Message)> {
+    pub async fn guess(&self, judge: &Judge, reply: &Message, pass: usize) -> Option<(Guess, Message)> {
         let is_unchanged = self.request.bytes(change_request::PRIOR_STATE) == reply.bytes(plan_reply::PLANNED_STATE);
         if is_unchanged || self.is_null(change_request::PRIOR_STATE) || !is_in_place(reply) {
             return None;
@@ -39,8 +39,7 @@ impl ResourceCall {
         let mut plan = plan_of_call(terraform::metadata(), change, self.configuration().ok()?);
         notes::add_to_plan(&mut plan, |_| self.note.clone());
 
-        let judge = judge.clone();
-        let decided = ObjectDecisions::of(&tokio::task::spawn_blocking(move || judge.guess(plan)).await.ok()??);
+        let decided = ObjectDecisions::of(&tokio::task::block_in_place(|| judge.guess(plan))?);
         let edits = decided.for_existing_object();
         if edits.is_empty() || decided.has(Kind::Set) || decided.has(Kind::Replace) {
             return None;

@@ -2,7 +2,6 @@
 
 mod amendments;
 mod applying;
-mod approved;
 mod candidates;
 mod connection;
 mod data_sources;
@@ -45,7 +44,7 @@ use serde_json::json;
 use tokio::net::UnixListener;
 
 pub use applying::ApplyPhase;
-pub use guards::{DeferredGuards, could_become};
+pub use guards::could_become;
 pub use plan_calls::PlanCalls;
 pub use planning::{PlanPhase, TOKEN};
 pub use unsteady::UnsteadyValues;

@@ -11,7 +11,6 @@ use diffwarden_run::steering::ValueEdit;
 /// Objects are named by their position in the steering plan.
 #[derive(Clone)]
 pub struct OfType {
-    pub all: Vec<usize>,
     pub by_fingerprint: HashMap<String, Vec<usize>>,
     groups: Vec<Group>,
     candidates: Candidates,
@@ -59,7 +58,6 @@ impl OfType {
             has_sets_at_apply: edits().any(|edits| edits.sets_at_apply),
             groups,
             by_fingerprint,
-            all,
         }
     }
 

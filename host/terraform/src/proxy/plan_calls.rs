@@ -38,11 +38,14 @@ impl PlanCalls {
     }
 
     /// The guesses that were in force, by address. None if the engine did not reveal the address of one.
-    pub fn guesses(&self) -> Option<HashMap<&str, Guess>> {
+    pub fn guesses(&self) -> Option<Vec<(ObjectKey, Guess)>> {
         let calls = lock(&self.planning.calls);
         let guess = |numbers: &[usize]| numbers.iter().find_map(|&number| calls.get(number)?.guess.clone());
-        let guesses: HashMap<_, _> =
-            self.calls.iter().filter_map(|(address, numbers)| Some((address.as_str(), guess(numbers)?))).collect();
+        let guesses: Vec<_> = self
+            .calls
+            .iter()
+            .filter_map(|(address, numbers)| Some((ObjectKey::at(address), guess(numbers)?)))
+            .collect();
         (guesses.len() == calls.iter().filter(|call| call.guess.is_some()).count()).then_some(guesses)
     }
 

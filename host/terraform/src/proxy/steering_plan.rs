@@ -86,6 +86,12 @@ impl SteeringPlan {
         if twins.is_empty() { self } else { Self::new(self.objects) }
     }
 
+    /// A new object that could be mistaken for one that is treated differently, and was not planned as a twin.
+    pub fn doubtful_object(&self) -> Option<&Object> {
+        let twins = self.types.values().flat_map(|of_type| of_type.twins(&self.objects));
+        twins.filter(|&at| !self.objects[at].object_edits.binds_late).min().map(|at| &self.objects[at])
+    }
+
     /// None if no object of the type is steered.
     pub fn of_type(&self, type_name: &str) -> Option<&OfType> {
         self.types.get(type_name)
@@ -109,16 +115,6 @@ impl SteeringPlan {
     pub fn new_object(&self, type_name: &str, configuration: &Value) -> Found {
         let found = self.of_type(type_name).map(|of_type| of_type.new_objects_like(&self.objects, configuration));
         self.only_one(&found.unwrap_or_default(), ObjectEdits::plans_new_object_like)
-    }
-
-    /// The new object whose recorded configuration has the most attributes in common with this one.
-    pub fn nearest_new_object(&self, type_name: &str, configuration: &Value) -> Option<usize> {
-        let likeness = |&at: &usize| {
-            let attributes = self.objects[at].new_configuration.entries().zip(configuration.entries());
-            attributes.filter(|(_, a, b)| a.zip(*b).is_some_and(|(a, b)| could_be_equal(a, b))).count()
-        };
-        let all = self.of_type(type_name)?.all.iter().copied();
-        all.filter(|&at| self.objects[at].new_configuration != Value::Null).max_by_key(likeness)
     }
 
     /// The object that a delete is for.
@@ -150,7 +146,7 @@ mod tests {
     /// New objects, each with its configured name and the size that it is to get.
     fn steering_plan(objects: &[(serde_json::Value, Option<i64>)]) -> SteeringPlan {
         let object = |(name, size): &(serde_json::Value, Option<i64>)| Object {
-            key: ObjectKey { address: String::new(), deposed: None },
+            key: ObjectKey::at(""),
             type_name: "t".to_owned(),
             fingerprint: None,
             configuration: Value::Null,

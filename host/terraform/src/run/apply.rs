@@ -20,8 +20,8 @@ use super::engine::EngineCommands;
 use super::events::Event;
 use super::retained::Retained;
 use super::{fresh_facts, lineage, provisioners};
-use crate::proxy::steering_plan::SteeringPlan;
-use crate::proxy::{ApplyPhase, DeferredGuards, Phase};
+use crate::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
+use crate::proxy::{ApplyPhase, Phase};
 use crate::saved_plan::SavedPlan;
 use diffwarden_run::process::exit_code;
 use diffwarden_run::steering::carried::Records;
@@ -59,10 +59,9 @@ impl Apply<'_> {
         engine.proxy.note_types(&saved.as_written()?);
         let shown = engine.show_json()?;
         let mut plan = shown.plan()?;
-        saved.amend(&mut plan);
+        amend(&mut plan, saved.steering_plan.objects.iter().map(|object| (&object.key, &object.amendments)));
         formats::saved_plan::add_notes(&mut plan, &saved.notes)?;
-        let facts = saved.facts.iter().map(|fact| (&fact.address, &fact.name, &fact.arguments, &fact.value));
-        formats::saved_plan::add_facts(&mut plan, facts);
+        formats::saved_plan::add_facts(&mut plan, &saved.facts);
         let is_connected = fresh_facts::connect(engine, self.judge, &mut plan, &saved.steering_plan)?;
         let (plan, objects) = (Arc::new(plan), || saved.steering_plan.objects.iter());
         let refuse = |address: &str, why: &str| {
@@ -73,6 +72,9 @@ impl Apply<'_> {
             objects().filter(|object| object.object_edits.needs_proxy()).map(|object| &object.key.address);
         if let Some(address) = steered.find(|address| !engine.proxy.serves(shown.provider_of(address))) {
             return refuse(address, NOT_PROXIED);
+        }
+        if let Some(object) = saved.steering_plan.doubtful_object() {
+            return refuse(&object.key.address, LOOK_ALIKE);
         }
         let retained = || objects().filter(|object| object.object_edits.is_retained).map(|object| &object.key);
         let addresses: Vec<&str> = retained().map(|key| key.address.as_str()).collect();
@@ -89,14 +91,8 @@ impl Apply<'_> {
             ));
         }
         let index = ObjectKey::index(&plan);
-        // Version 1 has a deposed object under its own key even where a create stands beside it.
-        let id = |key: &ObjectKey| {
-            index
-                .get(key)
-                .copied()
-                .or_else(|| plan.at(&key.address).filter(|&id| plan[id].metadata.replaces_deposed == key.deposed))
-        };
-        let guards = real_plan::check_mandatory(self.judge, &plan, &retained().filter_map(id).collect::<Vec<_>>())?;
+        let retained: Vec<_> = retained().filter_map(|key| index.get(key).copied()).collect();
+        let guards = real_plan::check_mandatory(self.judge, &plan, &retained)?;
         [&guards, &saved.guards].into_iter().try_for_each(|guards| engine.check_guards(guards, &shown))?;
         is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
         self.approved(saved, &plan, guards, true)
@@ -109,8 +105,7 @@ impl Apply<'_> {
             self.engine.display.show(&Event::ours("warn", "log", warning));
         }
         guards.extend(saved.guards.iter().cloned());
-        let guards = DeferredGuards::new(guards, plan, self.judge);
-        let applying = ApplyPhase::new(saved.steering_plan.clone(), plan, guards, saved.is_first_version());
+        let applying = ApplyPhase::new(saved.steering_plan.clone(), plan, guards, self.judge);
         self.run(applying, &Retained::of(&saved.steering_plan, plan), &saved.carried, as_written)
     }
 
@@ -134,7 +129,7 @@ impl Apply<'_> {
         }
         match report.verdict() {
             Verdict::Pass => self.run(
-                ApplyPhase::new(SteeringPlan::default(), &plan, DeferredGuards::new(guards, &plan, judge), false),
+                ApplyPhase::new(SteeringPlan::default(), &plan, guards, judge),
                 &Retained::default(),
                 &[],
                 shown.plan()?,
@@ -183,9 +178,7 @@ impl Apply<'_> {
         };
         let mut failures = carrying.end(is_unfinished, is_obsolete);
         let failed: Vec<_> = progress.failed.iter().filter_map(|address| as_written.at(address)).collect();
-        if !failed.is_empty() {
-            failures.extend(account::advice(self.judge, as_written, &failed));
-        }
+        failures.extend(account::advice(self.judge, as_written, &failed));
         engine.display.fail(&failures);
         // A wrapper may have turned a failure into a success.
         let code = exit_code(ended?).max(progress.has_errors.into());

@@ -1,10 +1,8 @@
 //! Whether the engine's last plan carries a decision out for certain, and at no cost of an object or a secret.
 
-use std::collections::BTreeSet;
-
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Step;
-use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
 
 use super::shown::ShownPlan;
@@ -23,7 +21,7 @@ pub struct DecisionChecks<'a> {
     steering_plan: &'a SteeringPlan,
     proxy: &'a Proxy<'a>,
     /// The changes whose values may fail a condition between another object's delete and its create.
-    checked_too_late: BTreeSet<ChangeId>,
+    checked_too_late: foldhash::HashSet<ChangeId>,
 }
 
 impl<'a> DecisionChecks<'a> {
@@ -50,8 +48,7 @@ impl<'a> DecisionChecks<'a> {
         let plan = self.plan;
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
         let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
-        let (old, is_replaced) = (&plan[id].body().before, plan[id].action == Action::Replace);
-        let deletes_first = is_replaced && plan[id].metadata.replace_order != Some(ReplaceOrder::CreateFirst);
+        let (old, deletes_first) = (&plan[id].body().before, plan[id].deletes_first());
         let is_beside_an_unknown_number = || {
             let new = self.plan_calls.configuration(&object.key, true);
             decision

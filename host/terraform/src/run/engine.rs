@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
 use diffwarden_formats::{self as formats, Slice};
@@ -19,13 +19,14 @@ use diffwarden_support::printable::shell_word;
 use super::arguments::Arguments;
 use super::decision_checks::NOT_PROXIED;
 use super::display::Display;
+use super::events::Event;
 use super::retained::Retained;
 use super::shown::ShownPlan;
 use super::stranding;
 use super::version::Version;
 use crate::proxy::installed::data_folder;
 use crate::proxy::overrides::{Overrides, named_cli_configuration};
-use crate::proxy::{Proxy, Step};
+use crate::proxy::{Phase, PlanCalls, PlanPhase, Proxy, Step};
 use diffwarden_run::process::{Program, Supervisor};
 
 pub struct EngineCommands<'a> {
@@ -164,6 +165,45 @@ impl<'a> EngineCommands<'a> {
             }
         }
         Err(Failure::new(format!("{} cannot show the plan", self.program.name), "See its message above."))
+    }
+
+    /// Runs a `plan -json` behind the proxy, and adds its result and its diagnostics to `events`.
+    pub fn plan(
+        &self,
+        command: &mut Command,
+        phase: PlanPhase,
+        shows_progress: bool,
+        events: &mut Vec<Event>,
+    ) -> Result<(PlanCalls, ExitStatus)> {
+        let mut calls = PlanCalls { planning: Arc::new(phase), ..PlanCalls::default() };
+        self.proxy.enter(Phase::Planning(calls.planning.clone()));
+        self.proxy.note_arguments(command);
+        let status = self.supervisor.run_reading(command, |line| {
+            let event = Event::parse(line);
+            if let Some((address, number)) = event.call_token() {
+                calls.calls.entry(address).or_default().push(number);
+            } else if event.is_result() {
+                events.push(event);
+            } else if shows_progress {
+                Version::of(&event).inspect(|&version| _ = self.version.set(Some(version)));
+                self.display.show(&event);
+            }
+        })?;
+        self.supervisor.check_interrupted()?;
+        calls.link_second_calls();
+        Ok((calls, status))
+    }
+
+    /// The plan that a pass of this run has made.
+    pub fn show_own_plan(&self) -> Result<ShownPlan> {
+        if std::fs::metadata(self.plan_file()).is_ok_and(|file| file.len() < 4096)
+            && std::fs::read_to_string(self.plan_file()).is_ok_and(|text| text.contains("remote_plan_format"))
+        {
+            let remedy =
+                "Set the workspace's execution mode to local, or judge the plan's JSON with `diffwarden check`.";
+            return Err(Failure::new("the plan ran remotely, where no decision can be enforced", remedy));
+        }
+        self.show_json()
     }
 
     /// Has the engine read our plan file. This also shows which providers it reaches through the proxy, and their variables.

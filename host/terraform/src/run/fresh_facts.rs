@@ -4,7 +4,6 @@
 //! more plan, of which nothing but its provider calls is used.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use diffwarden_config::Policy;
 use diffwarden_core::authority::Authority;
@@ -17,7 +16,7 @@ use diffwarden_support::failure::{Failure, Result};
 use super::engine::EngineCommands;
 use super::events::Event;
 use crate::proxy::steering_plan::SteeringPlan;
-use crate::proxy::{Phase, PlanCalls, PlanPhase};
+use crate::proxy::{PlanCalls, PlanPhase};
 
 const NOT_READ: &str =
     "Warning: no lookup was made, so the mandatory policies judge by the saved plan's own data sources.";
@@ -74,24 +73,13 @@ fn plan_again(
     steering: &SteeringPlan,
 ) -> Result<(PlanCalls, Option<String>)> {
     let planning = PlanPhase { pass: 1, steering_plan: steering.clone(), excuses_reads: true, ..PlanPhase::default() };
-    let mut plan_calls = PlanCalls { planning: Arc::new(planning), ..PlanCalls::default() };
-    engine.proxy.enter(Phase::Planning(plan_calls.planning.clone()));
     let mut managed = plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed);
     let is_destroy = managed.all(|change| matches!(change.action, Action::Delete | Action::Forget));
     let mut command = engine.command("plan");
     // It writes nothing, and the apply will refuse a state that has changed.
     command.args(["-json", "-input=false", "-lock=false"]).args(is_destroy.then_some("-destroy"));
     command.args(engine.arguments.only(&["parallelism", "state"])).args(engine.variables_of_the_plan());
-    engine.proxy.note_arguments(&command);
-    let mut error = None;
-    engine.supervisor.run_reading(&mut command, |line| {
-        let event = Event::parse(line);
-        if let Some((address, number)) = event.call_token() {
-            plan_calls.calls.entry(address).or_default().push(number);
-        } else if event.is_error() {
-            error.get_or_insert_with(|| event.text("/diagnostic/summary").to_owned());
-        }
-    })?;
-    engine.supervisor.check_interrupted()?;
-    Ok((plan_calls, error))
+    let mut events = Vec::new();
+    let (plan_calls, _) = engine.plan(&mut command, planning, false, &mut events)?;
+    Ok((plan_calls, events.iter().find(|event| event.is_error()).map(|error| error.text("/diagnostic/summary").into())))
 }

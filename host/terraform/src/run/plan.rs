@@ -13,7 +13,7 @@ use diffwarden_support::files;
 use super::arguments::Subcommand;
 use super::engine::EngineCommands;
 use super::events::Event;
-use super::planner::TerraformPlanner;
+use super::planner::{FailedReads, Passes, TerraformPlanner};
 use super::retained::Retained;
 use crate::saved_plan::SavedPlan;
 use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
@@ -29,13 +29,13 @@ pub struct SteeredPlan {
 pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<Judge>) -> Result<Option<SteeredPlan>> {
     let mut planner = TerraformPlanner::new(engine, judge);
     let converged = converge(judge, &mut planner);
-    let TerraformPlanner { as_written, last, events, steering_plan, unreadable, notes, .. } = planner;
+    let converged =
+        converged.map(|ended| ended.map(|run| (planner.steering_plan(&run.run_decisions, &run.passes.last), run)));
+    let TerraformPlanner { events, failed_reads, .. } = planner;
     let (arguments, display) = (engine.arguments, engine.display);
-    let as_written = as_written.as_ref().map_or("", |first| first.0.json.as_str());
-    let has_changes = last.as_ref().is_some_and(|last| last.0.has_changes(arguments.is_on("refresh-only")));
     let show_diagnostics =
         || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
-    let Some(converged) = converged.inspect_err(|_| show_diagnostics())? else {
+    let Some((steering_plan, converged)) = converged.inspect_err(|_| show_diagnostics())? else {
         // The engine shows what it had planned before it failed.
         if !display.is_json
             && engine.plan_file().exists()
@@ -45,11 +45,13 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         }
         events.iter().for_each(|event| display.show(event));
         account::report_failure(options, &account::engine_failure());
-        if !unreadable.is_empty() {
-            display.fail(&account::advice(judge, formats::one_plan(as_written.as_bytes())?, &unreadable));
+        if let FailedReads::Reported(advice) = failed_reads {
+            display.fail(&advice);
         }
         return Ok(None);
     };
+    let Passes { first, last } = converged.passes;
+    let (as_written, steered) = (&first.record.shown.json, &last.plan);
     let guards = deferred::guards(judge, &converged.judgement);
     let report = account::report(options, judge, engine.judged("the plan".to_owned(), as_written, converged.judgement));
     if !report.all_errors().is_empty() {
@@ -58,10 +60,10 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
     }
 
     if arguments.subcommand == Subcommand::Apply || arguments.value("out").is_some() {
-        real_plan::check_lookups(&converged.run_decisions, &converged.steered)?;
+        real_plan::check_lookups(&converged.run_decisions, steered)?;
     }
 
-    let retained = Retained::of(&steering_plan, &converged.steered);
+    let retained = Retained::of(&steering_plan, steered);
     let decisions = presentation::decisions(&report);
     let corrected = events.iter().map(|event| retained.in_event(event.clone()).less_retained(retained.0.len()));
     if display.is_json || display.json_file.is_some() {
@@ -72,7 +74,6 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         engine.print_plan(&flags, &retained, &decisions)?;
         events.iter().for_each(|event| display.show_as_text(event));
     }
-    let steered = &converged.steered;
     if let invoked @ 1.. = steered.ids().filter(|&id| steered[id].metadata.role == Role::Action).count() {
         let line = format!("diffwarden judged the provider actions by their configuration: {invoked} to invoke.");
         display.show(&Event::ours("info", "log", &line));
@@ -83,23 +84,23 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         return Ok(None);
     }
 
-    last.iter().try_for_each(|last| engine.check_guards(&guards, &last.0))?;
-    let facts = freshness::facts_behind(judge, &converged.steered);
+    engine.check_guards(&guards, &last.record.shown)?;
+    let facts = freshness::facts_behind(judge, steered);
     let decisions = text::without_colour(&decisions);
     let saved = SavedPlan {
-        version: formats::saved_plan::VERSION,
         engine_plan: files::read(&engine.plan_file(), formats::LARGEST_INPUT)?,
         as_written: as_written.to_owned(),
         steering_plan,
         facts,
         decisions,
-        notes,
+        notes: formats::saved_plan::Note::all_of(&first.plan),
         guards,
-        late_rego: LateRego::new(judge, &converged.steered).names(),
+        late_rego: LateRego::new(judge, steered).names(),
         drops_notes: !judge.policy_set.keeps_notes,
         carried: converged.carried,
     };
-    Ok(Some(SteeredPlan { saved, steered: converged.steered, has_changes }))
+    let has_changes = last.record.shown.has_changes(arguments.is_on("refresh-only"));
+    Ok(Some(SteeredPlan { saved, steered: steered.clone(), has_changes }))
 }
 
 fn decision_events(report: &Report) -> Vec<Event> {

@@ -30,8 +30,7 @@ impl Retained {
     }
 
     fn has_address(&self, address: &str) -> bool {
-        let first = ObjectKey { address: address.to_owned(), deposed: None };
-        self.0.range(first..).next().is_some_and(|key| key.address == address)
+        self.0.range(ObjectKey::at(address)..).next().is_some_and(|key| key.address == address)
     }
 
     /// The heading of a retained object's block in `show`.

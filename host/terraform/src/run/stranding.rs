@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 
 use diffwarden_core::diff::Delta;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Plan, ReplaceOrder};
+use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Plan, ReplaceOrder, reachable};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
 use diffwarden_support::failure::{Failure, Result};
+use foldhash::HashSet;
 
 use crate::proxy::{PlanCalls, could_become};
 use diffwarden_run::steering::ObjectKey;
@@ -45,26 +46,18 @@ pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
 }
 
 /// The changes that the conditions at `open` may read, where a failure would come between a delete and its create.
-pub fn checked_after_a_delete(open: Vec<ChangeId>, plan: &Plan) -> BTreeSet<ChangeId> {
-    let (mut found, mut waiting) = (BTreeSet::new(), Vec::new());
+pub fn checked_after_a_delete(open: Vec<ChangeId>, plan: &Plan) -> HashSet<ChangeId> {
     if open.is_empty() {
-        return found;
+        return HashSet::default();
     }
     let (awaited, recreated) = (awaited_after_a_delete(plan), BTreeSet::from_iter(created_after_a_delete(plan)));
-    for id in open {
-        // A replacement's own postcondition comes after its create.
-        if awaited.contains_key(&id) {
-            waiting.push(id);
-        } else if recreated.contains(&id) {
-            waiting.extend(plan.dependencies(id));
-        }
-    }
-    while let Some(id) = waiting.pop() {
-        if found.insert(id) {
-            waiting.extend(plan.dependencies(id));
-        }
-    }
-    found
+    // A replacement's own postcondition comes after its create.
+    let read_too_late = |id| match awaited.contains_key(&id) {
+        true => vec![id],
+        false if recreated.contains(&id) => plan.dependencies(id),
+        false => Vec::new(),
+    };
+    reachable(open.into_iter().flat_map(read_too_late), |id| plan.dependencies(id))
 }
 
 /// Whether a number is set beside one that the code gives only at apply. Providers check a count against its bounds.
