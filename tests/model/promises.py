@@ -19,7 +19,7 @@ class Run:
         self.done = world.apply(is_saved)
         self.journal, self.ids, self.new = world.take_journal(), world.ids(), world.objects()
         require(not world.exposed_secrets(), "the state exposes a secret", world.exposed_secrets())
-        self.engine = world.engine
+        self.world, self.engine = world, world.engine
         self.is_state_as_it_was = world.state() == old_state
         self.all_rows = world.report()["resources"]
         self.rows = [row for row in self.all_rows if not row["type"].startswith("pulumi:")]

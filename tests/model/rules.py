@@ -42,7 +42,10 @@ class Rule:
         """The attributes over which a steering rule may do nothing. A mandatory one has to stop the run instead."""
         return set() if self.is_mandatory else self.block.secrets | self.block.unknowns()
 
-    def toml(self):
+    def may_be_guessed(self):
+        return self.kind in ("ignore", "ride-along") and not self.condition
+
+    def toml(self, with_guesses=True):
         keys = {
             "name": self.name,
             "when": self.when,
@@ -52,6 +55,9 @@ class Rule:
             "unknown": self.unknown,
             "level": "mandatory" if self.is_mandatory else None,
         }
+        # A provider's call has no address, so nothing is guessed about a rule that names some.
+        if self.may_be_guessed() and not with_guesses:
+            keys["addresses"] = ["*"]
         if self.path:
             keys |= {"path": self.path} if self.kind == "set" else {"paths": [self.path]}
         if self.kind == "rego":
@@ -110,9 +116,10 @@ def draw_rules(random, blocks):
     return rules
 
 
-def write_rules(world, rules):
+def write_rules(world, rules, with_guesses=True):
     (world.folder / "org.toml").unlink(missing_ok=True)
     for name, is_orgs in [("diffwarden.toml", False)] + [("org.toml", True)] * any(rule.is_orgs for rule in rules):
-        world.write(name, "format = 1\n" + "".join(rule.toml() for rule in rules if rule.is_orgs == is_orgs))
+        tables = [rule.toml(with_guesses) for rule in rules if rule.is_orgs == is_orgs]
+        world.write(name, "format = 1\n" + "".join(tables))
     for rule in (rule for rule in rules if rule.kind == "rego"):
         world.write(f"{rule.name}.rego", rule.condition.rego(rule.block.name))

@@ -135,6 +135,19 @@ def check_veto(run, spare, rules, blocks):
     return "vetoed late" if is_late else "vetoed"
 
 
+def check_guesses(run, unguessed, rules, is_saved):
+    """Runs the case again with no guess in its first pass."""
+    write_rules(unguessed, rules, with_guesses=False)
+    other = Run(unguessed, is_saved)
+    ends = [(one.done.returncode, "vetoed by" in one.done.text) for one in (run, other)]
+    require(ends[0] == ends[1], "a guess alters how the run ends", *ends)
+    if run.done.returncode == 0:
+        calls = [sorted((call["operation"], call["object"]["name"]) for call in one.journal) for one in (run, other)]
+        require(calls[0] == calls[1], "a guess alters the calls", *calls)
+        snapshots = [run.world.snapshot(), unguessed.snapshot()]
+        require(snapshots[0] == snapshots[1], "a guess alters the result", *snapshots)
+
+
 def check(seed, engine, folder, log):
     random = Random(f"{engine} {seed}")
     world = (Stack if engine == "pulumi" else Project)(folder / "steered", engine, log)
@@ -142,8 +155,11 @@ def check(seed, engine, folder, log):
         return memory.check(random, world)
     blocks, rules = prepare(random, world)
     is_saved, spare = random.random() < 0.4, world.copy("spare")
+    unguessed = world.copy("unguessed") if any(rule.may_be_guessed() for rule in rules) else None
     run = Run(world, is_saved)
     guards.none_is_passed(run, rules)
+    if unguessed:
+        check_guesses(run, unguessed, rules, is_saved)
     if run.done.returncode:
         outcome = why_refused(run.done.text)
         if outcome == "vetoed":

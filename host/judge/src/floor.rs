@@ -4,9 +4,10 @@
 //! without the repository's steering, and what the mandatory policies then decide stands.
 
 use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
-use diffwarden_core::plan::{Action, ChangeId};
+use diffwarden_core::plan::{Action, ChangeId, reachable};
 use diffwarden_core::steer::Outcome;
 
+use super::condition::plain_reason;
 use super::{Judge, JudgedChange, Judgement, Scope};
 
 pub fn enforce(judge: &Judge, judgement: &mut Judgement, scope: Scope<'_>) {
@@ -17,10 +18,38 @@ pub fn enforce(judge: &Judge, judgement: &mut Judgement, scope: Scope<'_>) {
     }
     let mut floor = judge.judge_with(judgement.plan.clone(), scope, owner, |_| true);
     judgement.errors.append(&mut floor.errors);
-    let lost = lost_decisions(&floor, judgement);
+    let mut lost = lost_decisions(&floor, judgement, Some);
+    // A late guard is asked about the object as steered, so it could never say what it makes of the code's own.
+    for (id, guard) in lost.iter_mut().filter(|(_, decision)| decision.deferred) {
+        let is_edited = judgement.changes.get(id).is_some_and(|judged| judged.outcome.steering().any(is_weaker));
+        if is_edited && judge.policy_set.named(&guard.policy).is_some_and(|policy| policy.vetoes_in_doubt()) {
+            let why = "cannot tell: a value is not known yet, and the repository's steering cannot lift this";
+            (guard.kind, guard.deferred, guard.reason) =
+                (Kind::Veto, false, format!("{} ({why})", plain_reason(guard)));
+        }
+    }
     if lost.iter().any(|(_, decision)| decision.kind == Kind::Veto) {
         withdraw(is_weaker, judgement, floor);
     }
+    restore(lost, judgement);
+}
+
+/// A prediction does not show all that steering leads to. So what the mandatory policies decided of the plan as written
+/// is held against the engine's last plan too, wherever the repository steers a change or one that it depends on.
+pub fn enforce_on_last_plan(judge: &Judge, as_written: &Judgement, last: &mut Judgement) {
+    let (owner, written, plan) = (judge.policy_set.floor(), &as_written.plan, last.plan.clone());
+    let is_weaker = |decision: &Decision| !decision.authority.may_lift(owner);
+    let steered = last.changes.iter().filter(|(_, judged)| judged.outcome.steering().any(is_weaker));
+    let affected = reachable(steered.map(|(&id, _)| id), |id| plan.dependents(id));
+    let counterpart = |id: ChangeId| {
+        plan.at(&written[id].address).filter(|now| written[id].metadata.deposed.is_none() && affected.contains(now))
+    };
+    let mut lost = lost_decisions(as_written, last, counterpart);
+    lost.retain(|(_, decision)| decision.kind == Kind::Veto);
+    restore(lost, last);
+}
+
+fn restore(lost: Vec<(ChangeId, Decision)>, judgement: &mut Judgement) {
     for (id, decision) in lost {
         let outcome = judgement.outcome_mut(id);
         let is_repeated =
@@ -40,9 +69,14 @@ fn is_steered_by(is_weaker: impl Fn(&Decision) -> bool, judgement: &Judgement) -
 }
 
 /// The vetoes and warnings that stand for the mandatory decisions which the repository's steering took away.
-fn lost_decisions(floor: &Judgement, judgement: &Judgement) -> Vec<(ChangeId, Decision)> {
+fn lost_decisions(
+    floor: &Judgement,
+    judgement: &Judgement,
+    counterpart: impl Fn(ChangeId) -> Option<ChangeId>,
+) -> Vec<(ChangeId, Decision)> {
     let mut lost = Vec::new();
     for (&id, JudgedChange { outcome: of_floor, .. }) in &floor.changes {
+        let Some(id) = counterpart(id) else { continue };
         // A policy about the whole plan leaves no outcome where it says nothing.
         let undecided = Outcome::undecided(judgement.plan.view(id).clone());
         let outcome = judgement.changes.get(&id).map_or(&undecided, |judged| &judged.outcome);

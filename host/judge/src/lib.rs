@@ -38,6 +38,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub use carried::{CarriedValue, CarriedValues, lacks_old_object};
+pub use floor::enforce_on_last_plan;
 pub use guess::plan_of_call;
 pub use live_answers::LiveAnswers;
 pub use rego::LateRego;

@@ -2,7 +2,11 @@
 
 use super::{APPLY, Project, block};
 
-on_both_engines!(a_guard_compares_two_late_values, a_mandatory_set_is_not_dodged_by_an_unknown);
+on_both_engines!(
+    a_hidden_null_is_not_configured,
+    a_guard_compares_two_late_values,
+    a_mandatory_set_is_not_dodged_by_an_unknown
+);
 
 /// Two objects whose notes are known only at apply.
 fn code(second: &str) -> String {
@@ -69,5 +73,16 @@ fn a_dynamic_block_does_not_get_a_value_past_a_selector() {
         for line in [APPLY, "apply made-alone"] {
             project.run(line).exits(1).says("request: vetoed").never_says("key: vetoed");
         }
+    }
+}
+
+fn a_hidden_null_is_not_configured(engine: &'static str) {
+    for note in ["sensitive(null)", "six_strict.source.id == \"\" ? \"x\" : null"] {
+        let code =
+            block("six_strict", "source", "note = \"x\"") + &block("six_strict", "user", &format!("note = {note}"));
+        let project = Project::on_test_provider(engine, &code);
+        project.configure("[[veto]]\nlevel = 'mandatory'\nif = \"!configured('note')\"");
+        project.run(APPLY).exits(1).says("vetoed by veto");
+        assert!(project.cloud().values("user", "/name").is_empty());
     }
 }

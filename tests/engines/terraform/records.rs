@@ -6,6 +6,7 @@ use super::{APPLY, Project, block};
 use crate::support::repository;
 
 on_both_engines!(
+    a_rename_does_not_lose_a_carried_value,
     a_live_answer_beats_the_record,
     a_new_state_inherits_nothing,
     another_run_erases_nothing,
@@ -134,4 +135,14 @@ fn a_record_of_version_1_is_used(engine: &'static str) {
     std::fs::copy(repository("tests/contract/carried-1.json"), format!("{stem}.json")).unwrap();
     assert_applies(&project, 9);
     assert_eq!(records(&project), [""; 0]);
+}
+
+fn a_rename_does_not_lose_a_carried_value(engine: &'static str) {
+    let project = due(engine, CARRY_OVER);
+    stop_halfway(&project, "create");
+    let moved = "moved {\nfrom = six_strict.group\nto = six_strict.renamed\n}\n";
+    project.edit(&(group("b", 2).replacen("group", "renamed", 1) + moved));
+    project.assert_refused(APPLY, "it may be the former six_strict.group");
+    project.edit(&group("b", 2));
+    assert_applies(&project, 9);
 }

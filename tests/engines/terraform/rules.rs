@@ -3,6 +3,7 @@
 use super::{APPLY, Project, block};
 
 on_both_engines!(
+    a_set_reaches_an_unchanged_object_where_asked,
     a_guard_is_asked_again_when_its_value_is_known,
     a_saved_plan_keeps_its_guards_and_meets_the_orgs,
     a_guard_that_would_come_after_the_delete_refuses_the_plan,
@@ -77,4 +78,14 @@ fn conditions_steer_and_the_whole_plan_is_judged_as_steered(engine: &'static str
     project.apply();
     assert_eq!(project.cloud().take_journal(), ["update it"]);
     assert_eq!(project.cloud().values("it", "/size"), [10]);
+}
+
+fn a_set_reaches_an_unchanged_object_where_asked(engine: &'static str) {
+    let project = Project::deployed(engine, &block("six_strict", "db", "size = 99"));
+    project.configure("[[set]]\npath = 'size'\nvalue = 3");
+    project.assert_clean();
+    project.configure("[[set]]\npath = 'size'\nvalue = 3\nactions = ['no-op', 'update']");
+    project.apply();
+    assert_eq!(project.cloud().values("db", "/size"), [3]);
+    project.assert_clean();
 }

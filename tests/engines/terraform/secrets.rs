@@ -4,7 +4,7 @@ use super::Project;
 use crate::support::repository;
 use crate::support::secrets::{MARK, REPORTS, assert_no_mark};
 
-on_both_engines!(no_output_of_a_run_shows_a_secret);
+on_both_engines!(a_reason_quotes_nothing_that_is_made_of_a_secret, no_output_of_a_run_shows_a_secret);
 
 const CODE: &str = r#"
 variable "secret" { sensitive = true }
@@ -59,4 +59,37 @@ fn no_output_of_a_run_shows_a_secret(engine: &'static str) {
 fn a_plan_whose_events_are_lost_fails() {
     let project = Project::new("terraform", "resource \"random_pet\" \"p\" {}");
     project.scratch.limited("exec >/dev/full", &["terraform", "plan", "-json"]).exits(1).never_says("panicked");
+}
+
+fn a_reason_quotes_nothing_that_is_made_of_a_secret(engine: &'static str) {
+    let code = super::block("six_strict", "db", "size = 4; secret = jsonencode({ password = \"hunter2\" })");
+    let project = Project::on_test_provider(engine, &code);
+    let quoted = [
+        "json(after.secret).password",
+        "after.secret.upperAscii()",
+        "after.secret.substring(13, 17)",
+        "size(after.secret)",
+        "after.name",
+    ];
+    let reason = quoted.map(|expression| format!("${{{expression}}}")).join(", ");
+    project.configure(&format!("[[veto]]\ngrants = ['secrets']\nif = 'after.size > 0'\nreason = '{reason}'"));
+    project.run("plan").exits(1).says("(secret), (secret), (secret), 22, db");
+}
+
+on_one_engine!(terraform: a_write_only_value_is_a_secret_and_not_null);
+
+fn a_write_only_value_is_a_secret_and_not_null(engine: &'static str) {
+    let parameter = |name: &str, lines: &str| {
+        format!(
+            "resource \"aws_ssm_parameter\" \"{name}\" {{\nname = \"{name}\"\ntype = \"SecureString\"\n{lines}\n}}\n"
+        )
+    };
+    let code = parameter("given", "value_wo = \"x\"\nvalue_wo_version = 1")
+        + &parameter("unset", "value = \"x\"\nvalue_wo = sensitive(null)");
+    let project = Project::new(engine, &format!("{}{code}", super::AWS));
+    let guard =
+        |name, test| format!("[[veto]]\nname = '{name}'\nlevel = 'mandatory'\nif = 'has(after.value_wo){test}'\n");
+    project.configure(&(guard("any", "") + &guard("short", " && size(after.value_wo) < 12")));
+    let run = project.run("plan -no-color").exits(1).never_says("unset: vetoed");
+    run.says("given: vetoed by any").says("given: vetoed by short");
 }

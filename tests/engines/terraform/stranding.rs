@@ -4,6 +4,7 @@ use super::{APPLY, Project, block, kubernetes_provider};
 use crate::rig;
 
 on_both_engines!(
+    no_object_keeps_a_name_that_the_code_passes_on,
     a_set_is_validated_by_the_provider,
     a_late_veto_cannot_come_after_a_dependents_delete,
     a_retained_object_does_not_block_its_replacement,
@@ -171,4 +172,15 @@ fn what_steering_causes_elsewhere_is_refused_too(engine: &'static str) {
     project.assert_refused(APPLY, "is checked only after an object has been deleted");
     project.configure("[[replace-on]]\naddresses = ['six_strict.a']\npaths = ['size']");
     project.assert_refused(APPLY, "five_legacy.fixed: as steered, its new object is created first");
+}
+
+fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
+    let thing = |label: &str, name: &str| format!("resource \"six_strict\" \"{label}\" {{ name = \"{name}\" }}\n");
+    let project = Project::deployed(engine, &thing("a", "current"));
+    project.configure("[[ignore]]\npaths = ['name']");
+    project.edit(&(thing("a", "archive") + &thing("b", "current")));
+    project.assert_refused(APPLY, "the code gives the name that it keeps to six_strict.b");
+    project.edit(&(thing("a", "archive") + &thing("b", "other")));
+    project.apply();
+    assert_eq!(project.cloud().take_journal(), ["create other"]);
 }

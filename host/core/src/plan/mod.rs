@@ -15,7 +15,7 @@ pub use noted::{NotTaken, Noted};
 pub use origin::{Answer, Group, Origin, Sources, members, reachable};
 
 use crate::fact_source::{FactKey, Providers};
-use crate::path::{Naming, Path};
+use crate::path::{Naming, Path, Step};
 use crate::steer::View;
 use crate::type_name::TypeName;
 use crate::value::Value;
@@ -190,6 +190,16 @@ impl Plan {
             Answer::No if evaluated().is_some_and(gives_an_unknown) => Answer::Yes,
             answer => answer,
         }
+    }
+
+    /// Whether a change sends a write-only value at a located path. A plan has null there, and shows only by the name
+    /// and by the code that it is one.
+    pub fn is_write_only(&self, id: ChangeId, path: &Path) -> bool {
+        let is_given = |configuration: Value| origin::given_in(&configuration, path) != Answer::No;
+        matches!(path.0.last(), Some(Step::Key(name)) if name.ends_with("_wo"))
+            && matches!(self[id].action, Action::Create | Action::Update | Action::Replace)
+            && self.configured(id, path) == Answer::Yes
+            && self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id])).is_none_or(is_given)
     }
 
     pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {

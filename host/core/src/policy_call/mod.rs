@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use read::{Difference, Side};
-pub use scrub::{Scrubber, forms, without};
+pub use scrub::{Scrubber, each_part, forms, without};
 pub use settings::with_defaults;
 pub use trace::{Reply, Trace, UsedFact};
 pub use whole_plan::WholePlan;

@@ -77,10 +77,7 @@ impl PolicyCall {
             "revealable" => self.require(&Permission::Secrets, id).is_ok().into(),
             "mandatory" => self.config.mandatory.into(),
             "withheld" => {
-                let view = self.plan.view(id);
-                let is_withheld =
-                    |side: &Value| side.holds_secret() && side.any(&mut |part| *part == Value::Secret(Secret::Hidden));
-                (is_withheld(&view.before) || is_withheld(&view.after)).into()
+                (self.plan.view(id).before.holds_withheld() || self.plan.view(id).after.holds_withheld()).into()
             }
             "refreshed" => self.plan.metadata.refreshed.into(),
             "role" => Value::from(match metadata.role {
@@ -138,8 +135,15 @@ impl PolicyCall {
             }
         };
         let (sites, in_json) = self.locate(&view, &path);
+        if side != Side::Before && sites.first().is_some_and(|site| self.is_write_only(id, site)) {
+            return Ok(Some(Value::Secret(Secret::Hidden)));
+        }
         let mut sites = sites.into_iter().chain(in_json.iter().flat_map(JsonText::sites));
         Ok(sites.find_map(|site| if side == Side::Before { site.old } else { site.new }).cloned())
+    }
+
+    fn is_write_only(&self, id: ChangeId, site: &Site<'_>) -> bool {
+        site.new == Some(&Value::Null) && self.plan.is_write_only(id, &site.path)
     }
 
     pub fn reveal(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
@@ -152,7 +156,12 @@ impl PolicyCall {
             self.work += 1;
             false
         });
-        Ok(lookup(&revealed, &parse(path)?).cloned())
+        match lookup(&revealed, &parse(path)?) {
+            Some(Value::Null) if side != Side::Before => {
+                Ok(self.value(id, side, path)?.filter(Value::holds_secret).or(Some(Value::Null)))
+            }
+            found => Ok(found.cloned()),
+        }
     }
 
     pub fn find(&mut self, id: ChangeId, pattern: &str) -> Result<Vec<String>> {
@@ -199,11 +208,17 @@ impl PolicyCall {
     }
 
     /// The changing secrets, and the unknowns from the user's code, in which a wildcard or a pick might have matched.
+    /// A write-only value may change with any call that sends it.
     pub(super) fn hidden_changes<'a>(&mut self, id: ChangeId, view: &'a View, pattern: &Path) -> Vec<Site<'a>> {
+        let locator = view.locator();
+        let may_be_write_only =
+            matches!(pattern.0.last(), Some(Step::Key(name) | Step::Name(name)) if name.ends_with("_wo"));
+        if may_be_write_only && view.action != Action::NoOp {
+            return locator.find(pattern).into_iter().filter(|site| self.is_write_only(id, site)).collect();
+        }
         if ![&view.before, &view.after].iter().any(|side| side.holds_secret() || side.holds_unknown()) {
             return Vec::new();
         }
-        let locator = view.locator();
         let mut sites = locator.hiding(pattern);
         self.work += locator.visited();
         let is_providers =

@@ -26,10 +26,7 @@ impl Scrubber {
     pub fn learn(&mut self, value: &Value) {
         value.any(&mut |part| {
             if let Value::Secret(Secret::Known(inner)) = part {
-                inner.any(&mut |leaf| {
-                    spelling(leaf).into_iter().flat_map(forms).for_each(|text| self.add(text));
-                    false
-                });
+                each_part(inner, false, &mut |text| forms(text).into_iter().for_each(|form| self.add(form)));
             }
             false
         });
@@ -93,6 +90,27 @@ pub fn without(text: &str, mut places: Vec<Range<usize>>) -> String {
     scrubbed + &text[done..]
 }
 
+/// The texts, numbers and keys in a secret. Policies often unpack JSON in a text, so its values count too.
+pub fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&str)) {
+    secret.any(&mut |part| {
+        match part {
+            Value::Number(number) => visit(number.as_str()),
+            Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
+            Value::Text(text) => {
+                visit(text);
+                // OPA has escapes of its own for such characters, so the runs between them count too.
+                let is_odd = |letter: char| {
+                    !letter.is_alphanumeric() && !letter.is_ascii_graphic() && !" \n\r\t".contains(letter)
+                };
+                text.split(is_odd).filter(|run| (3..text.len()).contains(&run.len())).for_each(&mut *visit);
+                part.embedded_json().iter().for_each(|inner| each_part(inner, false, visit));
+            }
+            _ => {}
+        }
+        false
+    });
+}
+
 /// A text as it is, and as it is spelt inside JSON.
 pub fn forms(text: &str) -> [String; 2] {
     let quoted = Value::from(text).to_string();
@@ -112,6 +130,8 @@ fn no_part_of_a_secret_is_left() {
     let mut scrubber = Scrubber::default();
     scrubber.learn(&crate::testing::value(r#"{"$secret": ["abcd", "cdef", "bc", "secret"]}"#));
     assert_eq!(scrubber.scrub("abcdef, bcbc é"), "(secret), (secret)(secret) é");
+    scrubber.learn(&crate::testing::value(r#"{"$secret": "{\"pin\": \"x7\"}"}"#));
+    assert_eq!(scrubber.scrub("the pin is x7"), "the pin is (secret)");
     scrubber.add("é".to_owned());
     assert_eq!(scrubber.scrub("é"), "(secret)");
 }

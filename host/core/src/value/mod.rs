@@ -56,6 +56,11 @@ impl Value {
         self == other && !self.holds_unknown()
     }
 
+    /// Whether it has a secret that the engine does not show us.
+    pub fn holds_withheld(&self) -> bool {
+        self.holds_secret() && self.any(&mut |part| *part == Self::Secret(Secret::Hidden))
+    }
+
     pub fn holds_unknown(&self) -> bool {
         self.hidden().unknown
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use diffwarden_core::policy_call::{Scrubber, forms, without};
+use diffwarden_core::policy_call::{Scrubber, each_part, forms, without};
 use diffwarden_core::value::{Secret, Value};
 use diffwarden_rego::Program;
 
@@ -22,28 +22,6 @@ fn spellings(text: &str) -> [String; 3] {
     let [plain, quoted] = forms(text);
     let json = quoted.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
     [plain, quoted, json]
-}
-
-/// The texts, numbers and keys in a secret. Policies often unpack JSON in a text, so its values count too.
-fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&str)) {
-    secret.any(&mut |part| {
-        match part {
-            Value::Number(number) => visit(number.as_str()),
-            Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
-            Value::Text(text) => {
-                visit(text);
-                // Go has escapes of its own for such characters, so the runs between them count too.
-                let is_odd = |letter: char| {
-                    !letter.is_alphanumeric() && !letter.is_ascii_graphic() && !" \n\r\t".contains(letter)
-                };
-                text.split(is_odd).filter(|run| (3..text.len()).contains(&run.len())).for_each(&mut *visit);
-                let unpacked = text.trim_start().starts_with(['{', '[']).then(|| Value::from_strict_json(text).ok());
-                unpacked.flatten().iter().for_each(|inner| each_part(inner, false, visit));
-            }
-            _ => {}
-        }
-        false
-    });
 }
 
 impl Secrets {

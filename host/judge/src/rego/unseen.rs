@@ -34,8 +34,7 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
             // A saved plan is judged before its providers start. The engine's own is never behind the proxy.
             None => !plan[id].type_name.as_str().starts_with("terraform_"),
         };
-        let is_withheld = || plan.view(id).after.any(&mut |part| *part == Value::Secret(Secret::Hidden));
-        judge.asks_again && !too_late.contains(&id) && !is_withheld() && is_proxied()
+        judge.asks_again && !too_late.contains(&id) && !plan.view(id).after.holds_withheld() && is_proxied()
     };
     let seen_later: BTreeSet<ChangeId> = unseen.keys().copied().filter(|&id| is_seen_later(id)).collect();
     // Which values Rego reads cannot be known, so the attributes that it names stand for them.

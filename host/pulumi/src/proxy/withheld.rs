@@ -1,6 +1,6 @@
 //! Puts back the secrets that a preview withholds, from the calls that their providers got.
 
-use diffwarden_core::value::{Secret, Value};
+use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::{WITHHELD, is_bookkeeping, object};
 use diffwarden_formats::pulumi::step::Step;
 
@@ -21,7 +21,7 @@ pub fn restored(step: &Step, old: &OldState, checked: &Value) -> Option<Step> {
 }
 
 fn whole(shown: &Value, real: &Value) -> Option<Value> {
-    Some(filled(shown, real)).filter(|all| !object(all).any(&mut |part| *part == Value::Secret(Secret::Hidden)))
+    Some(filled(shown, real)).filter(|all| !object(all).holds_withheld())
 }
 
 fn filled(shown: &Value, real: &Value) -> Value {

@@ -9,17 +9,16 @@ use diffwarden_judge::{JudgedChange, Judgement};
 
 use super::{ObjectKey, RunDecisions};
 
-pub fn conclude(mut first: Judgement, last: Judgement, run_decisions: &RunDecisions) -> Judgement {
+pub fn conclude(mut first: Judgement, mut last: Judgement) -> Judgement {
     let (written, steered) = (first.plan.clone(), last.plan.clone());
     let in_written = ObjectKey::index(&written);
     // A plan that failed half-way lacks some changes, and the report must not.
     let changing =
         steered.ids().filter(|&id| steered[id].metadata.role == Role::Managed && steered[id].action != Action::NoOp);
     if last.changes.keys().copied().chain(changing).any(|id| !in_written.contains_key(&ObjectKey::of(&steered[id]))) {
-        return with_decisions(last, run_decisions);
+        return last;
     }
     let in_steered = ObjectKey::index(&steered);
-    let mut last = with_decisions(last, run_decisions);
     for id in written.ids_and_whole() {
         let counterpart = in_steered.get(&ObjectKey::of(&written[id]));
         let (earlier, later) = (first.changes.remove(&id), counterpart.and_then(|id| last.changes.remove(id)));

@@ -6,6 +6,7 @@ pub mod carried;
 mod conclusion;
 mod fingerprint;
 pub mod freshness;
+mod names;
 mod passes;
 pub mod presentation;
 pub mod real_plan;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_judge::{CarriedValue, Judge, Judgement};
+use diffwarden_judge::{CarriedValue, Judge, Judgement, enforce_on_last_plan};
 use diffwarden_support::failure::{Failure, Result};
 
-use super::conclusion::conclude;
+use super::conclusion::{conclude, with_decisions};
 use super::retraction::{DecisionInputs, PassInputs};
 use super::run_decisions::Signature;
-use super::{ObjectKey, Refusal, RunDecisions, ValueEdit, carried, real_plan};
+use super::{ObjectKey, Refusal, RunDecisions, ValueEdit, carried, names, real_plan};
 
 /// A cascade may take a pass for each of its levels. Only a run that keeps coming back to one steering is stopped.
 const MOST_REPEATS: usize = 8;
@@ -220,7 +220,7 @@ impl<'a, P: Planner> Run<'a, P> {
 
     /// Why this plan cannot be applied yet. Fails over a decision that it does not carry out, unless that only tidies.
     fn verify(&mut self, passes: &Passes<P::Record>) -> Result<Option<Reason>> {
-        let refusals = match self.planner.verify(&self.decisions, passes) {
+        let mut refusals = match self.planner.verify(&self.decisions, passes) {
             Ok(Verified::Except(refusals)) => refusals,
             Ok(Verified::PlanAgain) => return Ok(Some(Reason::NotYetEnforced)),
             Err(failure) if self.stop_tidying(failure.place.as_slice()) => {
@@ -228,6 +228,7 @@ impl<'a, P: Planner> Run<'a, P> {
             }
             Err(failure) => return Err(failure),
         };
+        refusals.extend(names::taken_twice(&self.decisions, &passes.first.plan, &passes.last.plan));
         if let Some(refusal) = refusals.iter().find(|refusal| !self.judge.policy_set.only_tidies(&refusal.decision)) {
             return Err(refusal.failure());
         }
@@ -256,7 +257,11 @@ impl<'a, P: Planner> Run<'a, P> {
     ) -> Result<State<P::Record>> {
         let last = real_plan::confirm(self.judge, predicted, &self.decisions)?;
         let judgement = match as_written.filter(|_| last.errors.is_empty()) {
-            Some(as_written) => conclude(as_written, last, &self.decisions),
+            Some(as_written) => {
+                let mut last = with_decisions(last, &self.decisions);
+                enforce_on_last_plan(self.judge, &as_written, &mut last);
+                conclude(as_written, last)
+            }
             None => last,
         };
         let carried = carried::in_plan(self.judge, &self.decisions, &passes.last.plan, &judgement.plan);

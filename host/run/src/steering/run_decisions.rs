@@ -190,8 +190,15 @@ impl RunDecisions {
     /// Returns whether the engine has to plan again; a `retain` alone acts only at apply.
     pub(super) fn merge(&mut self, judgement: &Judgement, retracted: &BTreeSet<ObjectKey>) -> Result<bool> {
         let plan = &judgement.plan;
-        // No plan shows a `retain`, so each judgement decides it anew.
-        self.0.values_mut().for_each(|decided| decided.decisions.retain(|decision| decision.kind != Kind::Retain));
+        // No plan shows a `retain`, so each judgement decides it anew. But an object's own edits may have hidden its
+        // occasion, and a mandatory one must not go through anyone's. Those stay while there is something to retain.
+        let index = ObjectKey::index(plan);
+        for (key, decided) in &mut self.0 {
+            let is_deleted =
+                index.get(key).is_none_or(|&id| matches!(plan[id].action, Action::Delete | Action::Replace));
+            let is_edited = decided.decisions.iter().any(|decision| decision.kind.edits());
+            decided.decisions.retain(|one| one.kind != Kind::Retain || (is_deleted && (is_edited || one.mandatory)));
+        }
         let mut needs_pass = false;
         for may_rest_on_a_cascade in [false, true] {
             // A replacement forced over an unknown waits until the other steering has had its effect on that unknown.

@@ -94,7 +94,8 @@ impl PlanCalls {
         let plan_calls = self.clone();
         plan.learn_configurations(move |change| {
             let key = ObjectKey::of(change);
-            plan_calls.configuration(&key, true).or_else(|| plan_calls.configuration(&key, false))
+            let (resource_call, _) = plan_calls.call(&key, true).or_else(|| plan_calls.call(&key, false))?;
+            resource_call.value(change_request::CONFIG).ok()
         });
     }
 

@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use diffwarden_core::plan::Plan;
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_formats as formats;
+use diffwarden_formats::terraform::address::{segments, split};
 use diffwarden_judge::deferred::{self, Guard};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Verdict;
@@ -148,10 +149,34 @@ impl Apply<'_> {
         }
     }
 
+    /// A plan does not show a `moved` block whose old object is gone, so a renamed resource would lose its carried values.
+    fn check_renames(&self, plan: &Plan) -> Result<()> {
+        let successor = |value: &CarriedValue| {
+            let type_name = segments(split(&value.address).1).next()?.name;
+            let is_new = |id: &ChangeId| {
+                plan[*id].action == Action::Create && self.judge.carried.resumed_by(&plan[*id]).is_empty()
+            };
+            plan.of_type(type_name).iter().copied().find(is_new)
+        };
+        let mut gone = self.judge.carried.all().filter(|value| plan.at(&value.address).is_none());
+        let Some((value, id)) = gone.find_map(|value| Some((value, successor(value)?))) else { return Ok(()) };
+        let CarriedValue { address, path, value, .. } = value;
+        let cause =
+            format!("it may be the former {address}, whose replacement stopped while carrying over {path} = {value}");
+        let remedy = format!(
+            "Nothing was changed. If so, finish that replacement before you rename it. If not, delete {}*.json, and pass no --carried.",
+            self.engine.record_stem().display()
+        );
+        Err(Failure::new(cause, remedy).at(&plan[id].address))
+    }
+
     fn run(&self, applying: ApplyPhase, retained: &Retained, carried: &[CarriedValue], as_written: Plan) -> Result<u8> {
         let engine = self.engine;
         // A plan of everything shows which addresses have left the code for good.
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
+        if engine.arguments.only(&NARROW_A_PLAN).is_empty() && as_written.problems.is_empty() {
+            self.check_renames(&as_written)?;
+        }
         let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
 
         let applying = Arc::new(applying.knowing(&as_written));

@@ -6,7 +6,7 @@ use diffwarden_sdk::Change;
 
 use crate::datum::{Datum, Map, misfit};
 use crate::operators;
-use crate::resource::Subject;
+use crate::resource::{Secrets, Subject};
 use crate::stop::{Result, Stop, all_of, both, decided_by};
 use crate::tree::Node;
 
@@ -37,8 +37,8 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(change: &'a Change<'a>) -> Self {
-        Self { subject: Subject::new(change), variables: Vec::new() }
+    pub fn new(change: &'a Change<'a>, secrets: Secrets) -> Self {
+        Self { subject: Subject::new(change, secrets), variables: Vec::new() }
     }
 
     pub fn test(&mut self, node: &Node, effect: Effect) -> Result<bool> {

@@ -8,6 +8,7 @@ use cel::parser::PrattParser;
 use diffwarden_sdk::{Change, Value};
 
 use crate::evaluate::{Effect, Evaluation};
+use crate::resource::Secrets;
 use crate::stop::{Cause, Doubt};
 use crate::template::Template;
 use crate::tree::{self, Node, Reads};
@@ -76,12 +77,18 @@ impl Expression {
     }
 
     pub fn evaluate(&self, change: &Change) -> Result<Outcome, String> {
+        self.evaluate_with(Secrets::AsGranted, change)
+    }
+
+    pub fn evaluate_with(&self, secrets: Secrets, change: &Change) -> Result<Outcome, String> {
         let is_condition = self.key == "if";
         let effect = if is_condition { Effect::Applies } else { Effect::Either };
-        let stop = match Evaluation::new(change).with_effect(&self.parsed.0, effect).and_then(|value| value.to_sdk()) {
-            Ok(value) => return Ok(Outcome::Value(value)),
-            Err(stop) => stop,
-        };
+        let stop =
+            match Evaluation::new(change, secrets).with_effect(&self.parsed.0, effect).and_then(|value| value.to_sdk())
+            {
+                Ok(value) => return Ok(Outcome::Value(value)),
+                Err(stop) => stop,
+            };
         match stop.cause {
             _ if is_condition && !stop.may_be(true) => Ok(Outcome::Inapplicable),
             Cause::NoSuchSide => Ok(Outcome::Inapplicable),

@@ -24,6 +24,13 @@ pub enum Side {
     After,
 }
 
+/// What an evaluation sees of the secrets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrets {
+    AsGranted,
+    Hidden,
+}
+
 impl Side {
     pub fn named(name: &str) -> Option<Self> {
         [Self::Before, Self::After].into_iter().find(|side| side.name() == name)
@@ -34,11 +41,15 @@ impl Side {
     }
 
     fn read(self, entry: &Entry, path: &str, is_subject: bool) -> Datum {
+        self.read_with(Secrets::AsGranted, entry, path, is_subject)
+    }
+
+    fn read_with(self, secrets: Secrets, entry: &Entry, path: &str, is_subject: bool) -> Datum {
         let mut value = if self == Self::Before { entry.before(path) } else { entry.after(path) };
         if value.is_visible() {
             return Datum::from_sdk(value, Some(path.into()), &Place::default());
         }
-        if entry.is("revealable") {
+        if secrets == Secrets::AsGranted && entry.is("revealable") {
             value = if self == Self::Before { entry.reveal_before(path) } else { entry.reveal_after(path) };
         }
         let owner = if is_subject { String::new() } else { format!("{}: ", entry.address()) };
@@ -54,12 +65,19 @@ impl Side {
     }
 }
 
-#[derive(Default)]
-struct Attributes(RefCell<BTreeMap<(Side, Rc<str>), Datum>>);
+struct Attributes(RefCell<BTreeMap<(Side, Rc<str>), Datum>>, Secrets);
 
 impl Attributes {
+    fn new(secrets: Secrets) -> Self {
+        Self(RefCell::default(), secrets)
+    }
+
     fn get(&self, entry: &Entry, side: Side, name: &Rc<str>, is_subject: bool) -> Datum {
-        self.0.borrow_mut().entry((side, name.clone())).or_insert_with(|| side.read(entry, name, is_subject)).clone()
+        self.0
+            .borrow_mut()
+            .entry((side, name.clone()))
+            .or_insert_with(|| side.read_with(self.1, entry, name, is_subject))
+            .clone()
     }
 }
 
@@ -91,11 +109,6 @@ fn is_managed(entry: &Entry) -> bool {
     entry.property("role").as_str() == Some("managed")
 }
 
-fn managed(entries: impl IntoIterator<Item = Entry>) -> Rc<[Datum]> {
-    let resource = |entry| Datum::Resource(Rc::new(Resource(entry, Attributes::default())));
-    entries.into_iter().filter(is_managed).map(resource).collect()
-}
-
 /// The change under judgement.
 pub struct Subject<'a> {
     change: &'a Change<'a>,
@@ -105,8 +118,13 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(change: &'a Change<'a>) -> Self {
-        Self { change, attributes: Attributes::default(), called: BTreeMap::new() }
+    pub fn new(change: &'a Change<'a>, secrets: Secrets) -> Self {
+        Self { change, attributes: Attributes::new(secrets), called: BTreeMap::new() }
+    }
+
+    fn managed(&self, entries: impl IntoIterator<Item = Entry>) -> Rc<[Datum]> {
+        let resource = |entry| Datum::Resource(Rc::new(Resource(entry, Attributes::new(self.attributes.1))));
+        entries.into_iter().filter(is_managed).map(resource).collect()
     }
 
     pub fn attribute(&self, side: Side, name: &Rc<str>) -> Result<Datum> {
@@ -143,22 +161,17 @@ impl<'a> Subject<'a> {
         };
         match (name, arguments) {
             ("changed", [Value::Text(path)]) => self.changed(path, effect).map(Datum::Bool),
-            ("configured", [Value::Text(path)]) => match change.configured(path) {
-                Answer::CannotTell => {
-                    Err(Stop::cannot_tell(format!("the plan does not show whether the code sets {path}")))
-                }
-                answer => Ok(Datum::Bool(answer == Answer::Yes)),
-            },
+            ("configured", [Value::Text(path)]) => self.configured(path).map(Datum::Bool),
             ("is_type", [Value::Text(pattern)]) => Ok(Datum::Bool(change.is_type(pattern))),
             ("fact", [Value::Text(name), arguments]) => {
                 let place = Place { root: format!("the fact {name}: "), ..Place::default() };
                 Ok(Datum::from_sdk(fact(name, arguments)?, None, &place))
             }
-            ("resources", [Value::Text(pattern)]) => Ok(Datum::List(managed(change.of_type(pattern)))),
+            ("resources", [Value::Text(pattern)]) => Ok(Datum::List(self.managed(change.of_type(pattern)))),
             ("resources", [Value::Text(pattern), Value::Text(path), equals]) => self.with_value(pattern, path, equals),
             ("dependencies" | "dependents", [Value::Text(pattern)]) => {
                 let related = if name == "dependents" { change.dependents() } else { change.dependencies() };
-                Ok(Datum::List(managed(related.into_iter().filter(|entry| entry.is_type(pattern)))))
+                Ok(Datum::List(self.managed(related.into_iter().filter(|entry| entry.is_type(pattern)))))
             }
             ("vars?", [Value::Text(name)]) => Ok(Datum::plain(change.variable(name).into())),
             ("vars", [Value::Text(name)]) => change.variable(name).map(|text| text.as_str().into()).ok_or_else(|| {
@@ -180,6 +193,20 @@ impl<'a> Subject<'a> {
             },
             _ => identity(change, name)
                 .ok_or_else(|| Stop::error(name, format!("`{name}` takes other arguments; see docs/rules.md"))),
+        }
+    }
+
+    /// An expression that comes to null sets nothing, and an unknown may yet come to null.
+    fn configured(&self, path: &str) -> Result<bool> {
+        match self.change.configured(path) {
+            Answer::CannotTell => {
+                Err(Stop::cannot_tell(format!("the plan does not show whether the code sets {path}")))
+            }
+            Answer::Yes if !path.contains('*') => match self.change.after(path) {
+                Value::Unknown => Side::After.read(self.change, path, true).to_sdk().map(|_| true),
+                value => Ok(value != Value::Null),
+            },
+            answer => Ok(answer == Answer::Yes),
         }
     }
 
@@ -218,12 +245,12 @@ impl<'a> Subject<'a> {
             match self.has_value(&entry, path, equals) {
                 Ok(has_it) => found.extend(has_it.then_some(entry)),
                 Err(Stop { cause: Cause::CannotTell(doubt), .. }) => {
-                    return Ok(Datum::hidden(doubt, Evidence::Members(managed(found), open.len() + 1)));
+                    return Ok(Datum::hidden(doubt, Evidence::Members(self.managed(found), open.len() + 1)));
                 }
                 Err(stop) => return Err(stop),
             }
         }
-        Ok(Datum::List(managed(found)))
+        Ok(Datum::List(self.managed(found)))
     }
 
     fn has_value(&self, entry: &Entry, pattern: &str, equals: &Value) -> Result<bool> {

@@ -9,7 +9,7 @@ pub struct Set;
 impl Policy for Set {
     const INFO: Info = Info::new("set", "The object gets this value at this path.")
         .rule()
-        .actions(&[Action::Create, Action::Update, Action::Replace])
+        .actions(&[Action::NoOp, Action::Create, Action::Update, Action::Replace])
         .grants(&[Grant::Set])
         .settings(
             r#"{
@@ -17,6 +17,7 @@ impl Policy for Set {
   "additionalProperties": false,
   "required": ["path", "value"],
   "properties": {
+    "actions": {"type": "array", "default": ["create", "update", "replace"], "description": "The selector's."},
     "path": {"type": "string", "format": "diffwarden-path"},
     "value": {"format": "diffwarden-expression", "description": "A text is an expression. Any other value is itself."},
     "reason": {"type": "string", "format": "diffwarden-template", "default": "the configuration sets it"}

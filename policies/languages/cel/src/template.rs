@@ -3,6 +3,7 @@
 use diffwarden_sdk::{Change, Value};
 
 use crate::expression::{Expression, Outcome};
+use crate::resource::Secrets;
 
 /// Each text, with the expression that follows it.
 pub struct Template(Vec<(String, Option<Expression>)>);
@@ -37,7 +38,13 @@ impl Template {
 
     /// A value that cannot be had must not cost the decision that it explains.
     pub fn render(&self, change: &Change) -> String {
+        let needs_a_secret = |expression: &Expression| {
+            matches!(expression.evaluate_with(Secrets::Hidden, change), Ok(Outcome::CannotTell(_)))
+        };
         let quote = |expression: &Expression| match expression.evaluate(change) {
+            Ok(Outcome::Value(value @ (Value::Number(_) | Value::Bool(_)))) => value.to_string(),
+            // The host recognises a secret, but not a part of one or its upper case. An error may quote those too.
+            Ok(Outcome::Value(_)) | Err(_) if needs_a_secret(expression) => "(secret)".to_owned(),
             Ok(Outcome::Value(Value::Text(text))) => text,
             Ok(Outcome::Value(value)) => value.to_string(),
             Ok(Outcome::CannotTell(doubt)) if doubt.is_secret => "(sensitive value)".to_owned(),
