@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import Cost, measure, run_once
+from measuring import Cost, median, ratios, run_once
 
 HERE = Path(__file__).resolve().parent
 REGO = str(HERE / "baseline.rego")
@@ -17,6 +17,8 @@ CEL = str(HERE / "baseline.toml")
 # conftest needs 2.4 GB for 10,000 resources, and ten times that does not fit.
 LARGEST_FOR_CONFTEST = 10_000
 LARGEST_FOR_COLD = 100
+COLD = "diffwarden, empty cache"
+ROUNDS = 7
 # At the largest size that conftest gets, Rego through diffwarden may take this share of its time.
 MOST_OF_CONFTEST = 0.5
 
@@ -49,25 +51,34 @@ def compare(diffwarden: str, size: int, folder: Path) -> None:
     with (folder / "plan.json").open("wb") as plan:
         subprocess.run([sys.executable, HERE / "make_plan.py", str(size)], stdout=plan, check=True)
     ours = [diffwarden, "check", "--offline", "plan.json"]
-    costs = {"diffwarden": measure(ours, folder)}
-    if size <= LARGEST_FOR_COLD:
-        costs["diffwarden, empty cache"] = measure(ours, folder, is_cold=True)
-    costs["diffwarden -o json"] = measure([*ours, "-o", "json"], folder)
-    (folder / "output").rename(folder / "ours.json")
-    languages = {"CEL": ["-c", CEL], "Rego": ["-c", "bare.toml", "-p", REGO]}
-    for language, options in languages.items():
-        if language == "CEL" or size <= LARGEST_FOR_CONFTEST:
-            costs[f"diffwarden, {language}"] = measure([*ours, *options], folder)
-            run_once([*ours, *options, "--report", f"json=same-{language}.json"], folder)
-    costs["opa"] = opa = measure(["opa", "eval", "-i", "plan.json", "-d", REGO, "data.main"], folder)
-    (folder / "output").rename(folder / "opa.json")
+    tools = {
+        "diffwarden": ours,
+        COLD: ours,
+        "diffwarden -o json": [*ours, "-o", "json"],
+        "diffwarden, CEL": [*ours, "-c", CEL],
+        "diffwarden, Rego": [*ours, "-c", "bare.toml", "-p", REGO],
+        "opa": ["opa", "eval", "-i", "plan.json", "-d", REGO, "data.main"],
+        "conftest": ["conftest", "test", "-p", REGO, "plan.json"],
+    }
+    if size > LARGEST_FOR_COLD:
+        del tools[COLD]
+    if size > LARGEST_FOR_CONFTEST:
+        del tools["diffwarden, Rego"], tools["conftest"]
+    for name in tools.keys() & {"diffwarden, CEL", "diffwarden, Rego"}:
+        run_once([*tools[name], "--report", f"json=same-{name.split()[1]}.json"], folder)
+    for name, output in [("diffwarden -o json", "ours.json"), ("opa", "opa.json")]:
+        run_once(tools[name], folder)
+        (folder / "output").rename(folder / output)
     subprocess.run([sys.executable, __file__, "--findings", folder], check=True)
-    if size <= LARGEST_FOR_CONFTEST:
-        costs["conftest"] = measure(["conftest", "test", "-p", REGO, "plan.json"], folder)
+
+    # The tools take turns, so that a busy moment weighs on each alike.
+    rounds = [{name: run_once(tools[name], folder, is_cold=name == COLD) for name in tools} for _ in range(ROUNDS)]
+    costs = {name: median([one[name] for one in rounds]) for name in tools}
     for name, cost in costs.items():
+        speed = ratios([one["opa"].seconds for one in rounds], [one[name].seconds for one in rounds], digits=1)
         print(
             f"| {size:,} | {name} | {cost.seconds:.3f} s | {cost.cpu_seconds:.3f} s | {cost.megabytes:,.0f} MB "
-            f"| {opa.seconds / cost.seconds:.1f} | {cost.megabytes / opa.megabytes:.2f} |",
+            f"| {'1' if name == 'opa' else speed} | {cost.megabytes / costs['opa'].megabytes:.2f} |",
             flush=True,
         )
     if size == LARGEST_FOR_CONFTEST:

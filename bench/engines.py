@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from measuring import ratios
+
 TOOLS = Path(os.environ["DIFFWARDEN_TOOLS"])
 RIG = Path(__file__).resolve().parent.parent / "tests/engines/rig.py"
 PARAMETERS = range(10)
@@ -47,8 +49,9 @@ def compare(
         Path("diffwarden.toml").write_text(rule)
         edit(turn + 1)
         seconds[turn % len(variants)].append(timed(*commands))
-    alone, unsteered, steered = map(statistics.median, seconds)
-    print(f"| {name} | {alone:.1f} s | {unsteered / alone:.2f} | {steered / alone:.2f} |", flush=True)
+    alone, unsteered, steered = seconds
+    relative = f"{ratios(unsteered, alone, digits=2)} | {ratios(steered, alone, digits=2)}"
+    print(f"| {name} | {statistics.median(alone):.1f} s | {relative} |", flush=True)
 
 
 def compare_applies(diffwarden: str, runs: int, edit: Callable[[int], None]) -> None:
@@ -59,8 +62,9 @@ def compare_applies(diffwarden: str, runs: int, edit: Callable[[int], None]) -> 
         edit(1000 + turn)
         run(*engine, "plan", "-out=plan")
         seconds[engine].append(timed((*engine, "apply", "plan")))
-    alone, noted = map(statistics.median, seconds.values())
-    print(f"| `terraform apply SAVED` | {alone:.1f} s | {noted / alone:.2f} | |", flush=True)
+    alone, noted = seconds.values()
+    relative = ratios(noted, alone, digits=2)
+    print(f"| `terraform apply SAVED` | {statistics.median(alone):.1f} s | {relative} | |", flush=True)
 
 
 def terraform(diffwarden: str, runs: int) -> None:

@@ -36,12 +36,22 @@ def run_once(command: list[str], folder: Path, is_cold: bool = False) -> Cost:
     return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
-def measure(command: list[str], folder: Path, is_cold: bool = False, budget: float = 15) -> Cost:
-    """The median of as many runs as fit into `budget` seconds, from 1 to 41."""
-    runs = [run_once(command, folder, is_cold)]
-    while len(runs) < 41 and sum(run.seconds for run in runs) < budget:
-        runs.append(run_once(command, folder, is_cold))
+def median(runs: list[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*map(astuple, runs), strict=True)))
+
+
+def measure(command: list[str], folder: Path, budget: float = 15) -> Cost:
+    """The median of as many runs as fit into `budget` seconds, from 1 to 41."""
+    runs = [run_once(command, folder)]
+    while len(runs) < 41 and sum(run.seconds for run in runs) < budget:
+        runs.append(run_once(command, folder))
+    return median(runs)
+
+
+def ratios(numerators: list[float], denominators: list[float], digits: int) -> str:
+    """The median and the range of the ratios of runs that were made side by side."""
+    each = [one / other for one, other in zip(numerators, denominators, strict=True)]
+    return f"{statistics.median(each):.{digits}f} ({min(each):.{digits}f} to {max(each):.{digits}f})"
 
 
 class TreeCost(NamedTuple):

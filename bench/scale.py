@@ -16,15 +16,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measuring import TreeCost, measure_tree
+from measuring import TreeCost, measure_tree, ratios
 
 Json = dict[str, Any]
 Commands = list[list[str]]
 TOOLS = Path(os.environ["DIFFWARDEN_TOOLS"])
 PROVIDER = TOOLS / "test-provider-release"
 IGNORE_SIZE = "[[ignore]]\npaths = ['size']\n"
+# A provider's call has no address, so nothing is guessed about a rule that names some.
+NOT_GUESSED = IGNORE_SIZE + "addresses = ['*']\n"
 PLAN, APPLY = ["terraform", "plan", "-out=plan"], ["terraform", "apply", "plan"]
-UP = ["pulumi", "up", "--yes"]
+PREVIEW, UP = ["pulumi", "preview"], ["pulumi", "up", "--yes"]
 # Of diffwarden's own process, for ten times the resources.
 MOST_GROWTH = 12
 
@@ -109,10 +111,13 @@ class Scenario:
 SCENARIOS = {
     "plan": Scenario(terraform, "", [PLAN, ["terraform", "show", "-json", "plan"]], [PLAN], applied=0),
     "apply": Scenario(terraform, IGNORE_SIZE, [PLAN, APPLY], [PLAN, APPLY]),
+    "unguessed": Scenario(terraform, NOT_GUESSED, [PLAN, APPLY], [PLAN, APPLY]),
     "twins": Scenario(
         lambda size: terraform(size, True), "[[carry-over]]\npaths = ['size']", [PLAN, APPLY], [PLAN, APPLY]
     ),
+    "preview": Scenario(pulumi, "", [PREVIEW], [PREVIEW], applied=0),
     "up": Scenario(pulumi, IGNORE_SIZE, [UP], [UP]),
+    "unguessed-up": Scenario(pulumi, NOT_GUESSED, [UP], [UP]),
     "first-up": Scenario(lambda size: pulumi(size, True), "", [UP], [UP]),
 }
 
@@ -135,8 +140,8 @@ def from_the_start(scenario: Scenario, size: int, commands: Commands, base: Path
     return cost
 
 
-def compare(diffwarden: str, scenario: Scenario, size: int, runs: int) -> tuple[TreeCost, TreeCost]:
-    """The two take turns, so that a busy moment weighs on both alike."""
+def compare(diffwarden: str, scenario: Scenario, size: int, runs: int) -> tuple[TreeCost, TreeCost, str]:
+    """The medians of both, and the ratio of their times. They take turns, so that a busy moment weighs on both."""
     with tempfile.TemporaryDirectory() as name:
         base, work = Path(name), Path(name, "work")
         (work / "cloud").mkdir(parents=True)
@@ -155,10 +160,11 @@ def compare(diffwarden: str, scenario: Scenario, size: int, runs: int) -> tuple[
         variants = [scenario.plain, [[diffwarden, *command] for command in scenario.ours]]
         costs = [from_the_start(scenario, size, commands, base) for commands in variants * runs]
         plain, ours = (TreeCost(*map(statistics.median, zip(*costs[start::2], strict=True))) for start in (0, 1))
-        return plain, ours
+        seconds = [cost.seconds for cost in costs]
+        return plain, ours, ratios(seconds[1::2], seconds[::2], digits=2)
 
 
-def main(diffwarden: str, runs: str = "3", *sizes: str) -> None:
+def main(diffwarden: str, runs: str = "5", *sizes: str) -> None:
     diffwarden = os.path.abspath(diffwarden)
     os.environ |= {
         "PATH": f"{TOOLS}/engines/bin:{TOOLS}/pulumi/bin:{os.environ['PATH']}",
@@ -175,11 +181,11 @@ def main(diffwarden: str, runs: str = "3", *sizes: str) -> None:
     for name in os.environ.get("SCENARIOS", "").split() or SCENARIOS:
         earlier: dict[int, TreeCost] = {}
         for size in map(int, sizes or (100, 1000, 5000)):
-            plain, ours = compare(diffwarden, SCENARIOS[name], size, int(runs))
-            ratios = f"{ours.seconds / plain.seconds:.2f} | {ours.megabytes / plain.megabytes:.2f}"
+            plain, ours, time = compare(diffwarden, SCENARIOS[name], size, int(runs))
+            relative = f"{time} | {ours.megabytes / plain.megabytes:.2f}"
             own = f"{ours.own_seconds:.2f} s | {ours.own_megabytes:.0f} MB"
             print(
-                f"| `{name}` | {size:,} | {plain.seconds:.1f} s, {plain.megabytes:.0f} MB | {ratios} | {own} |",
+                f"| `{name}` | {size:,} | {plain.seconds:.1f} s, {plain.megabytes:.0f} MB | {relative} | {own} |",
                 flush=True,
             )
             for smaller, cost in earlier.items():
