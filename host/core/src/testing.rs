@@ -31,14 +31,14 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 /// A copy of `old` with some parts swapped, dropped, added or moved, as the dice say.
-fn mutated(old: &Value, check_no_overwrite: &Value, dice: &mut impl Iterator<Item = u8>) -> Value {
+fn mutated(old: &Value, other: &Value, dice: &mut impl Iterator<Item = u8>) -> Value {
     let roll = dice.next().unwrap_or(u8::MAX);
-    let copy = old.map_children(|child| mutated(child, check_no_overwrite, dice));
+    let copy = old.map_children(|child| mutated(child, other, dice));
     let mut items = copy.items().to_vec();
     match roll {
-        0 => return check_no_overwrite.clone(),
+        0 => return other.clone(),
         1 | 2 if !items.is_empty() => drop(items.remove(items.len() / 2)),
-        3 | 4 if !items.is_empty() => items.insert(usize::from(roll) % items.len(), check_no_overwrite.clone()),
+        3 | 4 if !items.is_empty() => items.insert(usize::from(roll) % items.len(), other.clone()),
         5 if !items.is_empty() => items.rotate_left(1),
         _ => return copy,
     }
@@ -47,13 +47,8 @@ fn mutated(old: &Value, check_no_overwrite: &Value, dice: &mut impl Iterator<Ite
 
 /// An old and a new object, one attribute edited and one unrelated.
 pub fn objects() -> impl Strategy<Value = (Value, Value)> {
-    (values(), values(), values(), prop::collection::vec(0..12u8, 32)).prop_map(
-        |(first, second, check_no_overwrite, dice)| {
-            let edited = mutated(&first, &check_no_overwrite, &mut dice.into_iter());
-            (
-                Value::from_iter([("a", first), ("b", second)]),
-                Value::from_iter([("a", edited), ("b", check_no_overwrite)]),
-            )
-        },
-    )
+    (values(), values(), values(), prop::collection::vec(0..12u8, 32)).prop_map(|(first, second, other, dice)| {
+        let edited = mutated(&first, &other, &mut dice.into_iter());
+        (Value::from_iter([("a", first), ("b", second)]), Value::from_iter([("a", edited), ("b", other)]))
+    })
 }

@@ -103,7 +103,7 @@ impl Access {
                 loaded => return loaded,
             }
         }
-        if self.login.is_wrappers {
+        if self.login.chosen_by_wrapper {
             return Err(CredentialsError::provider_error(
                 "a wrapper gives the engine other credentials than diffwarden has, and neither as keys nor as a profile. \
                  Put the wrapper before diffwarden",

@@ -128,13 +128,13 @@ impl FactSource for Aws {
                 Err(error) => {
                     return lookups
                         .into_iter()
-                        .map(|(question, _)| (question, FactReply::Failed(format!("lookups cannot start: {error}"))))
+                        .map(|(key, _)| (key, FactReply::Failed(format!("lookups cannot start: {error}"))))
                         .collect();
                 }
             };
         let mut by_access: BTreeMap<Access, Vec<(FactKey, Option<Target>)>> = BTreeMap::new();
-        for (question, lookup) in lookups {
-            by_access.entry(lookup.access).or_default().push((question, lookup.target));
+        for (key, lookup) in lookups {
+            by_access.entry(lookup.access).or_default().push((key, lookup.target));
         }
         runtime
             .block_on(join_all(by_access.into_iter().map(|(access, targets)| fetch_with(self, access, targets))))
@@ -150,28 +150,27 @@ async fn fetch_with(aws: &Aws, access: Access, targets: Vec<(FactKey, Option<Tar
                 |error| failed(&access, "get credentials", &causes(&error)),
                 |_| FactReply::NoCredentials("AWS"),
             );
-            return targets.into_iter().map(|(question, _)| (question, reply.clone())).collect();
+            return targets.into_iter().map(|(key, _)| (key, reply.clone())).collect();
         }
     };
     let (mut node_groups, mut scaling_groups, mut replies) = (Vec::new(), Vec::new(), Vec::new());
-    for (question, target) in targets {
+    for (key, target) in targets {
         match target {
-            Some(Target::NodeGroup { cluster, name }) => node_groups.push((question, cluster, name)),
-            Some(Target::ScalingGroup(name)) => scaling_groups.push((question, name)),
+            Some(Target::NodeGroup { cluster, name }) => node_groups.push((key, cluster, name)),
+            Some(Target::ScalingGroup(name)) => scaling_groups.push((key, name)),
             None => {
                 let message = format!(
                     "{} names no object for the fact {}. Pass --offline to use the plan's own values",
-                    question.arguments, question.name
+                    key.arguments, key.name
                 );
-                replies.push((question, FactReply::Failed(message)));
+                replies.push((key, FactReply::Failed(message)));
             }
         }
     }
     let (eks, access, retry_window) =
         (&aws_sdk_eks::Client::new(&access.for_service(&config, "eks")), &access, &RetryWindow::new());
-    let described = stream::iter(node_groups).map(|(question, cluster, name)| async move {
-        (question, node_group(eks, access, retry_window, cluster, name).await)
-    });
+    let described = stream::iter(node_groups)
+        .map(|(key, cluster, name)| async move { (key, node_group(eks, access, retry_window, cluster, name).await) });
     replies.extend(described.buffer_unordered(CONCURRENT_CALLS).collect::<Vec<_>>().await);
     let batches = stream::iter(scaling_groups.chunks(NAMES_PER_CALL))
         .map(|batch| scaling_group_batch(&config, access, retry_window, batch));
@@ -235,7 +234,7 @@ async fn scaling_group_batch(
             found(access, group.auto_scaling_group_arn(), fields)
         }
     };
-    batch.iter().map(|(question, name)| (question.clone(), reply(name))).collect()
+    batch.iter().map(|(key, name)| (key.clone(), reply(name))).collect()
 }
 
 /// Names repeat across accounts, so a reply from another account is an error and never a count.

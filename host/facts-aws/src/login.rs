@@ -30,7 +30,7 @@ const CHOOSE_AN_ACCOUNT: [&str; 9] = [
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Login {
     /// A wrapper around the engine chooses the account, so our own default credentials may be another's.
-    pub is_wrappers: bool,
+    pub chosen_by_wrapper: bool,
     pub keys: Option<Keys>,
     pub profile: Option<String>,
     config_files: Vec<String>,
@@ -102,11 +102,11 @@ impl Login {
         }
         let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let mut names = ours.chain(variables.keys().cloned());
-        self.is_wrappers = names.any(|name| {
+        self.chosen_by_wrapper = names.any(|name| {
             CHOOSE_AN_ACCOUNT.iter().any(|start| name.starts_with(start))
                 && std::env::var(&name).ok().as_ref() != variables.get(&name)
         });
-        if !self.is_wrappers || self.keys.is_some() {
+        if !self.chosen_by_wrapper || self.keys.is_some() {
             return self;
         }
         let keys =
@@ -156,7 +156,7 @@ impl Login {
             config_files,
             credentials_files,
             roles: shown.roles,
-            is_wrappers: false,
+            chosen_by_wrapper: false,
         }
     }
 

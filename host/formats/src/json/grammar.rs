@@ -54,9 +54,9 @@ struct Successor(bool);
 
 impl Successor {
     /// Adding a bit to a run of ones carries it to the end of the run.
-    fn of(&mut self, metadata: u64, spaces: u64) -> u64 {
-        let (moved, runs_over) = (metadata << 1 | u64::from(self.0)).overflowing_add(spaces);
-        self.0 = runs_over | (metadata >> 63 == 1);
+    fn of(&mut self, marks: u64, spaces: u64) -> u64 {
+        let (moved, runs_over) = (marks << 1 | u64::from(self.0)).overflowing_add(spaces);
+        self.0 = runs_over | (marks >> 63 == 1);
         moved & !spaces
     }
 }
@@ -124,10 +124,10 @@ impl Scanner<'_> {
     }
 
     /// Where the innermost open container is an object.
-    fn brackets(&mut self, metadata: u64, block: &[u8; BLOCK], offset: usize) -> Result<u64, Fault> {
+    fn brackets(&mut self, marks: u64, block: &[u8; BLOCK], offset: usize) -> Result<u64, Fault> {
         let spread = |flag: bool| if flag { u64::MAX } else { 0 };
         let mut in_object = spread(self.outline.is_in_object() == Some(true));
-        for at in positions(metadata) {
+        for at in positions(marks) {
             let is_curly = block[at] >= b'{';
             let is_in_object = match block[at] {
                 b'{' | b'[' => self.outline.open(offset + at, is_curly).map(|()| Some(is_curly))?,
@@ -145,16 +145,16 @@ fn running_parity(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
 }
 
-fn positions(mut metadata: u64) -> impl Iterator<Item = usize> {
+fn positions(mut marks: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lowest = (metadata != 0).then(|| metadata.trailing_zeros() as usize % BLOCK)?;
-        metadata &= metadata - 1;
+        let lowest = (marks != 0).then(|| marks.trailing_zeros() as usize % BLOCK)?;
+        marks &= marks - 1;
         Some(lowest)
     })
 }
 
-fn those(metadata: u64, test: impl Fn(usize) -> bool) -> u64 {
-    positions(metadata).fold(0, |found, at| found | u64::from(test(at)) << at)
+fn those(marks: u64, test: impl Fn(usize) -> bool) -> u64 {
+    positions(marks).fold(0, |found, at| found | u64::from(test(at)) << at)
 }
 
 fn starts_with_escape(text: &[u8]) -> bool {

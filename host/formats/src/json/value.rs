@@ -24,18 +24,18 @@ struct ThreadBuffers {
 struct Reader<'a> {
     tokens: Tokens<'a>,
     keys: Vec<Cow<'a, str>>,
-    stock: &'a mut ThreadBuffers,
+    buffers: &'a mut ThreadBuffers,
 }
 
 pub fn read(tokens: Tokens<'_>) -> Result<Value, String> {
-    thread_local!(static STOCK: RefCell<ThreadBuffers> = {
+    thread_local!(static BUFFERS: RefCell<ThreadBuffers> = {
         let empty_list = Value::List([].into());
         RefCell::new(ThreadBuffers { values: Vec::new(), patterns: vec![None; MOST_PATTERNS], empty_list })
     });
-    STOCK.with_borrow_mut(|stock| {
-        stock.values.clear();
-        Reader { tokens, keys: Vec::with_capacity(128), stock }.push_value(DEEPEST)?;
-        Ok(stock.values.pop().unwrap_or_default())
+    BUFFERS.with_borrow_mut(|buffers| {
+        buffers.values.clear();
+        Reader { tokens, keys: Vec::with_capacity(128), buffers }.push_value(DEEPEST)?;
+        Ok(buffers.values.pop().unwrap_or_default())
     })
 }
 
@@ -53,30 +53,30 @@ impl Reader<'_> {
                 digits => Value::Number(Number::parse(digits).ok_or("a number is out of range")?),
             },
         };
-        self.stock.values.push(value);
+        self.buffers.values.push(value);
         Ok(())
     }
 
     fn list(&mut self, depth_left: usize) -> Result<Value, String> {
-        let first = self.stock.values.len();
+        let first = self.buffers.values.len();
         self.tokens.at += 1;
         while self.tokens.has_more() {
             self.push_value(depth_left)?;
         }
-        let ThreadBuffers { values, empty_list, .. } = self.stock;
+        let ThreadBuffers { values, empty_list, .. } = self.buffers;
         Ok(if values.len() == first { empty_list.clone() } else { Value::List(values.drain(first..).collect()) })
     }
 
     fn map(&mut self, depth_left: usize) -> Result<Value, String> {
-        let (first_key, first_value) = (self.keys.len(), self.stock.values.len());
+        let (first_key, first_value) = (self.keys.len(), self.buffers.values.len());
         self.tokens.at += 1;
         while self.tokens.has_more() {
             self.keys.push(self.tokens.text()?);
             self.push_value(depth_left)?;
         }
-        let (keys, values) = (&self.keys[first_key..], self.stock.values.drain(first_value..));
+        let (keys, values) = (&self.keys[first_key..], self.buffers.values.drain(first_value..));
         let hash = foldhash::fast::FixedState::default().hash_one((keys.len(), keys.first(), keys.last()));
-        let map = match &mut self.stock.patterns[hash as usize % MOST_PATTERNS] {
+        let map = match &mut self.buffers.patterns[hash as usize % MOST_PATTERNS] {
             Some(pattern) if pattern.is_empty() && keys.is_empty() => pattern.clone(),
             Some(pattern) if pattern.keys().iter().eq(keys) => pattern.with_values(values).unwrap_or_default(),
             pattern => pattern.insert(keys.iter().map(Text::new).zip(values).collect()).clone(),

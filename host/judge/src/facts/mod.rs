@@ -81,18 +81,18 @@ impl FactCache {
     }
 
     /// The clock needs no lookup, so an offline run has it too.
-    fn now(&self, question: FactKey, address: &str) -> std::result::Result<Fact, String> {
+    fn now(&self, key: FactKey, address: &str) -> std::result::Result<Fact, String> {
         let now = match (self.now.get(), &self.mode) {
             (Some(now), _) => now,
-            (None, Mode::Replaying(file, facts)) => facts.get(&question).ok_or_else(|| missing(file, &question))?,
+            (None, Mode::Replaying(file, facts)) => facts.get(&key).ok_or_else(|| missing(file, &key))?,
             (None, Mode::Live | Mode::Offline) => self.now.get_or_init(|| {
                 let now = time::OffsetDateTime::now_utc();
                 format!("{}T{:02}:{:02}:{:02}Z", now.date(), now.hour(), now.minute(), now.second()).as_str().into()
             }),
         };
         let mut lookups = self.lookups();
-        lookups.askers.entry(question.clone()).or_default().insert(address.to_owned());
-        lookups.replies.insert(question, FactReply::Known(now.clone()));
+        lookups.askers.entry(key.clone()).or_default().insert(address.to_owned());
+        lookups.replies.insert(key, FactReply::Known(now.clone()));
         Ok(Fact::Known(now.clone()))
     }
 
@@ -150,9 +150,10 @@ impl FactCache {
     /// Writes the facts that were used, for `--facts` to replay.
     pub fn record(&self, path: &Path) -> Result<()> {
         let lookups = self.lookups();
-        let known = lookups.replies.iter().filter_map(|(question, reply)| {
-            if let FactReply::Known(value) = reply { Some((question, value)) } else { None }
-        });
+        let known = lookups
+            .replies
+            .iter()
+            .filter_map(|(key, reply)| if let FactReply::Known(value) = reply { Some((key, value)) } else { None });
         recording::write(path, known)
     }
 }
@@ -178,34 +179,34 @@ impl Facts for FactCache {
     }
 
     fn get(&self, name: &str, arguments: &Value, plan: &Plan, asker: ChangeId) -> std::result::Result<Fact, String> {
-        let question = FactKey { name: name.to_owned(), arguments: arguments.clone(), address: None };
+        let key = FactKey { name: name.to_owned(), arguments: arguments.clone(), address: None };
         if data_source(name).is_some() {
-            return self.read_data_source(question, plan, asker);
+            return self.read_data_source(key, plan, asker);
         }
         if name == NOW {
-            return self.now(question, &plan[asker].address);
+            return self.now(key, &plan[asker].address);
         }
         self.source_of(name)?;
         if !matches!(self.mode, Mode::Offline) {
-            self.lookups().askers.entry(question.clone()).or_default().insert(plan[asker].address.clone());
+            self.lookups().askers.entry(key.clone()).or_default().insert(plan[asker].address.clone());
         }
         match &self.mode {
             Mode::Offline => return Ok(Fact::Offline),
             Mode::Replaying(file, facts) => {
-                let value = facts.get(&question).ok_or_else(|| missing(file, &question))?;
-                self.lookups().replies.insert(question, FactReply::Known(value.clone()));
+                let value = facts.get(&key).ok_or_else(|| missing(file, &key))?;
+                self.lookups().replies.insert(key, FactReply::Known(value.clone()));
                 return Ok(Fact::Known(value.clone()));
             }
             Mode::Live => {}
         }
         let mut lookups = self.lookups();
-        match lookups.replies.get(&question) {
+        match lookups.replies.get(&key) {
             Some(FactReply::Known(value)) => Ok(Fact::Known(value.clone())),
             Some(FactReply::NoCredentials(_)) => Ok(Fact::Offline),
             Some(FactReply::Failed(message)) => Err(message.clone()),
             None => {
-                lookups.settings.entry(question.clone()).or_insert_with(|| provider_settings(plan, asker));
-                lookups.pending.insert(question);
+                lookups.settings.entry(key.clone()).or_insert_with(|| provider_settings(plan, asker));
+                lookups.pending.insert(key);
                 Ok(Fact::Pending)
             }
         }

@@ -13,9 +13,9 @@ impl FactCache {
     pub fn used(&self) -> Vec<UsedFact> {
         let lookups = self.lookups();
         let mut used = Vec::new();
-        for (question @ FactKey { name, arguments, .. }, addresses) in &lookups.askers {
-            if let Some(FactReply::Known(value)) = lookups.replies.get(question) {
-                let provider = self.source_of(name).ok().zip(lookups.settings.get(question));
+        for (key @ FactKey { name, arguments, .. }, addresses) in &lookups.askers {
+            if let Some(FactReply::Known(value)) = lookups.replies.get(key) {
+                let provider = self.source_of(name).ok().zip(lookups.settings.get(key));
                 let provider = provider.map(|(source, settings)| source.settings_to_save(settings));
                 let fact = |address: &String| UsedFact {
                     address: address.clone(),

@@ -42,22 +42,22 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn resource(report: &Report, input: &Judged, row: Row<'_>, sources: &Sources) -> TestCase {
-    let (call_result, change) = (Finding::of(input, row), row.change());
+    let (findings, change) = (Finding::of(input, row), row.change());
     let fails = |finding: &&Finding<'_>| match (finding.decision.kind, report.fail_on) {
         _ if finding.inactive.is_some() => false,
         (Kind::Veto, _) | (_, Some(FailOn::Warn)) => true,
         (Kind::Warn, _) | (_, None) => false,
         (_, Some(fail_on)) => row.steering_fails(fail_on),
     };
-    let details: String = call_result.iter().map(|finding| finding.message() + "\n").collect();
+    let details: String = findings.iter().map(|finding| finding.message() + "\n").collect();
     let mut status = TestCaseStatus::success();
-    if let Some(gravest) = call_result.iter().find(fails) {
+    if let Some(gravest) = findings.iter().find(fails) {
         status = failed(NonSuccessKind::Failure, gravest.decision.kind.name(), &gravest.message());
         status.set_description(&details);
     }
     let deposed = change.metadata.deposed.as_ref().map(|key| format!(" (deposed object {key})")).unwrap_or_default();
     let mut case = case(&input.name, &format!("{}{deposed}", change.address), status);
-    if let Some(position) = call_result.first().and_then(|finding| finding.position(sources)) {
+    if let Some(position) = findings.first().and_then(|finding| finding.position(sources)) {
         case.extra.insert("file".into(), printable(&position.file).into());
         case.extra.insert("line".into(), position.line.to_string().into());
     }

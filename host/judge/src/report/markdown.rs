@@ -30,8 +30,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
     let errors = report.all_errors();
     page.section("#### Errors\n\n", &errors, 8000, |error| format!("- {}\n", escape(&error.to_string())));
-    let (sources, call_result) = (Sources::new(), Finding::all(report));
-    page.section("#### Findings\n\n", &call_result, 30_000, |found| finding(found, &sources, report.inputs.len() > 1));
+    let (sources, findings) = (Sources::new(), Finding::all(report));
+    page.section("#### Findings\n\n", &findings, 30_000, |found| finding(found, &sources, report.inputs.len() > 1));
     page.section("#### Warnings\n\n", &report.all_warnings(), 5000, |warning| format!("- {}\n", escape(warning)));
     let exception = |(label, text): &(&str, String)| format!("- **{label}:** {}\n", escape(text));
     page.section("#### Waivers and overrides\n\n", &report.setup.exceptions(true), 8000, exception);
