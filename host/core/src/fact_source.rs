@@ -1,7 +1,6 @@
 //! What a source of live facts implements.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use crate::plan::{ChangeId, Plan};
@@ -51,12 +50,6 @@ type ProviderOf = dyn Fn(&Plan, ChangeId) -> Option<Arc<dyn ConfiguredProvider>>
 /// Finds a change's provider, where that is certain.
 #[derive(Clone)]
 pub struct Providers(pub Arc<ProviderOf>);
-
-impl fmt::Debug for Providers {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Providers")
-    }
-}
 
 #[derive(Clone)]
 pub enum FactReply {

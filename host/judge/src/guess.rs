@@ -8,8 +8,7 @@ use std::sync::Arc;
 use diffwarden_config::{Level, Policy};
 use diffwarden_core::decision::Kind;
 use diffwarden_core::grant::{Grant, Permission};
-use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Answer, Change, ChangeId, Group, Origin, Plan, PlanMetadata, Sources};
+use diffwarden_core::plan::{Change, Origin, Plan, PlanMetadata};
 use diffwarden_core::steer::Outcome;
 use diffwarden_core::value::Value;
 
@@ -18,31 +17,7 @@ use super::{Judge, Scope};
 /// A call has no address and no edges.
 struct Call;
 
-impl Origin for Call {
-    fn configured(&self, _: &Plan, _: ChangeId, _: &Path) -> Answer {
-        Answer::CannotTell
-    }
-
-    fn sources(&self, _: &Plan, _: ChangeId, _: &Path) -> Sources {
-        Sources::default()
-    }
-
-    fn dependencies(&self, _: &Plan, _: ChangeId) -> Vec<Group> {
-        Vec::new()
-    }
-
-    fn parent(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {
-        None
-    }
-
-    fn provider(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {
-        None
-    }
-
-    fn last_applied(&self, _: &Plan, _: ChangeId) -> Option<Value> {
-        None
-    }
-}
+impl Origin for Call {}
 
 /// A plan of one change, with the configuration that its provider got.
 pub fn plan_of_call(metadata: PlanMetadata, change: Change, configuration: Value) -> Plan {

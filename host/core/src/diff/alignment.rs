@@ -29,19 +29,13 @@ pub struct Alignment {
     pairs: Vec<Pair>,
     old_to_new: Vec<Option<usize>>,
     new_to_old: Vec<Option<usize>>,
-    identity: Identity,
+    /// Where every element has a name: the field that holds it (none for scalars), and the pair of each name.
+    names: Option<(Option<Text>, HashMap<Value, Pair>)>,
     /// For each field that has been picked by, the pairs that have each value there.
     picked: Mutex<HashMap<Option<Text>, PairsByValue>>,
 }
 
 type PairsByValue = HashMap<Value, Vec<Pair>>;
-
-/// What tells the elements apart, other than their position.
-enum Identity {
-    None,
-    /// A field of each object, or each scalar itself, with the pair that it names.
-    Named(Option<Text>, HashMap<Value, Pair>),
-}
 
 impl Alignment {
     pub fn new(old: &[Value], new: &[Value]) -> Self {
@@ -55,7 +49,7 @@ impl Alignment {
             };
             let names: HashMap<_, _> = alignment.pairs.iter().filter_map(name_of).collect();
             if names.len() == alignment.pairs.len() {
-                alignment.identity = Identity::Named(key, names);
+                alignment.names = Some((key, names));
             }
         }
         alignment
@@ -77,7 +71,7 @@ impl Alignment {
             pairs.push(Pair { old, new: Some(new) });
             pairs.extend(old.into_iter().flat_map(|old| removed_from(old + 1)));
         }
-        Self { pairs, old_to_new, new_to_old, identity: Identity::None, picked: Mutex::default() }
+        Self { pairs, old_to_new, new_to_old, names: None, picked: Mutex::default() }
     }
 
     /// The same lists, with these pairs forced and the pairs that contradict them broken up.
@@ -117,7 +111,7 @@ impl Alignment {
     /// The canonical step for one of this alignment's pairs.
     pub(crate) fn label(&self, pair: Pair, lists: Lists<'_>, by_old_position: bool) -> Step {
         let (old, new) = pair.values(lists);
-        if let Identity::Named(field, _) = &self.identity
+        if let Some((field, _)) = &self.names
             && let Some(equals) = old.or(new).and_then(|item| name(item, field.as_deref()))
         {
             return Step::Pick { field: field.clone(), equals: equals.clone() };
@@ -135,11 +129,11 @@ impl Alignment {
     /// The pairs that a step names. A position or a pick can name a pair that the alignment did not make.
     pub(crate) fn select(&self, step: &Step, old: &[Value], new: &[Value]) -> Vec<Pair> {
         let within = |list: &[Value], at: usize| (at < list.len()).then_some(at);
-        let pair = match (step, &self.identity) {
+        let pair = match (step, &self.names) {
             (Step::Index(at), _) => Some(Pair { old: within(old, *at), new: within(new, *at) }),
             (Step::Was(at), _) => within(old, *at).map(|at| Pair { old: Some(at), new: self.old_to_new[at] }),
             (Step::Added(at), _) => within(new, *at).map(|at| Pair { old: self.new_to_old[at], new: Some(at) }),
-            (Step::Pick { field, equals }, Identity::Named(key, names)) if field == key => names.get(equals).copied(),
+            (Step::Pick { field, equals }, Some((key, names))) if field == key => names.get(equals).copied(),
             (Step::Pick { field, equals }, _) => return self.pick(field, equals, (old, new)),
             _ => None,
         };

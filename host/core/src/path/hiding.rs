@@ -1,11 +1,11 @@
 //! Finds the unknowns and secrets that a pattern cannot see into.
 
-use super::locate::conceals;
 use super::{Locator, Path, Site, Step};
+use crate::value::Value;
 
 impl Site<'_> {
     pub fn is_hidden(&self) -> bool {
-        conceals(self.old) || conceals(self.new)
+        self.old.is_some_and(Value::is_hidden) || self.new.is_some_and(Value::is_hidden)
     }
 }
 

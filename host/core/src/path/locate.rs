@@ -26,7 +26,7 @@ pub fn lookup<'a>(value: &'a Value, path: &Path) -> Option<&'a Value> {
 }
 
 pub(crate) fn lookup_with<'a>(alignments: &Alignments, value: &'a Value, path: &Path) -> Option<&'a Value> {
-    Locator::new(value, value, alignments).find(path).first()?.old
+    Locator::new(value, value, alignments).first(path)?.old
 }
 
 pub struct Locator<'a, 'b> {
@@ -76,6 +76,10 @@ impl<'a, 'b> Locator<'a, 'b> {
         self.walk(pattern, None).found
     }
 
+    pub fn first(&self, pattern: &Path) -> Option<Site<'a>> {
+        self.find(pattern).into_iter().next()
+    }
+
     /// Also gives the texts with JSON that the pattern leads into. `**` enters none.
     pub fn find_with_json(&self, pattern: &Path) -> (Vec<Site<'a>>, Vec<JsonText>) {
         let walk = self.walk(pattern, (!pattern.0.contains(&Step::Deep)).then(Vec::new));
@@ -85,11 +89,8 @@ impl<'a, 'b> Locator<'a, 'b> {
     fn walk(&self, pattern: &Path, in_json: Option<Vec<JsonText>>) -> Walk<'a> {
         let present = |value: &'a Value| (*value != Value::Null).then_some(value);
         let mut walk = Walk { trail: Vec::new(), found: Vec::new(), in_json };
-        self.descend(
-            Cursor { old: present(self.old), new: present(self.new), one_sided: false },
-            &pattern.0,
-            &mut walk,
-        );
+        let root = Cursor { old: present(self.old), new: present(self.new), one_sided: false };
+        self.descend(root, &pattern.0, &mut walk);
         if pattern.0.contains(&Step::Deep) {
             let mut seen = foldhash::HashSet::default();
             walk.found.retain(|site| seen.insert(site.path.clone()));
@@ -122,7 +123,7 @@ impl<'a, 'b> Locator<'a, 'b> {
             }
             _ => self.take(at, step, steps, walk),
         }
-        if [at.old, at.new].into_iter().any(conceals) {
+        if [at.old, at.new].into_iter().flatten().any(Value::is_hidden) {
             self.mark_concealed(at, steps, first_found, walk);
         } else if let Some(in_json) = &mut walk.in_json {
             let [old, new] = [at.old, at.new].map(|side| side.and_then(Value::embedded_json));
@@ -144,8 +145,8 @@ impl<'a, 'b> Locator<'a, 'b> {
         }
         for site in &mut walk.found[first_found..] {
             site.concealed = true;
-            site.old = if conceals(at.old) { at.old } else { site.old };
-            site.new = if conceals(at.new) { at.new } else { site.new };
+            site.old = at.old.filter(|old| old.is_hidden()).or(site.old);
+            site.new = at.new.filter(|new| new.is_hidden()).or(site.new);
         }
     }
 
@@ -222,10 +223,6 @@ impl<'a, 'b> Locator<'a, 'b> {
             }
         }
     }
-}
-
-pub(super) fn conceals(side: Option<&Value>) -> bool {
-    matches!(side, Some(Value::Unknown | Value::Secret(_)))
 }
 
 fn is_single_block(at: Cursor<'_>) -> bool {

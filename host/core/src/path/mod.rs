@@ -8,7 +8,7 @@ mod parse;
 mod set;
 mod spelling;
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -16,7 +16,6 @@ pub use json_text::JsonText;
 pub(crate) use locate::lookup_with;
 pub use locate::{Locator, Site, lookup};
 pub use naming::Naming;
-pub use parse::PathError;
 pub use set::PathSet;
 pub use spelling::{holds_data, snake_case};
 
@@ -76,32 +75,19 @@ fn is_name_character(character: char) -> bool {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
-            let bare = match step {
-                Step::Name(name) | Step::Key(name) if !name.is_empty() && name.chars().all(is_name_character) => name,
-                Step::Any => "*",
-                Step::Deep => "**",
-                _ => {
-                    write_bracketed(step, f)?;
-                    continue;
-                }
-            };
-            if position > 0 {
-                f.write_char('.')?;
+            let dot = if position > 0 { "." } else { "" };
+            match step {
+                Step::Name(name) | Step::Key(name) if is_field_name(name) => write!(f, "{dot}{name}")?,
+                Step::Name(key) | Step::Key(key) => write!(f, "[{}]", Value::Text(key.clone()))?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Was(index) => write!(f, "[@{index}]")?,
+                Step::Added(index) => write!(f, "[+{index}]")?,
+                Step::Pick { field, equals } => write!(f, "[{}={equals}]", field.as_deref().unwrap_or(""))?,
+                Step::Any => write!(f, "{dot}*")?,
+                Step::Deep => write!(f, "{dot}**")?,
             }
-            f.write_str(bare)?;
         }
         Ok(())
-    }
-}
-
-fn write_bracketed(step: &Step, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    match step {
-        Step::Name(key) | Step::Key(key) => write!(f, "[{}]", Value::Text(key.clone())),
-        Step::Index(index) => write!(f, "[{index}]"),
-        Step::Was(index) => write!(f, "[@{index}]"),
-        Step::Added(index) => write!(f, "[+{index}]"),
-        Step::Pick { field, equals } => write!(f, "[{}={equals}]", field.as_deref().unwrap_or("")),
-        Step::Any | Step::Deep => f.write_str("[*]"),
     }
 }
 

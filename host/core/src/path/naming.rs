@@ -38,8 +38,8 @@ pub(crate) fn find_key(name: &str, parent: Option<&str>, maps: [&Map; 2]) -> Opt
             value => Some(value),
         });
         let has = |test: fn(&Value) -> bool| sides.into_iter().flatten().any(test);
-        let may_be_list = has(|side| matches!(side, Value::List(_)))
-            || (has(|side| matches!(side, Value::Unknown | Value::Secret(_))) && !has(Value::is_scalar));
+        let may_be_list =
+            has(|side| matches!(side, Value::List(_))) || (has(Value::is_hidden) && !has(Value::is_scalar));
         has(|_| true).then_some(if may_be_list { Shape::MayBeList } else { Shape::Other })
     };
     other_spelling(name, parent, shape).map(Text::from)

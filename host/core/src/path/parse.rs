@@ -1,6 +1,5 @@
 //! Reads a path from text.
 
-use std::fmt;
 use std::str::FromStr;
 
 use super::{Path, Step, is_name_character};
@@ -9,25 +8,11 @@ use crate::value::Value;
 /// Longer than any real nesting; it bounds the recursion of everything that walks a path.
 const MOST_STEPS: usize = 128;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PathError {
-    path: String,
-    problem: &'static str,
-}
-
-impl fmt::Display for PathError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` is not a path: {}", self.path, self.problem)
-    }
-}
-
-impl std::error::Error for PathError {}
-
 impl FromStr for Path {
-    type Err = PathError;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, PathError> {
-        parse(text).map_err(|problem| PathError { path: text.chars().take(200).collect(), problem })
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse(text).map_err(|problem| format!("`{text:.200}` is not a path: {problem}"))
     }
 }
 
@@ -136,7 +121,7 @@ mod tests {
             ("a[name]", "brackets hold"),
             ("**.a.**", "only once"),
         ] {
-            let error = text.parse::<Path>().unwrap_err().to_string();
+            let error = text.parse::<Path>().unwrap_err();
             assert!(error.contains(problem), "{error}");
         }
     }

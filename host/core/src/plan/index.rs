@@ -87,12 +87,8 @@ impl Plan {
         for (index, (path, equals)) in indexes.iter().zip(conditions) {
             let scalars = |&id: &ChangeId| plan.scalars(id, path).into_iter().map(move |value| (value, id));
             let read = |portion: Range<usize>| ids[portion].iter().flat_map(scalars).collect();
-            lists.push(
-                index
-                    .get_or_init(ids.len(), read, |values| group(values.cloned()))
-                    .get(*equals)
-                    .map_or(&[], Vec::as_slice),
-            );
+            let by_value = index.get_or_init(ids.len(), read, |values| group(values.cloned()));
+            lists.push(by_value.get(*equals).map_or(&[], Vec::as_slice));
         }
         let shortest = lists.iter().copied().min_by_key(|list| list.len()).unwrap_or_default();
         let work = (shortest.len() * lists.len()) as u64;

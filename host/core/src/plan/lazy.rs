@@ -8,13 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 
 /// A slot for each key, so that filling one holds up no other.
+#[derive(Default)]
 pub struct Slots<K, V>(Mutex<HashMap<K, Arc<V>>>);
-
-impl<K, V> Default for Slots<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
 
 impl<K: Hash + Eq, V: Default> Slots<K, V> {
     /// Keys may come from policies, so a flood of them must not fill the memory.

@@ -27,7 +27,7 @@ pub type ChangeId = usize;
 pub const WHOLE_PLAN: &str = "(plan)";
 
 /// What holds for every change of a plan.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct PlanMetadata {
     pub engine: String,
     /// The workspace or the stack, where it is known.
@@ -179,15 +179,18 @@ impl Plan {
         self[id].view.get_or_init(|| Arc::new(View::as_planned(&self[id], &self.metadata)))
     }
 
+    fn evaluated(&self, id: ChangeId) -> Option<Value> {
+        self.evaluated.as_ref()?(&self[id])
+    }
+
     pub fn configured(&self, id: ChangeId, path: &Path) -> Answer {
-        let evaluated = || self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id]));
         // A plan leaves `dynamic` blocks out of its configuration, and only the user's code gives a provider an unknown.
         let gives_an_unknown = |configuration: Value| {
             configuration.holds_unknown() && crate::path::lookup(&configuration, path).is_some_and(Value::holds_unknown)
         };
         match self.origin_of(id).map_or(Answer::No, |origin| origin.configured(self, id, path)) {
-            Answer::CannotTell => evaluated().map_or(Answer::CannotTell, |given| origin::given_in(&given, path)),
-            Answer::No if evaluated().is_some_and(gives_an_unknown) => Answer::Yes,
+            Answer::CannotTell => self.evaluated(id).map_or(Answer::CannotTell, |given| origin::given_in(&given, path)),
+            Answer::No if self.evaluated(id).is_some_and(gives_an_unknown) => Answer::Yes,
             answer => answer,
         }
     }
@@ -199,7 +202,7 @@ impl Plan {
         matches!(path.0.last(), Some(Step::Key(name)) if name.ends_with("_wo"))
             && matches!(self[id].action, Action::Create | Action::Update | Action::Replace)
             && self.configured(id, path) == Answer::Yes
-            && self.evaluated.as_ref().and_then(|evaluated| evaluated(&self[id])).is_none_or(is_given)
+            && self.evaluated(id).is_none_or(is_given)
     }
 
     pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {

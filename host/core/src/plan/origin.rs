@@ -68,14 +68,32 @@ impl Sources {
     }
 }
 
+/// The defaults are the answers of a plan that has no configuration and no edges.
 pub trait Origin: std::any::Any + Send + Sync {
     /// Whether the user's code gives a value to a located path.
-    fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer;
-    fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources;
-    fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<Group>;
-    fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
-    fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId>;
-    fn last_applied(&self, plan: &Plan, id: ChangeId) -> Option<Value>;
+    fn configured(&self, _: &Plan, _: ChangeId, _: &Path) -> Answer {
+        Answer::CannotTell
+    }
+
+    fn sources(&self, _: &Plan, _: ChangeId, _: &Path) -> Sources {
+        Sources::default()
+    }
+
+    fn dependencies(&self, _: &Plan, _: ChangeId) -> Vec<Group> {
+        Vec::new()
+    }
+
+    fn parent(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {
+        None
+    }
+
+    fn provider(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {
+        None
+    }
+
+    fn last_applied(&self, _: &Plan, _: ChangeId) -> Option<Value> {
+        None
+    }
 }
 
 /// Whether an evaluated configuration gives a value to a path that was located in the plan.

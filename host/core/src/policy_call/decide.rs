@@ -1,7 +1,7 @@
 //! Takes a policy's decisions: checks the grant, and pins each pattern to the places that it matches.
 
 use super::read::differs;
-use super::{PolicyCall, Result, parse};
+use super::{PolicyCall, Result};
 use crate::decision::{Decision, Kind};
 use crate::grant::Permission;
 use crate::path::{JsonText, Locator, Naming, Path, Site};
@@ -26,9 +26,8 @@ impl PolicyCall {
         if self.call_result.decisions.iter().filter(|decision| !decision.kind.edits()).count() == MOST_REMARKS {
             return Err(format!("it made more than {MOST_REMARKS} decisions on one change"));
         }
-        let path = path.map(|path| parse(&self.scrubber.scrub(path))).transpose()?;
-        let located =
-            path.map(|path| self.view.locator().find(&path).into_iter().next().map_or(path, |site| site.path));
+        let path = path.map(|path| self.scrubber.scrub(path).parse::<Path>()).transpose()?;
+        let located = path.map(|path| self.view.locator().first(&path).map_or(path, |site| site.path));
         if applies { self.record(kind, located, None, reason) } else { Ok(()) }
     }
 
@@ -41,7 +40,7 @@ impl PolicyCall {
         if !view.action.has_both_sides() && !deleting {
             return Ok(());
         }
-        let pattern = parse(pattern)?;
+        let pattern = pattern.parse()?;
         let (mut sites, in_json) = self.sites(view.locator(), &pattern);
         if sites.is_empty() {
             sites = view.opaque_sites(&pattern);
@@ -69,7 +68,7 @@ impl PolicyCall {
         if value.holds_unknown() {
             return Err(format!("it set {pattern} to an unknown value"));
         }
-        let path = parse(pattern)?;
+        let path = pattern.parse()?;
         let (sites, mut in_json) = self.sites(view.locator().creating(self.plan.metadata.naming), &path);
         if self.veto_if_hidden(Kind::Set, &path, sites.clone(), reason)? {
             return Ok(());
@@ -127,7 +126,7 @@ impl PolicyCall {
         let locator = if std::sync::Arc::ptr_eq(&self.view, planned) { locator } else { locator.by_old_position() };
         let (sites, mut in_json) = locator.find_with_json(pattern);
         in_json.retain_mut(|text| {
-            let site = planned.locator().find(&text.path).into_iter().next().filter(|site| !site.one_sided);
+            let site = planned.locator().first(&text.path).filter(|site| !site.one_sided);
             site.map(|site| text.path = site.path).is_some()
         });
         self.work += locator.visited();
@@ -151,6 +150,5 @@ impl PolicyCall {
 
 /// The same place in the change as planned, to which all decisions are applied.
 fn original<'a>(planned: &'a View, site: &Site<'a>) -> Site<'a> {
-    let locator = planned.locator().creating(Naming::AsWritten);
-    locator.find(&site.path).into_iter().next().unwrap_or_else(|| site.clone())
+    planned.locator().creating(Naming::AsWritten).first(&site.path).unwrap_or_else(|| site.clone())
 }

@@ -85,7 +85,7 @@ pub struct PolicyCall {
     lacked_a_fact: bool,
     work: u64,
     /// The types and paths that it has looked up by.
-    used_indexes: foldhash::HashSet<(String, crate::path::Path)>,
+    used_indexes: foldhash::HashSet<(String, Path)>,
     scrubber: scrub::Scrubber,
 }
 
@@ -165,8 +165,7 @@ impl PolicyCall {
     }
 
     pub fn setting(&self, path: &str) -> Result<Option<Value>> {
-        let (path, settings) = (parse(path)?, &self.config.settings);
-        Ok(lookup(settings, &path).cloned())
+        Ok(lookup(&self.config.settings, &path.parse()?).cloned())
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
@@ -231,8 +230,4 @@ pub fn shortened(mut text: String) -> String {
         text.push('…');
     }
     text
-}
-
-fn parse(path: &str) -> Result<Path> {
-    path.parse().map_err(|error: crate::path::PathError| error.to_string())
 }

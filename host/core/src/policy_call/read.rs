@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{PolicyCall, Result, parse};
+use super::{PolicyCall, Result};
 use crate::diff::{Delta, DeltaKind};
 use crate::grant::Permission;
 use crate::path::{JsonText, Path, Site, Step, lookup};
@@ -63,15 +63,11 @@ impl PolicyCall {
     }
 
     pub fn property(&mut self, id: ChangeId, name: &str) -> Option<Value> {
-        if name == "retained" {
-            return Some(self.steered(id).map_or(self.plan[id].metadata.retained, |view| view.retained).into());
-        }
-        if name == "causes" {
-            return Some(self.causes(id));
-        }
         let metadata = &self.plan[id].metadata;
         let text = |text: Option<&str>| text.map_or(Value::Null, Value::from);
         Some(match name {
+            "retained" => self.steered(id).map_or(self.plan[id].metadata.retained, |view| view.retained).into(),
+            "causes" => self.causes(id),
             "engine" => self.plan.metadata.engine.as_str().into(),
             "workspace" => text(self.plan.metadata.workspace.as_deref()),
             "revealable" => self.require(&Permission::Secrets, id).is_ok().into(),
@@ -118,7 +114,7 @@ impl PolicyCall {
 
     /// The value at a path. Secrets are still inside it, for the caller to hold back.
     pub fn value(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
-        let path = parse(path)?;
+        let path: Path = path.parse()?;
         if path.0.iter().any(|step| matches!(step, Step::Any | Step::Deep)) {
             return Err(format!(
                 "`{path}` has a wildcard, so it names no single value; read the paths that `find` returns"
@@ -152,11 +148,8 @@ impl PolicyCall {
         let object = if side == Side::Before { &view.before } else { &view.after };
         self.scrubber.learn(object);
         let revealed = object.revealed();
-        revealed.any(&mut |_| {
-            self.work += 1;
-            false
-        });
-        match lookup(&revealed, &parse(path)?) {
+        revealed.visit(|_| self.work += 1);
+        match lookup(&revealed, &path.parse()?) {
             Some(Value::Null) if side != Side::Before => {
                 Ok(self.value(id, side, path)?.filter(Value::holds_secret).or(Some(Value::Null)))
             }
@@ -166,7 +159,7 @@ impl PolicyCall {
 
     pub fn find(&mut self, id: ChangeId, pattern: &str) -> Result<Vec<String>> {
         let view = self.view_of(id);
-        let (sites, in_json) = self.locate(&view, &parse(pattern)?);
+        let (sites, in_json) = self.locate(&view, &pattern.parse()?);
         let sites = sites.into_iter().chain(in_json.iter().flat_map(JsonText::sites));
         Ok(sites.filter(|site| !site.concealed).map(|site| site.path.to_string()).collect())
     }
@@ -182,7 +175,7 @@ impl PolicyCall {
             self.work += view.deltas().len() as u64;
             return Ok(view.deltas().iter().map(difference).collect());
         }
-        let (sites, in_json) = self.locate(&view, &parse(pattern)?);
+        let (sites, in_json) = self.locate(&view, &pattern.parse()?);
         let texts = in_json.iter().filter(|text| text.differs()).map(|text| &text.path);
         let differing = sites.iter().filter(|site| differs(&view, site)).map(|site| &site.path).chain(texts);
         let differing: Vec<&[Step]> = differing.map(|path| path.0.as_slice()).collect();
@@ -201,7 +194,7 @@ impl PolicyCall {
 
     pub fn changed(&mut self, id: ChangeId, pattern: &str) -> Result<bool> {
         let view = self.view_of(id);
-        let pattern = parse(pattern)?;
+        let pattern = pattern.parse()?;
         let (sites, in_json) = self.locate(&view, &pattern);
         let is_seen = sites.iter().any(|site| differs(&view, site)) || in_json.iter().any(JsonText::differs);
         Ok(is_seen || !self.hidden_changes(id, &view, &pattern).is_empty())
@@ -229,13 +222,12 @@ impl PolicyCall {
 
     /// The place that a path names, also one that the object lacks.
     fn located(&self, id: ChangeId, path: &str) -> Result<Option<Site<'_>>> {
-        let sites = self.plan.view(id).locator().creating(self.plan.metadata.naming).find(&parse(path)?);
-        Ok(sites.into_iter().next())
+        Ok(self.plan.view(id).locator().creating(self.plan.metadata.naming).first(&path.parse()?))
     }
 
     pub fn configured(&self, id: ChangeId, path: &str) -> Result<Answer> {
         let Some(site) = self.located(id, path)? else { return Ok(Answer::CannotTell) };
-        let is_inside_hidden = site.concealed && matches!(site.new, Some(Value::Unknown | Value::Secret(_)));
+        let is_inside_hidden = site.concealed && site.new.is_some_and(Value::is_hidden);
         Ok(match self.plan.configured(id, &site.path) {
             // The code gives what lies around the place, which may or may not have it.
             Answer::Yes if is_inside_hidden => Answer::CannotTell,
@@ -250,11 +242,11 @@ impl PolicyCall {
 
     /// With the empty path, `equals` is a map from paths to their values. A list of one unknown finds the hidden values.
     pub fn lookup(&mut self, type_pattern: &str, path: &str, equals: &Value) -> Result<Vec<ChangeId>> {
-        let conditions = match equals {
+        let conditions: Vec<(Path, &Value)> = match equals {
             Value::Map(all) if path.is_empty() => {
-                all.iter().map(|(path, value)| Ok((parse(path)?, value))).collect::<Result<_>>()?
+                all.iter().map(|(path, value)| Ok((path.parse()?, value))).collect::<Result<_>>()?
             }
-            _ => vec![(parse(path)?, equals)],
+            _ => vec![(path.parse()?, equals)],
         };
         // Whoever comes first builds an index, so each call pays for all that it uses, and every run alike.
         for (path, _) in &conditions {

@@ -24,11 +24,10 @@ pub struct Scrubber {
 impl Scrubber {
     /// Notes every scalar inside the secrets of a value.
     pub fn learn(&mut self, value: &Value) {
-        value.any(&mut |part| {
+        value.visit(|part| {
             if let Value::Secret(Secret::Known(inner)) = part {
                 each_part(inner, false, &mut |text| forms(text).into_iter().for_each(|form| self.add(form)));
             }
-            false
         });
     }
 
@@ -92,7 +91,7 @@ pub fn without(text: &str, mut places: Vec<Range<usize>>) -> String {
 
 /// The texts, numbers and keys in a secret. Policies often unpack JSON in a text, so its values count too.
 pub fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&str)) {
-    secret.any(&mut |part| {
+    secret.visit(|part| {
         match part {
             Value::Number(number) => visit(number.as_str()),
             Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
@@ -107,7 +106,6 @@ pub fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&
             }
             _ => {}
         }
-        false
     });
 }
 

@@ -2,7 +2,7 @@
 
 use super::decide::MOST_DECISIONS;
 use super::{PolicyCall, Result};
-use crate::decision::{Decision, Kind};
+use crate::decision::Kind;
 use crate::grant::Permission;
 use crate::plan::ChangeId;
 use crate::value::Value;
@@ -50,8 +50,8 @@ impl PolicyCall {
             return Err(format!("it made more than {MOST_DECISIONS} decisions on one plan"));
         }
         self.work += reason.len() as u64 / 8;
-        let decision = Decision::new(self.config.name.clone(), kind, None, self.printable(reason));
-        self.call_result.on_entries.push((id, Decision { mandatory: self.config.mandatory, ..decision }));
+        let decision = self.config.decision(kind, None, self.printable(reason));
+        self.call_result.on_entries.push((id, decision));
         Ok(())
     }
 }

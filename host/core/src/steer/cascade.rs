@@ -51,34 +51,34 @@ pub struct SparedUnknowns {
 }
 
 pub fn spared_unknowns(plan: &Plan, id: ChangeId, steered: &Steered) -> SparedUnknowns {
-    let mut spared_unknowns = SparedUnknowns::default();
+    let mut spared = SparedUnknowns::default();
     if let Some(resource) = plan.triggering(id) {
         // An action is not invoked if steering takes away the create or the update that triggers it.
-        spared_unknowns.watched.push(Group::One(resource));
+        spared.watched.push(Group::One(resource));
         if steered.get(resource).is_some_and(|view| is_spared(plan[resource].action, view.action)) {
-            (spared_unknowns.settled, spared_unknowns.causes) = (vec![Path::default()], vec![resource]);
+            (spared.settled, spared.causes) = (vec![Path::default()], vec![resource]);
         }
-        return spared_unknowns;
+        return spared;
     }
     if !matches!(plan[id].action, Action::Update | Action::Replace) {
-        return spared_unknowns;
+        return spared;
     }
     for delta in plan.view(id).deltas() {
         let (Some(old), Some(Value::Unknown)) = (&delta.old, &delta.new) else { continue };
         let sources = Some(plan.feeds(id, &delta.path)).filter(|sources| sources.complete).unwrap_or_default();
         match causes(plan, &sources, old, steered) {
             // Nothing can change the answer until this one source is steered.
-            Err(unspared) => spared_unknowns.watched.push(Group::One(unspared)),
+            Err(unspared) => spared.watched.push(Group::One(unspared)),
             Ok(causes) => {
-                spared_unknowns.watched.extend(sources.feeds.into_iter().map(|(group, _)| group));
-                spared_unknowns.settled.extend((!causes.is_empty()).then(|| delta.path.clone()));
-                spared_unknowns.causes.extend(causes);
+                spared.watched.extend(sources.feeds.into_iter().map(|(group, _)| group));
+                spared.settled.extend((!causes.is_empty()).then(|| delta.path.clone()));
+                spared.causes.extend(causes);
             }
         }
     }
-    spared_unknowns.causes.sort_unstable();
-    spared_unknowns.causes.dedup();
-    spared_unknowns
+    spared.causes.sort_unstable();
+    spared.causes.dedup();
+    spared
 }
 
 /// The user may have edited the expression too, so the old value must show which sources it came from.
@@ -133,8 +133,5 @@ fn add_origins(value: &Value, texts: &Texts, origins: &mut Vec<ChangeId>) {
 }
 
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
-    value.any(&mut |part| {
-        part.as_str().into_iter().filter(|text| !text.is_empty()).for_each(&mut *visit);
-        false
-    });
+    value.visit(|part| part.as_str().into_iter().filter(|text| !text.is_empty()).for_each(&mut *visit));
 }

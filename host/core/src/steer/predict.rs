@@ -27,11 +27,8 @@ impl Subject<'_> {
             return planned.clone();
         }
         if self.plan[self.id].metadata.role == Role::Action {
-            return if self.settled.is_empty() {
-                planned.clone()
-            } else {
-                Arc::new(planned.ending_as(Action::NoOp, false))
-            };
+            let is_invoked = self.settled.is_empty();
+            return if is_invoked { planned.clone() } else { Arc::new(planned.ending_as(Action::NoOp, false)) };
         }
         let decided = |kind| decisions.iter().any(|decision| decision.kind == kind);
         let mut view = match planned.action {

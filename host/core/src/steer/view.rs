@@ -70,7 +70,7 @@ impl View {
     fn canonical(&self, path: &Path) -> Path {
         let mut shortened = path.clone();
         loop {
-            match self.locator().find(&shortened).into_iter().next() {
+            match self.locator().first(&shortened) {
                 Some(site) if site.concealed => drop(shortened.0.pop()),
                 Some(site) => return site.path,
                 None => return path.clone(),
@@ -83,7 +83,7 @@ impl View {
             let mut deltas = diff(&self.before, &self.after, &self.alignments);
             deltas.retain(|delta| !self.is_resorted_set(delta));
             deltas.extend(self.opaque.paths().iter().map(|path| {
-                let site = self.locator().find(path).into_iter().next();
+                let site = self.locator().first(path);
                 let (old, new) = site.map_or((None, None), |site| (site.old.cloned(), site.new.cloned()));
                 Delta { path: path.clone(), kind: DeltaKind::Opaque, old, new }
             }));

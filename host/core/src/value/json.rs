@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde::ser::{Error as _, SerializeMap};
+use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Map, Number, Secret, Text, Value};
@@ -142,16 +142,10 @@ impl Serialize for Value {
             Self::Text(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items.iter()),
             Self::Map(map) => serializer.collect_map(map.iter()),
-            Self::Unknown => marker(serializer, UNKNOWN_KEY, &Self::Bool(true)),
-            Self::Secret(_) => marker(serializer, SECRET_KEY, &Self::Null),
+            Self::Unknown => serializer.collect_map([(UNKNOWN_KEY, true)]),
+            Self::Secret(_) => serializer.collect_map([(SECRET_KEY, Self::Null)]),
         }
     }
-}
-
-fn marker<S: Serializer>(serializer: S, key: &str, value: &Value) -> Result<S::Ok, S::Error> {
-    let mut map = serializer.serialize_map(Some(1))?;
-    map.serialize_entry(key, value)?;
-    map.end()
 }
 
 /// Compact JSON.

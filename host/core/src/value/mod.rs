@@ -91,6 +91,14 @@ impl Value {
             }
     }
 
+    /// Calls `visit` with this value and each one inside it, secrets' contents included.
+    pub fn visit(&self, mut visit: impl FnMut(&Self)) {
+        self.any(&mut |part| {
+            visit(part);
+            false
+        });
+    }
+
     /// A copy with each direct child of a list or map replaced.
     pub fn map_children(&self, convert: impl FnMut(&Self) -> Self) -> Self {
         match self {
@@ -118,6 +126,11 @@ impl Value {
             Self::Map(map) => map.is_empty(),
             _ => false,
         }
+    }
+
+    /// An unknown or a secret.
+    pub fn is_hidden(&self) -> bool {
+        matches!(self, Self::Unknown | Self::Secret(_))
     }
 
     pub fn is_scalar(&self) -> bool {

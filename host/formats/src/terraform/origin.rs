@@ -139,10 +139,6 @@ impl Origin for TerraformOrigin {
         needs
     }
 
-    fn parent(&self, _: &Plan, _: ChangeId) -> Option<ChangeId> {
-        None
-    }
-
     fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
         let entries = self.providers.entries.get(self.block(plan, id)?.get("provider_config_key")?.as_str()?)?;
         scopes(&plan[id].address).find_map(|scope| entries.get(scope)).copied()
