@@ -73,7 +73,7 @@ pub struct GlobalOptions {
     offline: Option<bool>,
 }
 
-fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }

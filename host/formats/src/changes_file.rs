@@ -6,19 +6,11 @@ use diffwarden_support::failure::{Failure, Result};
 
 use crate::{Document, Reader};
 
-pub(crate) struct Changes;
+pub(crate) const READER: Reader = Reader { length: |documents| documents[0].has_any(&[VERSION_KEY]).into(), read };
 
-impl Reader for Changes {
-    fn length(&self, documents: &[Document]) -> usize {
-        documents[0].has_any(&[VERSION_KEY]).into()
-    }
-
-    fn read(&self, documents: &[Document]) -> Result<Plan> {
-        let document = &documents[0];
-        let plan = document
-            .list("changes", |_| Ok(()))
-            .and_then(|_| document.whole().parse())
-            .and_then(ChangesFile::into_plan);
-        plan.map_err(|cause| Failure::new(cause, "docs/inputs.md describes the changes format."))
-    }
+fn read(documents: &[Document]) -> Result<Plan> {
+    let document = &documents[0];
+    let file = document.list("changes", |_| Ok(())).and_then(|_| document.whole().parse());
+    let plan = file.and_then(ChangesFile::into_plan);
+    plan.map_err(|cause| Failure::new(cause, "docs/inputs.md describes the changes format."))
 }

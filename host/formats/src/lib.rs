@@ -22,17 +22,16 @@ pub use document::{Document, Slice, of_sane_size, read_each};
 pub use steered_json::SteeredJson;
 
 /// One input format.
-trait Reader: Sync {
+struct Reader {
     /// How many of the leading documents make up one plan of this format. Zero if they are of another.
-    fn length(&self, documents: &[Document]) -> usize;
-
+    length: fn(&[Document]) -> usize,
     /// Reads just those documents.
-    fn read(&self, documents: &[Document]) -> Result<Plan>;
+    read: fn(&[Document]) -> Result<Plan>,
 }
 
 /// The first that claims a document reads it.
-const READERS: [&dyn Reader; 5] =
-    [&pulumi::EventLog, &terraform::JsonPlan, &pulumi::Preview, &changes_file::Changes, &saved_plan::AsWritten];
+const READERS: [Reader; 5] =
+    [pulumi::EVENT_LOG, terraform::READER, pulumi::PREVIEW, changes_file::READER, saved_plan::READER];
 
 /// Two and a half times a plan of 100,000 resources. As UTF-8 made from UTF-16, it still fits 32-bit offsets.
 pub const LARGEST_INPUT: u64 = 2048 * files::MIB;
@@ -104,9 +103,9 @@ fn plans(bytes: Vec<u8>, name: &str) -> Result<Vec<(Slice, Result<Plan>)>> {
     let mut plans = Vec::new();
     let mut rest = documents.as_slice();
     while let [document, ..] = rest {
-        let claimed = READERS.iter().map(|reader| (reader, reader.length(rest))).find(|(_, length)| *length > 0);
+        let claimed = READERS.iter().map(|reader| (reader, (reader.length)(rest))).find(|(_, length)| *length > 0);
         let (reader, length) = claimed.ok_or_else(|| refusal::not_a_plan(document))?;
-        plans.push((Slice::spanning(&text, document, &rest[length - 1]), reader.read(&rest[..length])));
+        plans.push((Slice::spanning(&text, document, &rest[length - 1]), (reader.read)(&rest[..length])));
         rest = &rest[length..];
     }
     if plans.is_empty() { Err(refusal::no_json(&text)) } else { Ok(plans) }

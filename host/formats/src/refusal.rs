@@ -29,10 +29,7 @@ pub fn binary(bytes: &[u8], name: &str) -> Option<Failure> {
 }
 
 pub fn no_json(text: &str) -> Failure {
-    match text.trim_start().chars().next() {
-        None => Failure::new("it is empty", HOW_TO_MAKE),
-        _ => Failure::new("it holds no JSON plan", HOW_TO_MAKE),
-    }
+    Failure::new(if text.trim().is_empty() { "it is empty" } else { "it holds no JSON plan" }, HOW_TO_MAKE)
 }
 
 pub fn not_a_plan(document: &Document) -> Failure {

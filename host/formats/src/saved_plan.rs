@@ -241,18 +241,12 @@ pub fn plan_as_written(json: &str, notes: &[Note]) -> Result<Plan> {
     add_notes(&mut plan, notes).map(|()| plan)
 }
 
-/// What `check` judges of a saved plan.
-pub(crate) struct AsWritten;
+pub(crate) const READER: Reader = Reader { length: |documents| documents[0].has_any(&[VERSION_KEY]).into(), read };
 
-impl Reader for AsWritten {
-    fn length(&self, documents: &[Document]) -> usize {
-        documents[0].has_any(&[VERSION_KEY]).into()
-    }
-
-    fn read(&self, documents: &[Document]) -> Result<Plan> {
-        let contents = Contents::parse(documents[0].whole().as_str().as_bytes())?;
-        let mut plan = plan_as_written(contents.as_written.get(), &contents.notes)?;
-        add_facts(&mut plan, &contents.facts);
-        Ok(plan)
-    }
+/// `check` judges a saved plan as it was before any steering.
+fn read(documents: &[Document]) -> Result<Plan> {
+    let contents = Contents::parse(documents[0].whole().as_str().as_bytes())?;
+    let mut plan = plan_as_written(contents.as_written.get(), &contents.notes)?;
+    add_facts(&mut plan, &contents.facts);
+    Ok(plan)
 }

@@ -29,10 +29,9 @@ impl<'a> SteeredJson<'a> {
             }
         };
         let mut secrets = Vec::new();
-        document.any(&mut |part| {
-            secrets.extend((self.reveals && matches!(part, Value::Secret(_))).then(|| part.clone()));
-            false
-        });
+        if self.reveals {
+            document.visit(|part| secrets.extend(matches!(part, Value::Secret(_)).then(|| part.clone())));
+        }
         Ok((self.shown(&document).to_string(), secrets.into_iter().collect()))
     }
 

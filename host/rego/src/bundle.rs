@@ -109,7 +109,7 @@ impl Bundle {
         Ok(errors.filter(|(file, _)| *file < self.modules.len()).collect())
     }
 
-    fn compile(&self) -> Result<std::result::Result<Outline, Vec<Diagnostic>>> {
+    fn compile(&self) -> Result<Result<Outline, Vec<Diagnostic>>> {
         let folder = self.lay_out()?;
         let errors = |output: &Output| {
             let mut errors = Diagnostic::all(output);

@@ -37,7 +37,7 @@ pub fn expand(arguments: &[PathBuf]) -> Vec<Result<PathBuf>> {
 fn plans_of(argument: &Path) -> Result<Vec<PathBuf>> {
     let pattern = argument.to_str().filter(|text| text.contains(['*', '?', '[']) && !argument.exists());
     let matches: Vec<PathBuf> = match pattern.map(glob::glob) {
-        Some(Ok(paths)) => paths.collect::<std::result::Result<_, _>>().map_err(files::unreadable)?,
+        Some(Ok(paths)) => paths.collect::<Result<_, _>>().map_err(files::unreadable)?,
         Some(Err(error)) => {
             return Err(Failure::new(format!("it is no file, and no glob: {}", error.msg), "Correct it."));
         }

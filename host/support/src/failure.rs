@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Failure {

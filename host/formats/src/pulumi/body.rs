@@ -91,7 +91,7 @@ impl<'a> Comparison<'a> {
             (Some(old), Some(new)) => Some(self.completed(old, input, new, &mut vec![PathStep::Key(key.into())])),
             (Some(old), None) if !differs => Some(self.left_to_provider(old)),
             // An output such as `version` that the provider will work out anew.
-            (Some(old), None) if input.is_none() && !is_data_map(old) && !self.is_deleted(&Path::key(key).0) => {
+            (Some(old), None) if input.is_none() && !is_data_map(old) && !self.deleted.contains(&Path::key(key).0) => {
                 Some(Value::Unknown)
             }
             _ => new.cloned(),
@@ -110,7 +110,7 @@ impl<'a> Comparison<'a> {
                     trail.push(PathStep::Key(key.clone()));
                     let value = match (old, new) {
                         (Some(old), Some(new)) => Some(self.completed(old, old_input.get(key), new, trail)),
-                        (Some(old), None) if old_input.get(key).is_none() && !self.is_deleted(trail) => {
+                        (Some(old), None) if old_input.get(key).is_none() && !self.deleted.contains(trail) => {
                             Some(self.left_to_provider(old))
                         }
                         _ => new.cloned(),
@@ -126,12 +126,8 @@ impl<'a> Comparison<'a> {
                 let element = |(at, new): (usize, &Value)| {
                     let Some(old) = to_outputs.new_to_old()[at] else { return new.clone() };
                     trail.push(PathStep::Index(old));
-                    let value = self.completed(
-                        &outputs[old],
-                        to_old_inputs.new_to_old()[at].map(|at| &old_input.items()[at]),
-                        new,
-                        trail,
-                    );
+                    let old_input = to_old_inputs.new_to_old()[at].map(|at| &old_input.items()[at]);
+                    let value = self.completed(&outputs[old], old_input, new, trail);
                     trail.pop();
                     value
                 };
@@ -139,10 +135,6 @@ impl<'a> Comparison<'a> {
             }
             _ => new.clone(),
         }
-    }
-
-    fn is_deleted(&self, trail: &[PathStep]) -> bool {
-        self.deleted.contains(trail)
     }
 
     /// Only the reasons say that a withheld secret changed, or that something differs in the provider's eyes alone.

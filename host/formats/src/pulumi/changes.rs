@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Action, Change, ChangeMetadata, Plan, PlanMetadata, PlanProblem, ReplaceOrder, Role};
+use diffwarden_support::failure::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::body::body;
+use super::malformed;
 use super::origin::PulumiOrigin;
 use super::properties::object;
 use super::step::{State, Step, mark_refreshes, stack, type_and_name};
@@ -21,8 +23,8 @@ struct Folded {
     metadata: ChangeMetadata,
 }
 
-/// `custom_by_default` says what a state without the `custom` flag is.
-pub fn plan(mut steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, String> {
+/// `custom_by_default` says what a state without the `custom` flag is. `failed` says that the engine reported an error.
+pub fn plan(mut steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Result<Plan> {
     mark_refreshes(&mut steps);
     let refreshed: HashSet<String> =
         steps.iter().filter(|step| step.op == "refresh").map(|step| step.urn.clone()).collect();
@@ -48,14 +50,19 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool) -> Result<Plan, Strin
     let (changes, steps) = changes(folded);
     let mut plan = Plan::new(metadata, changes, PulumiOrigin::new(0, steps));
     plan.problems = problems;
+    if failed {
+        let cause = "the engine reported an error in this run, so changes may be missing";
+        plan.problems.push(PlanProblem::Errored(cause.to_owned()));
+    }
     Ok(plan)
 }
 
-pub fn with_step(preview: &Arc<Plan>, step: Step) -> Result<Plan, String> {
+/// A preview with this step in the place of those of its resource.
+pub fn with_step(preview: &Arc<Plan>, step: Step) -> Result<Plan> {
     let mut folded = fold(vec![step])?;
     folded.iter_mut().try_for_each(|change| describe(change, true))?;
     let (mut changes, steps) = changes(folded);
-    let mut change = changes.pop().ok_or("the step changes nothing")?;
+    let mut change = changes.pop().ok_or_else(|| malformed("the step changes nothing"))?;
     let previewed = preview.at(&change.address).map(|id| &preview[id].metadata);
     change.metadata.former_ancestors = previewed.and_then(|previewed| previewed.former_ancestors.clone());
     Ok(preview.with_change(change, |id| PulumiOrigin::new(id, steps)))
@@ -73,7 +80,7 @@ fn changes(folded: Vec<Folded>) -> (Vec<Change>, Vec<Arc<Step>>) {
     folded.into_iter().map(change).unzip()
 }
 
-fn fold(steps: Vec<Step>) -> Result<Vec<Folded>, String> {
+fn fold(steps: Vec<Step>) -> Result<Vec<Folded>> {
     let old_object = |step: &Step| (step.old_urn().to_owned(), step.old_id().map(str::to_owned));
     let is_new_half = |op: &str| op == "replace" || op.ends_with("-replacement");
     let successors: HashMap<_, _> =
@@ -115,7 +122,7 @@ fn fold(steps: Vec<Step>) -> Result<Vec<Folded>, String> {
                 Action::Forget
             }
             "delete" | "delete-replaced" => Action::Delete,
-            unknown => return Err(format!("{} has the unknown action {unknown:?}", step.urn)),
+            unknown => return Err(malformed(format!("{} has the unknown action {unknown:?}", step.urn))),
         };
         if is_old_half || step.old_state.as_ref().is_some_and(|old| old.delete) {
             metadata.deposed = Some(step.old_id().unwrap_or_default().to_owned());
@@ -148,8 +155,9 @@ fn join_replacement(replacement: &mut Folded, step: Step, is_old_half: bool) {
     }
 }
 
-fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: bool) -> Result<(), String> {
-    let (type_name, name) = type_and_name(&step.urn).ok_or_else(|| format!("`{}` is not a URN", step.urn))?;
+fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: bool) -> Result<()> {
+    let (type_name, name) =
+        type_and_name(&step.urn).ok_or_else(|| malformed(format!("`{}` is not a URN", step.urn)))?;
     let is_custom = step.state().and_then(|state| state.custom).unwrap_or(custom_by_default);
     metadata.role = match *action {
         _ if type_name.starts_with("pulumi:providers:") => Role::Provider,

@@ -7,12 +7,13 @@ pub mod properties;
 pub(crate) mod steered;
 pub mod step;
 
-use diffwarden_core::plan::{Plan, PlanProblem};
+use diffwarden_core::plan::Plan;
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use self::changes::{plan, with_step};
 use self::step::Step;
 use crate::json::Json;
 use crate::refusal::PULUMI_RECIPE;
@@ -44,29 +45,12 @@ struct Summary {
     result: Option<String>,
 }
 
-pub(crate) struct Preview;
+pub(crate) const PREVIEW: Reader = Reader { length: preview_length, read: |documents| preview(&documents[0]) };
+pub(crate) const EVENT_LOG: Reader = Reader { length: event_log_length, read: event_log };
 
-impl Reader for Preview {
-    fn length(&self, documents: &[Document]) -> usize {
-        let has = |keys| documents[0].has_any(keys);
-        (has(&["steps", "changeSummary", "diagnostics"]) && !has(&["format_version"])).into()
-    }
-
-    fn read(&self, documents: &[Document]) -> Result<Plan> {
-        preview(&documents[0])
-    }
-}
-
-pub(crate) struct EventLog;
-
-impl Reader for EventLog {
-    fn length(&self, documents: &[Document]) -> usize {
-        event_log_length(documents)
-    }
-
-    fn read(&self, documents: &[Document]) -> Result<Plan> {
-        event_log(documents)
-    }
+fn preview_length(documents: &[Document]) -> usize {
+    let has = |keys| documents[0].has_any(keys);
+    (has(&["steps", "changeSummary", "diagnostics"]) && !has(&["format_version"])).into()
 }
 
 fn preview(document: &Document) -> Result<Plan> {
@@ -88,7 +72,6 @@ fn by_package(config: &Value) -> Value {
     packages.into_iter().map(|(package, settings)| (package, Value::from_iter(settings).into_secret())).collect()
 }
 
-/// How many of the leading documents make up one event log.
 fn event_log_length(documents: &[Document]) -> usize {
     if documents.first().is_some_and(|first| first.has_any(&["events"])) {
         return 1;
@@ -116,7 +99,7 @@ fn event_log(documents: &[Document]) -> Result<Plan> {
     let failed = events.iter().any(is_error)
         || summary.and_then(|summary| summary.result.as_ref()).is_some_and(|result| result != "succeeded");
     if summary.is_none() && !failed {
-        return Err(malformed("the event log is cut off: it has no summary".to_owned()));
+        return Err(malformed("the event log is cut off: it has no summary"));
     }
     let settings = events.iter().find_map(|event| event.prelude_event.as_ref()?.get("config")).map(by_package);
     let mut plan =
@@ -125,21 +108,6 @@ fn event_log(documents: &[Document]) -> Result<Plan> {
     Ok(plan)
 }
 
-pub fn plan(steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Result<Plan> {
-    let mut plan = changes::plan(steps, custom_by_default).map_err(malformed)?;
-    if failed {
-        plan.problems.push(PlanProblem::Errored(
-            "the engine reported an error in this run, so changes may be missing".to_owned(),
-        ));
-    }
-    Ok(plan)
-}
-
-/// A preview with this step in the place of those of its resource.
-pub fn with_step(preview: &std::sync::Arc<Plan>, step: Step) -> Result<Plan> {
-    changes::with_step(preview, step).map_err(malformed)
-}
-
-fn malformed(cause: String) -> Failure {
+fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(cause, PULUMI_RECIPE)
 }

@@ -1,8 +1,10 @@
 //! A plan as steered, in the shape of `pulumi preview --json`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use diffwarden_core::plan::{Action, ChangeId};
+use diffwarden_core::steer::View;
 use diffwarden_core::value::{Secret, Text, Value, same, with_secrecy_of};
 
 use super::origin::PulumiOrigin;
@@ -38,25 +40,18 @@ fn is_listed(json: SteeredJson<'_>, id: ChangeId) -> bool {
         || step.is_some_and(|step| protects(&step.old_state) != protects(&step.new_state))
 }
 
+/// A test case has values, and no step.
+fn made_up(planned: &View) -> Step {
+    let state = |values: &Value| State { inputs: values.clone(), outputs: values.clone(), ..State::default() };
+    let [old_state, new_state] =
+        [&planned.before, &planned.after].map(|side| (*side != Value::Null).then(|| state(side)));
+    Step { old_state, new_state, ..Step::default() }
+}
+
 /// One step for each resource, although the engine can show up to three for a replacement.
 fn step(json: SteeredJson<'_>, id: ChangeId) -> Value {
     let (change, planned, view) = (&json.plan[id], json.plan.view(id), json.view(id));
-    let made_up;
-    let step = match as_read(json, id) {
-        Some(step) => step,
-        // A test case has values, and no step.
-        None => {
-            let state = |values: &Value| {
-                (*values != Value::Null).then(|| State {
-                    inputs: values.clone(),
-                    outputs: values.clone(),
-                    ..State::default()
-                })
-            };
-            made_up = Step { old_state: state(&planned.before), new_state: state(&planned.after), ..Step::default() };
-            &made_up
-        }
-    };
+    let step = as_read(json, id).map_or_else(|| Cow::Owned(made_up(planned)), Cow::Borrowed);
     let op = match view.action {
         action if action == change.action && action != Action::Replace && !step.op.is_empty() => &step.op,
         Action::NoOp => "same",
@@ -102,7 +97,7 @@ fn step(json: SteeredJson<'_>, id: ChangeId) -> Value {
         ("diffReasons", paths(&step.diff_reasons)),
         ("replaceReasons", if view.action == Action::Replace { paths(&step.replace_reasons) } else { Value::Null }),
     ];
-    let details: Value = details.collect::<BTreeMap<_, _>>().into_iter().collect();
+    let details: Value = details.collect();
     fields
         .into_iter()
         .filter(is_given)

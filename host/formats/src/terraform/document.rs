@@ -158,20 +158,10 @@ impl<'a> StateResource<'a> {
     }
 }
 
-#[derive(Default)]
-pub struct ConfigurationBlock {
-    pub providers: BTreeMap<String, ProviderBlock>,
-    pub root_module: Option<Span>,
-}
-
-impl ConfigurationBlock {
-    pub fn read(configuration: Json<'_>) -> Result<Self> {
-        let [providers, root_module] = configuration.fields(["provider_config", "root_module"])?;
-        Ok(Self {
-            providers: providers.map(Json::parse).transpose()?.unwrap_or_default(),
-            root_module: span(root_module),
-        })
-    }
+/// The provider blocks by their keys, and the root module.
+pub fn configuration(section: Json<'_>) -> Result<(BTreeMap<String, ProviderBlock>, Option<Span>)> {
+    let [providers, root_module] = section.fields(["provider_config", "root_module"])?;
+    Ok((providers.map(Json::parse).transpose()?.unwrap_or_default(), span(root_module)))
 }
 
 #[derive(Deserialize)]

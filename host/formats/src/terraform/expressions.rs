@@ -18,14 +18,7 @@ pub fn configured(block: &Value, steps: &[Step], planned: &Value, view: &View) -
     let planned = planned.get(key).unwrap_or(&Value::Null);
     match block.get(key) {
         // The plan leaves `dynamic` blocks out of the configuration.
-        None if planned
-            .items()
-            .iter()
-            .find(|item| item.is_scalar() || matches!(item, Value::Map(_)))
-            .is_some_and(|item| matches!(item, Value::Map(_))) =>
-        {
-            Answer::CannotTell
-        }
+        None if holds_blocks(planned) => Answer::CannotTell,
         None => Answer::No,
         Some(node) if is_expression(node) => match node.get("constant_value") {
             Some(constant)
@@ -41,6 +34,12 @@ pub fn configured(block: &Value, steps: &[Step], planned: &Value, view: &View) -
     }
 }
 
+/// Whether a list has an object before any scalar. An unknown or a null item could be either.
+fn holds_blocks(list: &Value) -> bool {
+    let is_block = |item: &Value| matches!(item, Value::Map(_));
+    list.items().iter().take_while(|item| !item.is_scalar()).any(is_block)
+}
+
 fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value, view: &View) -> Answer {
     let Some((element, rest)) = steps.split_first() else { return Answer::Yes };
     let Some(planned_element) = view.lookup_in(planned, &Path(vec![element.clone()])) else { return Answer::No };
@@ -49,10 +48,9 @@ fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value, view: &
     }
     // The plan sorts a set's blocks, so only their constants tell which is which.
     let could_be = |block: &&Value| {
-        let constants =
+        let mut constants =
             block.entries().iter().filter_map(|(key, node)| Some((key, node.get("constant_value")?.as_str()?)));
         constants
-            .into_iter()
             .all(|(key, text)| planned_element.get(key).and_then(Value::as_str).is_none_or(|planned| planned == text))
     };
     let answers = blocks.iter().filter(could_be).map(|block| configured(block, rest, planned_element, view));

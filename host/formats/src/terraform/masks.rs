@@ -19,10 +19,8 @@ impl MaskedObject {
 
     /// Lays the masks over the value, which is already parsed.
     pub fn masking(&self, value: Value, source: &Source) -> Result<Value, String> {
-        // Most masks mark nothing, and need no parsing.
-        let mask = |mask: Option<Span>| source.value(mask.filter(|&mask| source.at(mask).as_str().contains("true")));
-        let value = with_unknowns(value, &mask(self.unknown)?);
-        Ok(match mask(self.sensitive)? {
+        let value = with_unknowns(value, &read_mask(source, self.unknown)?);
+        Ok(match read_mask(source, self.sensitive)? {
             Value::Bool(true) => value.map_children(|attribute| attribute.clone().into_secret()),
             mask => with_secrets(value, &mask),
         })
@@ -33,7 +31,7 @@ impl MaskedObject {
         fn marked(mask: &Value) -> Value {
             if *mask == Value::Bool(true) { Value::Secret(Secret::Hidden) } else { mask.map_children(marked) }
         }
-        Ok(marked(&source.value(self.sensitive.filter(|&mask| source.at(mask).as_str().contains("true")))?))
+        Ok(marked(&read_mask(source, self.sensitive)?))
     }
 
     pub fn text<'a>(&self, source: &'a Source) -> Option<&'a str> {
@@ -41,7 +39,12 @@ impl MaskedObject {
     }
 }
 
-fn marks_any(mask: &Value) -> bool {
+/// Most masks mark nothing, and need no parsing.
+fn read_mask(source: &Source, mask: Option<Span>) -> Result<Value, String> {
+    source.value(mask.filter(|&mask| source.at(mask).as_str().contains("true")))
+}
+
+pub fn marks_any(mask: &Value) -> bool {
     mask.any(&mut |node| matches!(node, Value::Bool(true)))
 }
 

@@ -24,28 +24,21 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
-use self::document::{ActionInvocation, ConfigurationBlock, ResourceChange, StateResource};
+use self::document::{ActionInvocation, ResourceChange, StateResource};
 use self::masks::MaskedObject;
 pub use self::masks::with_secrets;
 use self::origin::{Known, TerraformOrigin};
-use crate::Document;
 use crate::json::{Source, Span};
 use crate::refusal::TERRAFORM_RECIPE;
 use crate::type_names::TypeNames;
+use crate::{Document, Reader};
 
-pub(crate) struct JsonPlan;
+pub(crate) const READER: Reader = Reader { length, read: |documents| plan(&documents[0]) };
 
-impl crate::Reader for JsonPlan {
-    fn length(&self, documents: &[Document]) -> usize {
-        let has = |keys| documents[0].has_any(keys);
-        (has(&["resource_changes", "planned_values", "action_invocations"])
-            || (has(&["format_version"]) && has(&["errored"])))
-        .into()
-    }
-
-    fn read(&self, documents: &[Document]) -> Result<Plan> {
-        plan(&documents[0])
-    }
+fn length(documents: &[Document]) -> usize {
+    let has = |keys| documents[0].has_any(keys);
+    let has_changes = has(&["resource_changes", "planned_values", "action_invocations"]);
+    (has_changes || (has(&["format_version"]) && has(&["errored"]))).into()
 }
 
 /// Terraform's own JSON has a null for each attribute that is not set.
@@ -64,7 +57,7 @@ fn plan(document: &Document) -> Result<Plan> {
     read(document).map_err(|cause| Failure::new(cause, TERRAFORM_RECIPE))
 }
 
-fn read(document: &Document) -> std::result::Result<Plan, String> {
+fn read(document: &Document) -> Result<Plan, String> {
     let reader = ChangeReader { source: &document.source, types: TypeNames::default() };
     let read_changes = || {
         let changes = document.list("resource_changes", |entry| reader.change(ResourceChange::read(entry)?));
@@ -74,7 +67,8 @@ fn read(document: &Document) -> std::result::Result<Plan, String> {
         || document.list("resource_drift", document::drift).map(|drift| drift.into_iter().flatten().collect());
     let read_state = || document.read("prior_state", StateResource::all);
     let (changes, (last_applied, state)) = rayon::join(read_changes, || rayon::join(read_drift, read_state));
-    let (mut changes, configuration) = (changes?, document.read("configuration", ConfigurationBlock::read)?);
+    let mut changes = changes?;
+    let (provider_blocks, root_module) = document.read("configuration", document::configuration)?;
 
     let state = state?;
     let unplanned = || {
@@ -89,8 +83,8 @@ fn read(document: &Document) -> std::result::Result<Plan, String> {
     changes.extend(invocations::entries(invoked, &document.source, &reader.types));
     let origin = TerraformOrigin {
         source: document.source.clone(),
-        root_module: configuration.root_module,
-        providers: providers::add(&mut changes, configuration.providers, &reader.types),
+        root_module,
+        providers: providers::add(&mut changes, provider_blocks, &reader.types),
         last_applied: last_applied?,
         recorded_needs,
         known: Known::default(),
@@ -112,7 +106,7 @@ pub fn metadata() -> PlanMetadata {
     }
 }
 
-fn problems(document: &Document) -> std::result::Result<Vec<PlanProblem>, String> {
+fn problems(document: &Document) -> Result<Vec<PlanProblem>, String> {
     Ok(if document.field("errored")? {
         vec![PlanProblem::Errored(
             "the engine reported an error while it made this plan, so changes may be missing".to_owned(),
@@ -132,7 +126,7 @@ struct ChangeReader<'a> {
 }
 
 impl ChangeReader<'_> {
-    fn change(&self, listed: ResourceChange<'_>) -> std::result::Result<Change, String> {
+    fn change(&self, listed: ResourceChange<'_>) -> Result<Change, String> {
         let (action, replace_order) = action(&listed, self.source)
             .ok_or_else(|| format!("{} has the unknown action {:?}", listed.address, listed.actions))?;
         let former_type = listed
@@ -170,7 +164,7 @@ impl ChangeReader<'_> {
     }
 }
 
-fn or_unreadable(body: std::result::Result<Body, String>) -> Body {
+fn or_unreadable(body: Result<Body, String>) -> Body {
     body.unwrap_or_else(|cause| Body { unreadable: Some(cause), ..Body::default() })
 }
 
@@ -210,7 +204,7 @@ fn body(
     action: Action,
     [before, after]: [MaskedObject; 2],
     replace_paths: Option<Span>,
-) -> std::result::Result<Body, String> {
+) -> Result<Body, String> {
     let old = source.value(before.value)?;
     let new = if before.text(source) == after.text(source) { old.clone() } else { source.value(after.value)? };
     let (old, new) = (before.masking(old, source)?, after.masking(new, source)?);

@@ -42,13 +42,8 @@ pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, t
             let (settings, metadata) =
                 (settings.clone(), ChangeMetadata { role: Role::Provider, ..ChangeMetadata::default() });
             let body = || Body { before: settings.clone(), after: settings, ..Body::default() };
-            entries.push(Change::new(
-                [scope, "provider.", name].concat(),
-                type_name.clone(),
-                Action::NoOp,
-                metadata,
-                body,
-            ));
+            let address = [scope, "provider.", name].concat();
+            entries.push(Change::new(address, type_name.clone(), Action::NoOp, metadata, body));
         }
         providers.entries.insert(key, by_scope);
     }
@@ -57,13 +52,12 @@ pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, t
 }
 
 fn settings(name: &str, node: &Value) -> Value {
+    let fields = |block: &Value| block.entries().iter().map(|(key, node)| (key.clone(), settings(key, node))).collect();
     match (node, node.get("constant_value")) {
         (_, Some(constant)) if PUBLIC_SETTINGS.contains(&name) => constant.clone(),
         (_, Some(constant)) => constant.clone().into_secret(),
         _ if !name.is_empty() && is_expression(node) => Value::Unknown,
-        (Value::Map(block), _) => block.iter().map(|(key, node)| (key.clone(), settings(key, node))).collect(),
-        _ => node.map_children(|block| {
-            block.entries().iter().map(|(key, node)| (key.clone(), settings(key, node))).collect()
-        }),
+        (Value::Map(_), _) => fields(node),
+        _ => node.map_children(fields),
     }
 }

@@ -1,10 +1,12 @@
 //! Terraform's JSON with the steering in it, and with each secret marked wherever the plan repeats it.
 
+use std::sync::OnceLock;
+
 use diffwarden_core::plan::{Action, ChangeId, Role};
-use diffwarden_core::value::{Secret, Text, Value, with_secrecy_of};
+use diffwarden_core::value::{Text, Value, with_secrecy_of};
 use foldhash::{HashMap, HashSet};
 
-use super::masks::with_secrets;
+use super::masks::{marks_any, with_secrets};
 use super::origin::TerraformOrigin;
 use super::providers::PUBLIC_SETTINGS;
 use crate::json::Json;
@@ -15,6 +17,8 @@ const PUBLIC_BLOCKS: [&str; 4] = ["allowed_account_ids", "default_tags", "forbid
 
 struct Writer<'a> {
     json: SteeredJson<'a>,
+    root: Json<'a>,
+    secret_texts: OnceLock<Result<HashSet<Text>, String>>,
     /// By address and deposed key.
     ids: HashMap<(&'a str, Option<&'a str>), ChangeId>,
 }
@@ -23,8 +27,9 @@ struct Writer<'a> {
 pub fn document(json: SteeredJson<'_>) -> Result<Option<Value>, String> {
     let Some(origin) = json.plan.origin::<TerraformOrigin>() else { return Ok(None) };
     let key = |id: ChangeId| ((json.plan[id].address.as_str(), json.plan[id].metadata.deposed.as_deref()), id);
-    let (writer, root) = (Writer { json, ids: json.plan.ids().map(key).collect() }, origin.source.root());
-    let (mut sections, mut secret_texts) = (Vec::new(), None);
+    let (ids, root) = (json.plan.ids().map(key).collect(), origin.source.root());
+    let writer = Writer { json, root, ids, secret_texts: OnceLock::new() };
+    let mut sections = Vec::new();
     for entry in root.entries()? {
         let (key, section) = entry?;
         if json.keys.is_empty() || json.keys.iter().any(|wanted| *wanted == key) {
@@ -34,13 +39,7 @@ pub fn document(json: SteeredJson<'_>) -> Result<Option<Value>, String> {
                     let listed = |entry: Json<'_>| Ok(writer.listed_change(&entry.value()?, key == "resource_changes"));
                     read_each(section.items()?.collect(), listed)?.into_iter().collect()
                 }
-                _ => {
-                    let texts = match &secret_texts {
-                        Some(texts) => texts,
-                        None => &*secret_texts.insert(writer.secret_texts(root)?),
-                    };
-                    writer.section(&key, &section.value()?, texts, root)?
-                }
+                _ => writer.section(&key, section)?,
             };
             sections.push((Text::from(key), value));
         }
@@ -80,7 +79,7 @@ fn up_to_a_secret(path: &Value, mut objects: [&Value; 2]) -> Value {
 /// A mask that says of each secret only whether anything in it is marked.
 fn outside_secrets(mask: &Value, object: &Value) -> Value {
     match (mask, object) {
-        (_, Value::Secret(_)) => mask.any(&mut |mark| *mark == Value::Bool(true)).into(),
+        (_, Value::Secret(_)) => marks_any(mask).into(),
         (Value::List(marks), Value::List(items)) if marks.len() == items.len() => {
             marks.iter().zip(items.iter()).map(|(mark, item)| outside_secrets(mark, item)).collect()
         }
@@ -94,6 +93,10 @@ fn with_copies_marked(value: &Value, texts: &HashSet<Text>) -> Value {
         Value::Text(text) if texts.contains(text) => value.clone().into_secret(),
         _ => value.map_children(|child| with_copies_marked(child, texts)),
     }
+}
+
+fn marked_output(value: &Value, is_sensitive: bool, texts: &HashSet<Text>) -> Value {
+    if is_sensitive { value.clone().into_secret() } else { with_copies_marked(value, texts) }
 }
 
 /// Each constant and default of the configuration, as `edit` makes it. Names and references stay.
@@ -121,37 +124,42 @@ fn provider_settings(node: &Value) -> Value {
     }
 }
 
+/// Parses only the value under these keys. It is null if one of them is missing.
+fn value_at(node: Json<'_>, keys: &[&str]) -> Result<Value, String> {
+    let [key, rest @ ..] = keys else { return node.value() };
+    let [child] = node.fields([*key])?;
+    child.map_or(Ok(Value::Null), |child| value_at(child, rest))
+}
+
 /// The root module's variables that are declared sensitive.
 fn sensitive_variables(root: Json<'_>) -> Result<Vec<Text>, String> {
-    let mut node = Some(root);
-    for key in ["configuration", "root_module", "variables"] {
-        node = node.map(|node| node.fields([key])).transpose()?.and_then(|[found]| found);
-    }
-    let variables = node.map_or(Ok(Value::Null), Json::value)?;
+    let variables = value_at(root, &["configuration", "root_module", "variables"])?;
     let sensitive = variables.entries().iter().filter(|(_, variable)| at(variable, "sensitive") == &Value::Bool(true));
     Ok(sensitive.map(|(name, _)| name.clone()).collect())
 }
 
 impl Writer<'_> {
-    fn secret_texts(&self, root: Json<'_>) -> Result<HashSet<Text>, String> {
+    fn find_secret_texts(&self) -> Result<HashSet<Text>, String> {
         let (plan, mut texts) = (self.json.plan, HashSet::default());
         let mut add = |secret: &Value| {
-            secret.any(&mut |leaf| {
-                texts.extend(leaf.as_str().filter(|text| !text.is_empty()).map(Text::from));
-                false
-            })
+            secret.visit(|leaf| texts.extend(leaf.as_str().filter(|text| !text.is_empty()).map(Text::from)));
         };
         let bodies = plan.ids().filter(|&id| plan[id].metadata.role != Role::Provider).map(|id| plan[id].body());
         for object in bodies.flat_map(|body| [&body.before, &body.after]).filter(|object| object.holds_secret()) {
-            object.any(&mut |part| matches!(part, Value::Secret(Secret::Known(inner)) if add(inner)));
+            object.visit(|part| {
+                if let Value::Secret(_) = part {
+                    add(part)
+                }
+            });
         }
-        let [variables] = root.fields(["variables"])?;
-        let variables = variables.map_or(Ok(Value::Null), Json::value)?;
-        sensitive_variables(root)?.iter().for_each(|name| _ = add(at(&variables, name)));
+        let variables = value_at(self.root, &["variables"])?;
+        sensitive_variables(self.root)?.iter().for_each(|name| add(at(&variables, name)));
         Ok(texts)
     }
 
-    fn section(&self, key: &str, section: &Value, texts: &HashSet<Text>, root: Json<'_>) -> Result<Value, String> {
+    fn section(&self, key: &str, section: Json<'_>) -> Result<Value, String> {
+        let texts = self.secret_texts.get_or_init(|| self.find_secret_texts()).as_ref()?;
+        let section = &section.value()?;
         let copies_marked = |value: &Value| with_copies_marked(value, texts);
         Ok(match key {
             "planned_values" => self.values(section, true, texts),
@@ -159,15 +167,14 @@ impl Writer<'_> {
                 edited(section, |key, values| (key == "values").then(|| self.values(values, false, texts)))
             }
             "output_changes" => section.map_children(|change| {
-                let is_sensitive = ["before_sensitive", "after_sensitive"]
-                    .iter()
-                    .any(|key| at(change, key).any(&mut |mark| *mark == Value::Bool(true)));
-                let marked =
-                    |value: &Value| if is_sensitive { value.clone().into_secret() } else { copies_marked(value) };
-                edited(change, |key, value| matches!(key, "before" | "after").then(|| marked(value)))
+                let is_sensitive =
+                    marks_any(at(change, "before_sensitive")) || marks_any(at(change, "after_sensitive"));
+                edited(change, |key, value| {
+                    matches!(key, "before" | "after").then(|| marked_output(value, is_sensitive, texts))
+                })
             }),
             "variables" => {
-                let sensitive = sensitive_variables(root)?;
+                let sensitive = sensitive_variables(self.root)?;
                 edited(section, |name, variable| {
                     let is_sensitive = sensitive.iter().any(|other| other == name);
                     Some(if is_sensitive {
@@ -246,11 +253,8 @@ impl Writer<'_> {
                 None => steered.into(),
                 // The engine lists the two halves of this replacement apart.
                 Some(_) if deposed.as_str().is_none() => steered.into_iter().skip(1).collect(),
-                Some(_) => view
-                    .retained
-                    .then(|| ("actions", [Value::from("forget")].into_iter().collect()))
-                    .into_iter()
-                    .collect(),
+                Some(_) if view.retained => vec![("actions", Value::from_iter([Value::from("forget")]))],
+                Some(_) => Vec::new(),
             };
             change =
                 Value::Map(change.entries().updated(steered.into_iter().map(|(key, value)| (key.into(), Some(value)))));
@@ -265,10 +269,7 @@ impl Writer<'_> {
     fn values(&self, values: &Value, is_planned: bool, texts: &HashSet<Text>) -> Value {
         let output = |output: &Value| {
             let is_sensitive = at(output, "sensitive") == &Value::Bool(true);
-            let marked = |value: &Value| {
-                if is_sensitive { value.clone().into_secret() } else { with_copies_marked(value, texts) }
-            };
-            edited(output, |key, value| (key == "value").then(|| marked(value)))
+            edited(output, |key, value| (key == "value").then(|| marked_output(value, is_sensitive, texts)))
         };
         edited(values, |key, part| match key {
             "outputs" => Some(part.map_children(output)),

@@ -81,7 +81,7 @@ impl FactCache {
     }
 
     /// The clock needs no lookup, so an offline run has it too.
-    fn now(&self, key: FactKey, address: &str) -> std::result::Result<Fact, String> {
+    fn now(&self, key: FactKey, address: &str) -> Result<Fact, String> {
         let now = match (self.now.get(), &self.mode) {
             (Some(now), _) => now,
             (None, Mode::Replaying(file, facts)) => facts.get(&key).ok_or_else(|| missing(file, &key))?,
@@ -96,7 +96,7 @@ impl FactCache {
         Ok(Fact::Known(now.clone()))
     }
 
-    fn source_of(&self, name: &str) -> std::result::Result<&dyn FactSource, String> {
+    fn source_of(&self, name: &str) -> Result<&dyn FactSource, String> {
         let source = self.sources.iter().find(|source| source.names().contains(&name));
         source.map(Box::as_ref).ok_or_else(|| {
             let remedy = suggest::remedy(name, self.sources.iter().flat_map(|source| source.names()));
@@ -178,7 +178,7 @@ impl Facts for FactCache {
         self.get(name, arguments, plan, asker).unwrap_or_else(|why| self.lookups().miss(name, why))
     }
 
-    fn get(&self, name: &str, arguments: &Value, plan: &Plan, asker: ChangeId) -> std::result::Result<Fact, String> {
+    fn get(&self, name: &str, arguments: &Value, plan: &Plan, asker: ChangeId) -> Result<Fact, String> {
         let key = FactKey { name: name.to_owned(), arguments: arguments.clone(), address: None };
         if data_source(name).is_some() {
             return self.read_data_source(key, plan, asker);

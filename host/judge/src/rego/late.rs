@@ -53,7 +53,7 @@ impl LateRego {
     }
 
     /// The error says why the call must not be made. `is_certain` is false if the call may be another change's.
-    pub fn ask(&self, id: ChangeId, after: &Value, is_certain: bool) -> std::result::Result<(), String> {
+    pub fn ask(&self, id: ChangeId, after: &Value, is_certain: bool) -> Result<(), String> {
         let view = Arc::new(self.plan.view(id).with_after(with_planned_secrecy(&self.plan, id, after)));
         let policies: Vec<&Policy> = self.judge.policy_set.policies.iter().collect();
         let call = Call { judge: &self.judge, approved: &self.plan, plan: &self.plan, id, view, is_certain };

@@ -130,7 +130,7 @@ impl Table<'_> {
         })
     }
 
-    fn now(&self) -> std::result::Result<Option<String>, String> {
+    fn now(&self) -> Result<Option<String>, String> {
         let (plan, facts) = (self.context.plan, &self.context.judge.facts);
         if !self.shared.program.reads_the_clock {
             return Ok(None);

@@ -19,7 +19,7 @@ pub struct Destination {
 impl FromStr for Destination {
     type Err = &'static str;
 
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (format, path) =
             text.split_once('=').filter(|(_, path)| !path.is_empty()).ok_or("write it as FORMAT=FILE")?;
         let named = Format::NAMES.into_iter().find(|(name, _)| *name == format);
