@@ -12,7 +12,9 @@ use diffwarden_support::failure::Failure;
 use foldhash::HashSet;
 
 use super::condition::{self, SecondChance};
+use super::facts::ENDLESS;
 use super::instances::{Called, Instances};
+use super::policy_index::PolicyIndex;
 use super::report::skip_flag;
 use super::{JudgeContext, JudgedChange, carried, stand_in};
 
@@ -38,6 +40,7 @@ impl From<ResolveError> for NotJudged {
 
 pub struct Batch<'a> {
     context: &'a JudgeContext<'a>,
+    policy_index: &'a PolicyIndex<'a>,
     instances: Instances,
     /// Skipped and advisory policies that failed. They are asked only to show what they would have decided.
     given_up: HashSet<&'a str>,
@@ -47,8 +50,9 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(context: &'a JudgeContext<'a>, may_wait: bool) -> Self {
-        Self { context, instances: Instances::default(), given_up: HashSet::default(), may_wait, exhausted: false }
+    pub fn new(context: &'a JudgeContext<'a>, policy_index: &'a PolicyIndex<'a>, may_wait: bool) -> Self {
+        let (instances, given_up) = Default::default();
+        Self { context, policy_index, instances, given_up, may_wait, exhausted: false }
     }
 
     /// None if a fact is pending. The whole batch is then judged again, so a policy that keeps state cannot tell.
@@ -68,94 +72,86 @@ impl<'a> Batch<'a> {
     }
 
     fn judge_one(&mut self, id: ChangeId) -> Result<BatchResult, NotJudged> {
-        let context = self.context;
-        let spared_unknowns = cascade::spared_unknowns(context.plan, id, &context.steered);
-        let (mut watched, mut set_aside) = (spared_unknowns.watched, Vec::<Inactive>::new());
+        let (context, policy_index) = (self.context, self.policy_index);
+        let spared = cascade::spared_unknowns(context.plan, id, &context.steered);
+        let (mut watched, mut set_aside) = (spared.watched, Vec::<Inactive>::new());
         let carried = carried::resumed_sets(context, id).map_err(NotJudged::Failed)?;
-        let mut outcome =
-            resolve(&Subject { plan: context.plan, id, settled: &spared_unknowns.settled }, |view, round| {
-                if context.judge.traced.cover(context.plan, id) {
-                    context.transcripts.begin_round(id, round, view);
+        let subject = Subject { plan: context.plan, id, settled: &spared.settled };
+        let mut outcome = resolve(&subject, |view, round| {
+            if context.judge.traced.cover(context.plan, id) {
+                context.transcripts.begin_round(id, round, view);
+            }
+            // As with decisions in force, steering adds up, and vetoes and warnings count from the last round.
+            set_aside.retain(|inactive| inactive.decision.kind.steers());
+            let (mut decisions, mut is_pending) = (Vec::new(), false);
+            for (policy, selected) in policy_index.policies(id, view) {
+                if let Some(exemption) = policy.exemption(context.plan, id) {
+                    let decisions = under_selection(self.ask_skipped(policy, id, view), policy, selected);
+                    set_aside.extend(decisions.map(|one| inactive(one, exemption.status, &exemption.why)));
+                    continue;
                 }
-                // As with decisions in force, steering adds up, and vetoes and warnings count from the last round.
-                set_aside.retain(|inactive| inactive.decision.kind.steers());
-                let (mut decisions, mut is_pending) = (Vec::new(), false);
-                for (policy, selected) in context.policy_index.policies(id, view) {
-                    let aside = |status, why: &str| {
-                        let why = why.to_owned();
-                        move |decision| Inactive { decision, status, why: why.clone() }
-                    };
-                    if let Some(exemption) = policy.exemption(context.plan, id) {
-                        let decisions = under_selection(self.ask_skipped(policy, id, view), policy, selected);
-                        let decisions = decisions.map(|decision| policy.stamp(decision));
-                        set_aside.extend(decisions.map(aside(exemption.status, &exemption.why)));
-                        continue;
-                    }
-                    let is_resumed = carried.iter().any(|decision| *decision.policy == *policy.name());
-                    let call_result = match self.ask_unskipped(policy, id, view) {
-                        // It may fail for want of the old object, and what it decided then is known.
-                        Err(_) if is_resumed && !policy.config.mandatory && !self.exhausted => continue,
-                        call_result => call_result?,
-                    };
-                    let Some(call_result) = call_result else {
+                let is_resumed = carried.iter().any(|decision| *decision.policy == *policy.name());
+                let call_result = match self.ask_unskipped(policy, id, view) {
+                    Err(NotJudged::Pending) => {
                         is_pending = true;
                         continue;
-                    };
-                    watched.extend(call_result.watched.into_iter().map(Group::One));
-                    let found = under_selection(call_result.decisions, policy, selected);
-                    // What the policy says there now rests on an old object that is gone or unsound.
-                    let is_stale = |found: &Decision| {
-                        let may_hold = |set: &&Decision| set.authority.may_lift(policy.mandated_by);
-                        carried.iter().filter(may_hold).any(|set| set.identity() == found.identity())
-                    };
-                    let found = found.filter(|found| !is_stale(found)).map(|found| policy.stamp(found));
-                    match policy.level {
-                        Level::Advisory => set_aside.extend(found.map(aside(Status::Advisory, ADVISORY))),
-                        _ => decisions.extend(found),
                     }
+                    // It may fail for want of the old object, and what it decided then is known.
+                    Err(_) if is_resumed && !policy.config.mandatory && !self.exhausted => continue,
+                    call_result => call_result?,
+                };
+                watched.extend(call_result.watched.into_iter().map(Group::One));
+                let found = under_selection(call_result.decisions, policy, selected);
+                // What the policy says there now rests on an old object that is gone or unsound.
+                let is_stale = |found: &Decision| {
+                    let may_hold = |set: &&Decision| set.authority.may_lift(policy.mandated_by);
+                    carried.iter().filter(may_hold).any(|set| set.identity() == found.identity())
+                };
+                let found = found.filter(|found| !is_stale(found));
+                match policy.level {
+                    Level::Advisory => set_aside.extend(found.map(|one| inactive(one, Status::Advisory, ADVISORY))),
+                    _ => decisions.extend(found),
                 }
-                // Steering adds up, and a policy's later word takes the place of its carried one.
-                decisions.extend(carried.iter().filter(|set| round == 1 && context.admits(set)).cloned());
-                if let Some(retains) = context.scope.retains {
-                    decisions.retain(|decision| !decision.kind.steers());
-                    decisions.extend(
-                        retains.get(&id).into_iter().flatten().filter(|retain| context.admits(retain)).cloned(),
-                    );
-                }
-                if is_pending { Err(NotJudged::Pending) } else { Ok(decisions) }
-            })?;
+            }
+            // Steering adds up, and a policy's later word takes the place of its carried one.
+            decisions.extend(carried.iter().filter(|set| round == 1 && context.admits(set)).cloned());
+            if let Some(retains) = context.scope.retains {
+                decisions.retain(|decision| !decision.kind.steers());
+                decisions
+                    .extend(retains.get(&id).into_iter().flatten().filter(|retain| context.admits(retain)).cloned());
+            }
+            if is_pending { Err(NotJudged::Pending) } else { Ok(decisions) }
+        })?;
         let mut listed = HashSet::default();
         let is_new = |Inactive { decision, .. }: &Inactive| {
             listed.insert((decision.identity(), (!decision.kind.steers()).then(|| decision.reason.clone())))
         };
         outcome.inactive.extend(set_aside.into_iter().filter(is_new));
-        Ok(BatchResult {
-            judged: JudgedChange { follows: spared_unknowns.causes, ..JudgedChange::new(outcome) },
-            watched,
-        })
+        Ok(BatchResult { judged: JudgedChange { outcome, follows: spared.causes }, watched })
     }
 
-    /// None if a fact is pending. An advisory policy must not stop a run, so its failure is its finding.
-    fn ask_unskipped(
-        &mut self,
-        policy: &'a Policy,
-        id: ChangeId,
-        view: &Arc<View>,
-    ) -> Result<Option<CallResult>, NotJudged> {
+    /// An advisory policy must not stop a run, so its failure is its finding.
+    fn ask_unskipped(&mut self, policy: &'a Policy, id: ChangeId, view: &Arc<View>) -> Result<CallResult, NotJudged> {
         let is_advisory = policy.level == Level::Advisory;
         if is_advisory && self.given_up.contains(policy.name()) {
-            return Ok(Some(CallResult::default()));
+            return Ok(CallResult::default());
         }
         let (call_result, result) = self.ask(policy, id, view, self.context.judge.facts.clone());
-        match if call_result.pending { Err(endless()) } else { result } {
-            _ if call_result.pending && self.may_wait => Ok(None),
-            Ok(()) => Ok(Some(call_result)),
-            Err(stop) if is_advisory => {
-                self.given_up.extend(stop.exhausted.then(|| policy.name()));
-                Ok(Some(CallResult { decisions: vec![advisory_failure(policy, &stop)], ..CallResult::default() }))
-            }
-            Err(stop) => Err(self.failed(policy, &stop)),
+        let stop = match result {
+            _ if call_result.pending && self.may_wait => return Err(NotJudged::Pending),
+            _ if call_result.pending => CallError { message: ENDLESS.to_owned(), exhausted: true },
+            Ok(()) => return Ok(call_result),
+            Err(stop) => stop,
+        };
+        if is_advisory {
+            self.given_up.extend(stop.exhausted.then(|| policy.name()));
+            return Ok(CallResult {
+                decisions: vec![advisory_failure(policy, &stop.message)],
+                ..CallResult::default()
+            });
         }
+        self.exhausted |= stop.exhausted;
+        Err(NotJudged::Failed(failure(policy.name(), policy.skip_rule, &stop.message)))
     }
 
     fn ask(&mut self, policy: &'a Policy, id: ChangeId, view: &Arc<View>, facts: Arc<dyn Facts>) -> Called {
@@ -186,7 +182,7 @@ impl<'a> Batch<'a> {
             call_result.decisions.retain(|decision| !decision.kind.edits());
         }
         if is_traced {
-            transcripts.add_call(id, policy, &call_result, result.as_ref().err());
+            transcripts.add_call(id, policy, &call_result, result.as_ref().err().map(|stop| stop.message.clone()));
         }
         (call_result, result)
     }
@@ -204,36 +200,31 @@ impl<'a> Batch<'a> {
         decision::sort(&mut call_result.decisions);
         call_result.decisions
     }
-
-    fn failed(&mut self, policy: &Policy, stop: &CallError) -> NotJudged {
-        self.exhausted |= stop.exhausted;
-        NotJudged::Failed(failure(policy.name(), policy.skip_rule, stop))
-    }
 }
 
-pub fn endless() -> CallError {
-    CallError { message: "it keeps asking for new facts".to_owned(), exhausted: true }
+fn inactive(decision: Decision, status: Status, why: &str) -> Inactive {
+    Inactive { decision, status, why: why.to_owned() }
 }
 
-pub fn advisory_failure(policy: &Policy, stop: &CallError) -> Decision {
-    Decision::new(policy.config.name.clone(), Kind::Warn, None, format!("the policy failed: {}", stop.message))
+pub fn advisory_failure(policy: &Policy, cause: &str) -> Decision {
+    Decision::new(policy.config.name.clone(), Kind::Warn, None, format!("the policy failed: {cause}"))
 }
 
-pub fn failure(name: &str, skip_rule: SkipRule, stop: &CallError) -> Failure {
+pub fn failure(name: &str, skip_rule: SkipRule, cause: &str) -> Failure {
     let key = if name.contains('/') { format!("\"{name}\"") } else { name.to_owned() };
     let remedy = match skip_flag(name, None, skip_rule) {
-        _ if stop.message.starts_with("it has no grant") => {
+        _ if cause.starts_with("it has no grant") => {
             format!("If you trust it, add that to `grants` under [policies.{key}].")
         }
         Some(flag) => format!("To go on without the policy, pass {flag}"),
         None => "The policy is mandatory: tell those who made it so.".to_owned(),
     };
-    Failure::new(format!("the policy {name} failed: {}", stop.message), remedy)
+    Failure::new(format!("the policy {name} failed: {cause}"), remedy)
 }
 
-/// Where its selector cannot tell, a policy guards and does not steer.
+/// Stamps a policy's decisions. Where its selector cannot tell, the policy guards and does not steer.
 fn under_selection(decisions: Vec<Decision>, policy: &Policy, selected: Answer) -> impl Iterator<Item = Decision> {
-    decisions.into_iter().filter_map(move |decision| {
+    decisions.into_iter().map(|decision| policy.stamp(decision)).filter_map(move |decision| {
         if selected == Answer::Yes {
             return Some(decision);
         }

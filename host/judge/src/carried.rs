@@ -37,7 +37,7 @@ impl CarriedValue {
 
     /// It has no value if a secret in it was not recorded.
     fn decision(&self, policy: &Policy, plan: &Plan, id: ChangeId) -> Decision {
-        let site = plan.view(id).locator().creating(plan.metadata.naming).find(&self.path).into_iter().next();
+        let site = plan.view(id).locator().creating(plan.metadata.naming).first(&self.path);
         let value = with_old_secrets(&self.value, site.as_ref().and_then(|site| site.old));
         let path = site.map_or_else(|| self.path.clone(), |site| site.path);
         let may_bind = self.authority.may_lift(policy.mandated_by);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use diffwarden_config::{Condition, Policy};
 use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::policy_call::{CallResult, PolicyCall, PolicyConfig};
+use diffwarden_core::policy_call::{PolicyCall, PolicyConfig};
 use diffwarden_sandbox::{Answer, CallError, Doubt};
 
 use super::instances::{Called, Instances};
@@ -26,16 +26,8 @@ pub fn plain_reason(decision: &Decision) -> &str {
     decision.reason.rsplit_once(NOT_YET).map_or(&decision.reason, |(reason, _)| reason)
 }
 
-pub fn ask(
-    instances: &mut Instances,
-    condition: &Condition,
-    policy_call: PolicyCall,
-) -> (CallResult, Result<Answer, CallError>) {
-    let (call_result, answer) = instances.ask_condition(condition, policy_call);
-    (call_result, answer.map_err(|stop| located(condition, stop)))
-}
-
-fn located(condition: &Condition, stop: CallError) -> CallError {
+/// Puts the place in the configuration into an expression's error.
+pub fn located(condition: &Condition, stop: CallError) -> CallError {
     let message = condition.locate(&stop.message).map(|(place, cause)| format!("{place}: {cause}"));
     CallError { message: message.unwrap_or(stop.message), ..stop }
 }
@@ -47,9 +39,8 @@ pub fn ask_policy(
     second_chance: SecondChance,
     call: impl Fn(&Arc<PolicyConfig>) -> PolicyCall,
 ) -> Called {
-    let ask_itself = |instances: &mut Instances| instances.ask(policy, call(&policy.config));
-    let Some(condition) = &policy.condition else { return ask_itself(instances) };
-    let (mut both, answer) = ask(instances, condition, call(&condition.config));
+    let Some(condition) = &policy.condition else { return instances.ask(policy, call(&policy.config)) };
+    let (mut both, answer) = instances.ask_condition(condition, call(&condition.config));
     let (reason, doubt) = match answer {
         Ok(Answer::Yes(reason)) if !both.pending => (reason, None),
         Ok(Answer::CannotTell((reason, doubt))) if !both.pending => (reason, Some(doubt)),
@@ -61,7 +52,7 @@ pub fn ask_policy(
         }
         answer => return (both, answer.map(drop)),
     };
-    let (own, result) = ask_itself(instances);
+    let (own, result) = instances.ask(policy, call(&policy.config));
     let qualify = |mut decision: Decision| {
         if condition.text("reason") == Some(&decision.reason) {
             decision.reason.clone_from(&reason);

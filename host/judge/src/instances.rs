@@ -8,6 +8,8 @@ use diffwarden_core::policy_call::{CallResult, PolicyCall};
 use diffwarden_sandbox::{Answer, CallError, Component, Instance};
 use foldhash::HashMap;
 
+use crate::condition::located;
+
 pub type Called<T = ()> = (CallResult, Result<T, CallError>);
 
 /// By the component, and the policy whose instance it is.
@@ -29,7 +31,8 @@ impl Instances {
     }
 
     pub fn ask_condition(&mut self, condition: &Condition, policy_call: PolicyCall) -> Called<Answer> {
-        self.call(&condition.component, policy_call, Instance::ask_condition)
+        let (call_result, answer) = self.call(&condition.component, policy_call, Instance::ask_condition);
+        (call_result, answer.map_err(|stop| located(condition, stop)))
     }
 
     fn call<T>(

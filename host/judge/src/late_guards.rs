@@ -17,9 +17,8 @@ use diffwarden_sandbox::Answer;
 use diffwarden_support::output;
 use diffwarden_support::sync::lock;
 
-use crate::MOST_FETCHES;
 use crate::deferred::{Guard, WITHHELD, with_planned_secrecy};
-use crate::facts::FactCache;
+use crate::facts::{ENDLESS, FactCache, MOST_FETCHES};
 use crate::instances::Instances;
 
 pub struct LateGuards {
@@ -165,7 +164,7 @@ impl Question<'_> {
                 return Ok((answer.map_err(|_| failed(WITHHELD))?, call_result.watched.iter().any(is_to_come)));
             }
         }
-        Err(failed(&crate::batch::endless().message))
+        Err(failed(ENDLESS))
     }
 
     fn config(&self) -> PolicyConfig {

@@ -9,6 +9,7 @@ mod condition;
 pub mod deferred;
 pub mod facts;
 mod field_check;
+mod findings;
 mod floor;
 mod guess;
 mod instances;
@@ -46,12 +47,10 @@ pub use rego::LateRego;
 use self::batch::{Batch, BatchResult};
 use self::policy_index::PolicyIndex;
 use self::watchers::Watchers;
-use crate::facts::FactCache;
+use crate::facts::{FactCache, MOST_FETCHES};
 
 /// Each batch gets fresh instances: large enough to pay for them, small enough to share out.
 const BATCH_SIZE: usize = 128;
-/// A fact can lead to another. A policy that never stops asking is an error.
-const MOST_FETCHES: usize = 16;
 
 pub struct Judge {
     pub policy_set: PolicySet,
@@ -113,7 +112,6 @@ struct JudgeContext<'a> {
     scope: Scope<'a>,
     /// Given in the judgement that leaves out whatever may not lift this authority's mandatory decisions.
     floor: Option<Authority>,
-    policy_index: PolicyIndex<'a>,
     steered: Arc<Steered>,
     transcripts: transcript::Transcripts,
 }
@@ -202,46 +200,40 @@ impl Judge {
         rayon::spawn(move || _ = indexed.at(""));
         let (of_plan, policies): (Vec<&Policy>, Vec<&Policy>) =
             policies.filter(takes_part).partition(|policy| policy.declaration.scope == diffwarden_sandbox::Scope::Plan);
+        let mut context = JudgeContext { floor, ..JudgeContext::new(self, &plan, scope) };
+        let errors_of_the_plan = judgement.errors.len();
         match PolicyIndex::new(&policies, &plan, scope.only) {
-            Ok(policy_index) => {
-                let mut context = JudgeContext {
-                    judge: self,
-                    plan: &plan,
-                    scope,
-                    floor,
-                    policy_index,
-                    steered: Arc::default(),
-                    transcripts: Default::default(),
-                };
-                let subjects = context.policy_index.subjects.clone();
-                let errors_of_the_plan = judgement.errors.len();
-                context.sweep_until_still(subjects, &mut judgement);
-                match scope.only {
-                    _ if judgement.errors.len() > errors_of_the_plan => {}
-                    None => whole_plan::judge(&context, &of_plan, &mut judgement),
-                    Some(id) => rego::judge_step(&context, &of_plan, id, &mut judgement),
-                }
-                judgement.transcripts = context.transcripts.finish();
-            }
+            Ok(policy_index) => context.sweep_until_still(&policy_index, &mut judgement),
             Err(failure) => judgement.errors.push(failure),
         }
+        match scope.only {
+            _ if judgement.errors.len() > errors_of_the_plan => {}
+            None => whole_plan::judge(&context, &of_plan, &mut judgement),
+            Some(id) => rego::judge_step(&context, &of_plan, id, &mut judgement),
+        }
+        judgement.transcripts = context.transcripts.finish();
         judgement
     }
 }
 
-impl JudgeContext<'_> {
+impl<'a> JudgeContext<'a> {
+    fn new(judge: &'a Judge, plan: &'a Arc<Plan>, scope: Scope<'a>) -> Self {
+        Self { judge, plan, scope, floor: None, steered: Arc::default(), transcripts: Default::default() }
+    }
+
     /// For a decision that no policy of this judgement makes: a carried value, or a `retain` of an earlier judgement.
     fn admits(&self, decision: &Decision) -> bool {
         decision.authority.may_lift(self.floor)
     }
 
-    fn sweep_until_still(&mut self, mut queue: Vec<ChangeId>, judgement: &mut Judgement) {
+    fn sweep_until_still(&mut self, policy_index: &PolicyIndex<'_>, judgement: &mut Judgement) {
+        let mut queue = policy_index.subjects.clone();
         let mut watchers = Watchers::default();
         let mut moves: HashMap<ChangeId, usize> = HashMap::default();
         let errors_of_the_plan = judgement.errors.len();
         while !queue.is_empty() && judgement.errors.len() == errors_of_the_plan {
             let mut moved = Vec::new();
-            for (id, result) in self.sweep(&queue) {
+            for (id, result) in self.sweep(policy_index, &queue) {
                 let BatchResult { mut judged, watched } = match result {
                     Ok(result) => result,
                     Err(failure) => {
@@ -273,7 +265,11 @@ impl JudgeContext<'_> {
         }
     }
 
-    fn sweep(&self, queue: &[ChangeId]) -> Vec<(ChangeId, Result<BatchResult, Failure>)> {
+    fn sweep(
+        &self,
+        policy_index: &PolicyIndex<'_>,
+        queue: &[ChangeId],
+    ) -> Vec<(ChangeId, Result<BatchResult, Failure>)> {
         let batches: Vec<&[ChangeId]> = queue.chunks(BATCH_SIZE).collect();
         let mut results: Vec<Option<Vec<_>>> = batches.iter().map(|_| None).collect();
         // Batches after one that exhausted a policy are dropped, whether or not they have run.
@@ -282,7 +278,7 @@ impl JudgeContext<'_> {
             results.par_iter_mut().with_max_len(1).enumerate().filter(|(_, result)| result.is_none()).for_each(
                 |(number, result)| {
                     if number <= last_wanted.load(Ordering::Relaxed) {
-                        let mut batch = Batch::new(self, fetches < MOST_FETCHES);
+                        let mut batch = Batch::new(self, policy_index, fetches < MOST_FETCHES);
                         *result = batch.judge_all(batches[number]);
                         if batch.exhausted && result.is_some() {
                             last_wanted.fetch_min(number, Ordering::Relaxed);

@@ -14,7 +14,7 @@ use diffwarden_core::value::{Secret, Value};
 
 use super::condition::{self, SecondChance};
 use super::instances::Instances;
-use super::{Judge, MOST_FETCHES, stand_in};
+use super::{Judge, stand_in};
 
 pub struct LiveAnswers<'a> {
     judge: &'a Judge,
@@ -64,16 +64,12 @@ impl<'a> LiveAnswers<'a> {
         let call = |config: &Arc<PolicyConfig>| {
             PolicyCall::new(plan.clone(), id, plan.view(id).clone(), config.clone(), facts.clone())
         };
-        for _ in 0..=MOST_FETCHES {
-            match condition::ask_policy(&mut self.instances, policy, SecondChance::None, call) {
-                (call_result, _) if call_result.pending => facts.fetch_pending(),
-                (_, Err(_)) => break,
-                (call_result, Ok(())) => {
-                    let is_wanted = |set: &Decision| set.kind == Kind::Set && at.iter().any(|one| one.path == set.path);
-                    return call_result.decisions.into_iter().filter(is_wanted).map(|set| policy.stamp(set)).collect();
-                }
-            }
-        }
-        Vec::new()
+        let ask = || match condition::ask_policy(&mut self.instances, policy, SecondChance::None, call) {
+            (call_result, _) if call_result.pending => Ok(None),
+            (call_result, Ok(())) => Ok(Some(call_result.decisions)),
+            (_, Err(stop)) => Err(stop.message),
+        };
+        let is_wanted = |set: &Decision| set.kind == Kind::Set && at.iter().any(|one| one.path == set.path);
+        facts.until_answered(ask).into_iter().flatten().filter(is_wanted).map(|set| policy.stamp(set)).collect()
     }
 }

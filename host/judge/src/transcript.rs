@@ -7,7 +7,6 @@ use diffwarden_config::Policy;
 use diffwarden_core::plan::ChangeId;
 use diffwarden_core::policy_call::CallResult;
 use diffwarden_core::steer::View;
-use diffwarden_sandbox::CallError;
 use diffwarden_support::sync::lock;
 
 pub struct Round {
@@ -34,10 +33,9 @@ impl Transcripts {
         rounds.push(Round { view: view.clone(), calls: Vec::new() });
     }
 
-    pub fn add_call(&self, id: ChangeId, policy: &Policy, call_result: &CallResult, stop: Option<&CallError>) {
+    pub fn add_call(&self, id: ChangeId, policy: &Policy, call_result: &CallResult, failure: Option<String>) {
         let mut all = lock(&self.0);
         if let Some(round) = all.get_mut(&id).and_then(|rounds| rounds.last_mut()) {
-            let failure = stop.map(|stop| stop.message.clone());
             round.calls.push(Call { policy: policy.name().to_owned(), call_result: call_result.clone(), failure });
         }
     }

@@ -49,9 +49,7 @@ impl FactCache {
                 return Ok(Fact::Pending);
             }
         };
-        lookups.askers.entry(key.clone()).or_default().insert(address.clone());
-        lookups.replies.insert(key, FactReply::Known(value.clone()));
-        Ok(Fact::Known(value))
+        Ok(lookups.answer(key, address, value))
     }
 }
 

@@ -24,6 +24,10 @@ use foldhash::{HashMap, HashSet};
 
 pub use recheck::UsedFact;
 
+/// A fact can lead to another. A policy that never stops asking is an error.
+pub(crate) const MOST_FETCHES: usize = 16;
+pub(crate) const ENDLESS: &str = "it keeps asking for new facts";
+
 pub enum Mode {
     Offline,
     /// The file's name, and what it holds.
@@ -61,6 +65,15 @@ struct Lookups {
     askers: HashMap<FactKey, BTreeSet<String>>,
 }
 
+impl Lookups {
+    /// Notes that an address used a fact, for recordings and saved plans.
+    fn answer(&mut self, key: FactKey, address: &str, value: Value) -> Fact {
+        self.askers.entry(key.clone()).or_default().insert(address.to_owned());
+        self.replies.insert(key, FactReply::Known(value.clone()));
+        Fact::Known(value)
+    }
+}
+
 impl FactCache {
     pub fn new(sources: Vec<Box<dyn FactSource>>, mode: Mode) -> Self {
         Self { sources: sources.into(), mode, lookups: Mutex::default(), now: OnceLock::new() }
@@ -90,10 +103,7 @@ impl FactCache {
                 format!("{}T{:02}:{:02}:{:02}Z", now.date(), now.hour(), now.minute(), now.second()).as_str().into()
             }),
         };
-        let mut lookups = self.lookups();
-        lookups.askers.entry(key.clone()).or_default().insert(address.to_owned());
-        lookups.replies.insert(key, FactReply::Known(now.clone()));
-        Ok(Fact::Known(now.clone()))
+        Ok(self.lookups().answer(key, address, now.clone()))
     }
 
     fn source_of(&self, name: &str) -> Result<&dyn FactSource, String> {
@@ -130,6 +140,17 @@ impl FactCache {
                 replies.extend(source.fetch(requests));
             }
         }
+    }
+
+    /// Repeats `ask` for as long as it gives None, which means that a fact is pending, and fetches in between.
+    pub(crate) fn until_answered<T>(&self, mut ask: impl FnMut() -> Result<Option<T>, String>) -> Result<T, String> {
+        for _ in 0..=MOST_FETCHES {
+            match ask()? {
+                Some(answer) => return Ok(answer),
+                None => self.fetch_pending(),
+            }
+        }
+        Err(ENDLESS.to_owned())
     }
 
     /// The service for which a lookup found no credentials.
@@ -187,19 +208,16 @@ impl Facts for FactCache {
             return self.now(key, &plan[asker].address);
         }
         self.source_of(name)?;
-        if !matches!(self.mode, Mode::Offline) {
-            self.lookups().askers.entry(key.clone()).or_default().insert(plan[asker].address.clone());
-        }
-        match &self.mode {
+        let address = &plan[asker].address;
+        let mut lookups = match &self.mode {
             Mode::Offline => return Ok(Fact::Offline),
             Mode::Replaying(file, facts) => {
                 let value = facts.get(&key).ok_or_else(|| missing(file, &key))?;
-                self.lookups().replies.insert(key, FactReply::Known(value.clone()));
-                return Ok(Fact::Known(value.clone()));
+                return Ok(self.lookups().answer(key, address, value.clone()));
             }
-            Mode::Live => {}
-        }
-        let mut lookups = self.lookups();
+            Mode::Live => self.lookups(),
+        };
+        lookups.askers.entry(key.clone()).or_default().insert(address.clone());
         match lookups.replies.get(&key) {
             Some(FactReply::Known(value)) => Ok(Fact::Known(value.clone())),
             Some(FactReply::NoCredentials(_)) => Ok(Fact::Offline),

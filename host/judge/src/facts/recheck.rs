@@ -53,17 +53,14 @@ impl FactCache {
         let mut is_complete = true;
         for (fact, then, asker) in counted {
             let stop = |cause: String| Failure::new(cause, "Nothing was changed. Plan again.").at(&fact.address);
-            match ask(fact, asker).map_err(stop)? {
-                Fact::Known(value) => match count_in(fact, &value) {
-                    Some(now) if now > then => {
-                        return Err(stop(format!(
-                            "its live count has grown from {then} to {now} since the plan was made"
-                        )));
-                    }
-                    Some(_) => {}
-                    None => return Err(stop("the group that was counted for the plan is no longer there".to_owned())),
-                },
-                Fact::Offline | Fact::Pending => is_complete = false,
+            let Fact::Known(value) = ask(fact, asker).map_err(stop)? else {
+                is_complete = false;
+                continue;
+            };
+            let gone = || stop("the group that was counted for the plan is no longer there".to_owned());
+            let now = count_in(fact, &value).ok_or_else(gone)?;
+            if now > then {
+                return Err(stop(format!("its live count has grown from {then} to {now} since the plan was made")));
             }
         }
         Ok(is_complete)

@@ -49,11 +49,9 @@ pub fn read(path: &Path) -> Result<HashMap<FactKey, Value>> {
     let mut facts = HashMap::default();
     for Recorded { name, arguments, address, value } in recording.facts {
         let value = if recording.version == 1 { value } else { value.with_markers_read() };
-        if facts
-            .insert(FactKey { name: name.clone(), arguments: arguments.clone(), address }, value.clone())
-            .is_some_and(|other| other != value)
-        {
-            return Err(unusable(format!("it has two different values of {name} for {arguments}")));
+        let key = FactKey { name, arguments, address };
+        if facts.insert(key.clone(), value.clone()).is_some_and(|other| other != value) {
+            return Err(unusable(format!("it has two different values of {} for {}", key.name, key.arguments)));
         }
     }
     Ok(facts)

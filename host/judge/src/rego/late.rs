@@ -11,9 +11,9 @@ use diffwarden_core::value::Value;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 
-use super::{Finding, Table, tables, unseen};
+use super::{Table, tables, unseen};
 use crate::deferred::{WITHHELD, with_planned_secrecy, without_a_second_chance};
-use crate::policy_index::PolicyIndex;
+use crate::findings::Finding;
 use crate::whole_plan::selected_among;
 use crate::{Judge, JudgeContext, Judgement, Scope};
 
@@ -92,14 +92,16 @@ struct Call<'a> {
     is_certain: bool,
 }
 
-impl<'a> Call<'a> {
+impl Call<'_> {
     fn vetoes(&self, policies: &[&Policy]) -> Result<Vec<Decision>> {
         let (mut known, mut steered) = (lock(&self.judge.late_values.0), Steered::default());
         for (id, after) in known.iter().filter_map(|(address, after)| Some((self.plan.at(address)?, after))) {
             steered.insert(id, Arc::new(self.plan.view(id).with_after(after.clone())));
         }
         steered.insert(self.id, self.view.clone());
-        let (now, as_approved) = (self.context(self.plan, steered)?, self.context(self.approved, Steered::default())?);
+        let context = |plan| JudgeContext::new(self.judge, plan, Scope::default());
+        let (now, as_approved) =
+            (JudgeContext { steered: Arc::new(steered), ..context(self.plan) }, context(self.approved));
         let mut vetoes = Vec::new();
         for table in tables(&now, policies) {
             let mut found = if self.concerns(&table)? { in_force(&table)? } else { Vec::new() };
@@ -119,24 +121,11 @@ impl<'a> Call<'a> {
     fn concerns(&self, table: &Table<'_>) -> Result<bool> {
         for policy in table.rules.values() {
             let selected = selected_among(table.context, policy, &table.context.steered, BTreeSet::from([self.id]));
-            if !selected.map_err(|stop| table.failed(stop.message))?.is_empty() {
+            if !selected.map_err(|cause| table.failed(cause))?.is_empty() {
                 return Ok(true);
             }
         }
         Ok(false)
-    }
-
-    fn context(&self, plan: &'a Arc<Plan>, steered: Steered) -> Result<JudgeContext<'a>> {
-        let scope = Scope { only: Some(plan.whole()), retains: None };
-        Ok(JudgeContext {
-            judge: self.judge,
-            plan,
-            scope,
-            floor: None,
-            policy_index: PolicyIndex::new(&[], plan, scope.only)?,
-            steered: Arc::new(steered),
-            transcripts: Default::default(),
-        })
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use diffwarden_config::{Level, Policy, RegoTable};
-use diffwarden_core::decision::{self, Decision, Inactive, Kind, Status};
+use diffwarden_core::decision::{Kind, Status};
 use diffwarden_core::fact_source::NOW;
 use diffwarden_core::plan::ChangeId;
 use diffwarden_core::policy_call::{CallResult, Fact, Facts, shortened};
@@ -17,7 +17,6 @@ use diffwarden_core::steer::Steered;
 use diffwarden_core::value::Value;
 use diffwarden_formats::SteeredJson;
 use diffwarden_rego::{Message, Question};
-use diffwarden_sandbox::CallError;
 use diffwarden_support::failure::{Failure, Result};
 
 pub use self::late::{LateRego, LateValues, judge_step};
@@ -25,6 +24,7 @@ pub use self::late::{LateRego, LateValues, judge_step};
 use self::addresses::AddressFinder;
 use self::secrets::Secrets;
 use super::batch::{ADVISORY, advisory_failure, failure};
+use super::findings::{Finding, mark_vetoed_as_written, record};
 use super::path_check::of_its_types_and_addresses;
 use super::whole_plan::selected_among;
 use super::{JudgeContext, Judgement};
@@ -41,19 +41,6 @@ struct Table<'a> {
     shared: &'a RegoTable,
     /// By their position in the program.
     rules: BTreeMap<usize, &'a Policy>,
-}
-
-/// A decision at its place, with why it is not in force, if it is not.
-struct Finding {
-    id: ChangeId,
-    decision: Decision,
-    aside: Option<(Status, String)>,
-}
-
-impl Finding {
-    fn stops(&self) -> bool {
-        self.decision.kind == Kind::Veto && self.aside.is_none()
-    }
 }
 
 #[derive(Default)]
@@ -79,7 +66,7 @@ fn tables<'a>(context: &'a JudgeContext<'a>, policies: &[&'a Policy]) -> impl It
 
 impl Table<'_> {
     fn judge(&self, judgement: &mut Judgement) {
-        let JudgeContext { plan, steered, scope, .. } = self.context;
+        let JudgeContext { steered, scope, .. } = self.context;
         let may_veto = self.rules.values().any(|policy| policy.level != Level::Advisory);
         let differs_as_written = !steered.is_empty() && scope.retains.is_none() && may_veto;
         let (found, as_written) =
@@ -92,12 +79,8 @@ impl Table<'_> {
             }
             Err(failure) => return self.fail(failure, judgement),
         };
-        let vetoed = |found: &[Finding]| found.iter().filter(|one| one.stops()).map(|one| one.id).collect::<Vec<_>>();
-        let vetoed_as_written = match as_written {
-            Some(as_written) => as_written.map_or(vec![plan.whole()], |found| vetoed(&found.all)),
-            None => vetoed(&found),
-        };
-        vetoed_as_written.into_iter().for_each(|id| judgement.outcome_mut(id).vetoed_as_written = true);
+        let as_written = as_written.as_ref().map_or(Some(&found), |found| Some(&found.as_ref().ok()?.all));
+        mark_vetoed_as_written(as_written.map(Vec::as_slice), judgement);
         record(found, judgement);
     }
 
@@ -155,12 +138,11 @@ impl Table<'_> {
                 .collect();
             let named: BTreeSet<ChangeId> =
                 mentions.iter().flatten().flat_map(|mention| mention.ids).copied().collect();
-            let counting =
-                selected_among(self.context, policy, steered, named).map_err(|stop| self.failed(stop.message))?;
+            let counting = selected_among(self.context, policy, steered, named).map_err(|cause| self.failed(cause))?;
             for (message, mentions) in of_rule.iter().zip(mentions) {
                 let places: Vec<_> = mentions.iter().map(|mention| mention.place.clone()).collect();
                 let kind = if message.is_failure { Kind::Veto } else { Kind::Warn };
-                let decision = decision_of(policy, kind, shortened(secrets.scrub(&message.text, &places)));
+                let decision = policy.config.decision(kind, None, shortened(secrets.scrub(&message.text, &places)));
                 let mut ids: Vec<ChangeId> = mentions.iter().flat_map(|mention| mention.ids).copied().collect();
                 match ids.iter().find(|id| counting.contains(id)) {
                     Some(&first) => ids = vec![first],
@@ -173,20 +155,17 @@ impl Table<'_> {
                         None if message.is_excepted => Some((Status::Skipped, EXCEPTED)),
                         None => (policy.level == Level::Advisory).then_some((Status::Advisory, ADVISORY)),
                     };
-                    Finding {
-                        id,
-                        decision: decision.clone(),
-                        aside: aside.map(|(status, why)| (status, why.to_owned())),
-                    }
+                    let aside = aside.map(|(status, why)| (status, why.to_owned()));
+                    Finding { id, decision: policy.stamp(decision.clone()), aside }
                 }));
             }
         }
         Ok(findings)
     }
 
-    fn failed(&self, message: String) -> Failure {
+    fn failed(&self, cause: String) -> Failure {
         let skip_rule = self.rules.values().map(|policy| policy.skip_rule).max().unwrap_or_default();
-        failure(&self.shared.name, skip_rule, &CallError { message, exhausted: false })
+        failure(&self.shared.name, skip_rule, &cause)
     }
 
     /// Skipping must get a run past a policy that fails, and an advisory one must not stop a run.
@@ -199,8 +178,8 @@ impl Table<'_> {
         match self.rules.values().filter(|policy| !is_skipped(policy)).max_by_key(|policy| policy.level) {
             Some(policy) if policy.level == Level::Advisory => {
                 let own_words = format!("the policy {} failed: ", self.shared.name);
-                let message = failure.cause.strip_prefix(&own_words).unwrap_or(&failure.cause).to_owned();
-                let decision = advisory_failure(policy, &CallError { message, exhausted: false });
+                let decision =
+                    advisory_failure(policy, failure.cause.strip_prefix(&own_words).unwrap_or(&failure.cause));
                 let aside = Some((Status::Advisory, ADVISORY.to_owned()));
                 record(vec![Finding { id: whole, decision, aside }], judgement);
             }
@@ -217,32 +196,12 @@ impl Table<'_> {
     fn trace(&self, found: &Result<Findings>) {
         let none = Findings::default();
         let Findings { all, printed } = found.as_ref().unwrap_or(&none);
-        let stop = found.as_ref().err().map(|failure| CallError { message: failure.cause.clone(), exhausted: false });
+        let cause = found.as_ref().err().map(|failure| &failure.cause);
         for (number, policy) in self.rules.values().enumerate().filter(|_| self.is_traced()) {
             let own = all.iter().map(|one| &one.decision).filter(|decision| *decision.policy == *policy.name());
             let logs = if number == 0 { printed.clone() } else { Vec::new() };
             let call_result = CallResult { decisions: own.cloned().collect(), logs, ..CallResult::default() };
-            self.context.transcripts.add_call(self.context.plan.whole(), policy, &call_result, stop.as_ref());
+            self.context.transcripts.add_call(self.context.plan.whole(), policy, &call_result, cause.cloned());
         }
-    }
-}
-
-fn decision_of(policy: &Policy, kind: Kind, reason: String) -> Decision {
-    let decision = Decision::new(policy.config.name.clone(), kind, None, reason);
-    policy.stamp(decision)
-}
-
-fn record(mut findings: Vec<Finding>, judgement: &mut Judgement) {
-    findings.sort_by_key(|finding| finding.id);
-    findings.dedup_by(|one, other| (one.id, &one.decision) == (other.id, &other.decision) && one.aside == other.aside);
-    for of_one in findings.chunk_by(|one, other| one.id == other.id) {
-        let outcome = judgement.outcome_mut(of_one[0].id);
-        for Finding { decision, aside, .. } in of_one {
-            match aside.clone() {
-                Some((status, why)) => outcome.inactive.push(Inactive { decision: decision.clone(), status, why }),
-                None => outcome.decisions.push(decision.clone()),
-            }
-        }
-        decision::sort(&mut outcome.decisions);
     }
 }

@@ -30,11 +30,9 @@ impl Secrets {
         let (mut secret, mut public) = (Scrubber::default(), Scrubber::default());
         if longest > 0 && !secrets.is_empty() {
             let mut add = |text: &str| {
-                (text.len() <= longest)
-                    .then(|| spellings(text))
-                    .into_iter()
-                    .flatten()
-                    .for_each(|form| secret.add(form));
+                if text.len() <= longest {
+                    spellings(text).into_iter().for_each(|form| secret.add(form));
+                }
             };
             each_part(secrets, true, &mut add);
             let holding = program.own_texts().filter(|piece| !secret.find(piece).is_empty());

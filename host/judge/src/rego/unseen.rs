@@ -10,8 +10,9 @@ use diffwarden_core::steer::Steered;
 use diffwarden_core::value::{Secret, Value};
 use diffwarden_support::failure::Result;
 
-use super::{Finding, Table, decision_of};
+use super::Table;
 use crate::deferred::without_a_second_chance;
+use crate::findings::Finding;
 use crate::whole_plan::selected_among;
 use crate::{JudgeContext, Judgement};
 
@@ -46,12 +47,12 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     let (mut vetoes, mut later, mut never) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     for policy in rules {
         let selected = selected_among(table.context, policy, steered, unseen.keys().copied().collect());
-        for id in selected.map_err(|stop| table.failed(stop.message))? {
+        for id in selected.map_err(|cause| table.failed(cause))? {
             if policy.level == Level::Mandatory && seen_later.contains(&id) {
                 later.insert(id);
             } else if policy.vetoes_unknown.unwrap_or_else(|| judge.asks_again && is_named(id)) {
                 let reason = format!("cannot tell: the plan does not show {}", listed(&id));
-                vetoes.entry(id).or_insert_with(|| decision_of(policy, Kind::Veto, reason));
+                vetoes.entry(id).or_insert_with(|| policy.stamp(policy.config.decision(Kind::Veto, None, reason)));
             } else {
                 never.insert(id);
             }

@@ -98,7 +98,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             }
             Evaluator::Rego(rule) => (rule.table.program.digest.as_str(), Some(rule.table.program.opa_version())),
         };
-        Policy { name: &policy.name, level: policy.level, digest: format!("sha256:{digest}"), opa }
+        Policy { name: policy.name(), level: policy.level, digest: format!("sha256:{digest}"), opa }
     });
     let packs = report.setup.packs.iter().map(|pack| Pack {
         name: &pack.name,

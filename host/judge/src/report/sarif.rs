@@ -14,8 +14,9 @@ use super::{Report, json};
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let rules = report.setup.policies.iter().map(|policy| {
-        let description = if policy.description.is_empty() { &policy.name } else { &policy.description };
-        json!({"id": policy.name, "shortDescription": {"text": printable(description)}})
+        let description =
+            if policy.declaration.description.is_empty() { policy.name() } else { &policy.declaration.description };
+        json!({"id": policy.name(), "shortDescription": {"text": printable(description)}})
     });
     let errors = report.all_errors();
     // GitHub opens an alert for every result, a suppressed one too.

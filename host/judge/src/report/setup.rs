@@ -1,6 +1,6 @@
 //! What a run was judged with, and the exceptions that were made.
 
-use diffwarden_config::{AddressIndex, Evaluator, Level, PackInUse, PolicySet, Skip, Waiver};
+use diffwarden_config::{AddressIndex, PackInUse, Policy, PolicySet, Skip, Waiver};
 use diffwarden_core::decision::{Inactive, Status};
 use foldhash::HashSet;
 use serde::Serialize;
@@ -11,16 +11,9 @@ use super::Report;
 pub struct RunSetup {
     pub org: Option<String>,
     pub packs: Vec<PackInUse>,
-    pub policies: Vec<PolicyInUse>,
+    pub policies: Vec<Policy>,
     pub waivers: Vec<WaiverInUse>,
     pub skips: Vec<Skip>,
-}
-
-pub struct PolicyInUse {
-    pub name: String,
-    pub description: String,
-    pub level: Level,
-    pub evaluator: Evaluator,
 }
 
 #[derive(Serialize)]
@@ -40,12 +33,6 @@ pub enum WaiverStatus {
 
 impl RunSetup {
     pub fn new(policy_set: &PolicySet, report: &Report) -> Self {
-        let policies = policy_set.policies.iter().map(|policy| PolicyInUse {
-            name: policy.name().to_owned(),
-            description: policy.declaration.description.clone(),
-            level: policy.level,
-            evaluator: policy.evaluator.clone(),
-        });
         let used = used_waivers(&policy_set.waivers, report);
         let status = |number, waiver: &Waiver| match waiver.is_expired {
             true => WaiverStatus::Expired,
@@ -57,7 +44,7 @@ impl RunSetup {
         Self {
             org: policy_set.org.clone(),
             packs: policy_set.packs.clone(),
-            policies: policies.collect(),
+            policies: policy_set.policies.clone(),
             waivers: waivers.collect(),
             skips: policy_set.skips.clone(),
         }
