@@ -46,7 +46,7 @@ fn failure_levels() -> impl TypedValueParser<Value = FailOn> {
     ])
 }
 
-pub fn run(options: &RunOptions, arguments: &Arguments) -> u8 {
+pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
     let mut report = Report::default();
     let standard_input = [PathBuf::from("-")];
     let paths = plan_files::expand(if arguments.files.is_empty() { &standard_input } else { &arguments.files });
@@ -58,7 +58,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> u8 {
     }
     let (written, fail_on) = (report.print(arguments.output), report.fail_on.unwrap_or_default());
     output::print_errors(&report.all_errors());
-    let code = written.map_err(|failure| output::print_errors(&[failure])).map_or(2, |()| report.exit_code(fail_on));
+    let code = written.map(|()| report.exit_code(fail_on));
     // Freeing a large plan piece by piece takes as long as judging it.
     std::mem::forget(report);
     code

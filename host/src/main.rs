@@ -60,20 +60,17 @@ enum Command {
 
 fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if let [_, first, folder] = words.as_slice()
-        && first == watchdog::ARGUMENT
-    {
-        watchdog::run(Path::new(folder));
-        return ExitCode::SUCCESS;
-    }
-    if words.get(1).is_some_and(|first| first == interrupts::WITNESS_ARGUMENT) {
-        interrupts::witness();
-        return ExitCode::SUCCESS;
-    }
-    if let [_, first, rest @ ..] = words.as_slice()
-        && first == pulumi::shim::ARGUMENT
-    {
-        return pulumi::shim::run(rest).into();
+    match words.as_slice() {
+        [_, first, folder] if first == watchdog::ARGUMENT => {
+            watchdog::run(Path::new(folder));
+            return ExitCode::SUCCESS;
+        }
+        [_, first, ..] if first == interrupts::WITNESS_ARGUMENT => {
+            interrupts::witness();
+            return ExitCode::SUCCESS;
+        }
+        [_, first, rest @ ..] if first == pulumi::shim::ARGUMENT => return pulumi::shim::run(rest).into(),
+        _ => {}
     }
     let for_engine = take_engine_words(&mut words);
     let Cli { options, command } = match Cli::try_parse_from(words) {
@@ -87,21 +84,21 @@ fn main() -> ExitCode {
     }
     // Without a pool of our own, rayon's default one does the work.
     rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK).build_global().ok();
-    ExitCode::from(match command {
+    let code = match command {
         Command::Check(arguments) => check::run(&options, &arguments),
-        Command::Terraform => terraform::run("terraform", &options, &for_engine),
-        Command::Tofu => terraform::run("tofu", &options, &for_engine),
-        Command::Pulumi => pulumi::run(&options, &for_engine),
+        Command::Terraform => Ok(terraform::run("terraform", &options, &for_engine)),
+        Command::Tofu => Ok(terraform::run("tofu", &options, &for_engine)),
+        Command::Pulumi => Ok(pulumi::run(&options, &for_engine)),
         Command::Authoring(command) => command.run(options),
-        Command::Pack(command) => say(command.run(&options.config)),
-        Command::Init(arguments) => say(init::run(&arguments)),
-        Command::Completions { shell } => say(Ok(completions(shell))),
-    })
+        Command::Pack(command) => command.run(&options.config).and_then(say),
+        Command::Init(arguments) => init::run(&arguments).and_then(say),
+        Command::Completions { shell } => say(completions(shell)),
+    };
+    code.map_err(|failure| output::print_errors(&[failure])).unwrap_or(2).into()
 }
 
-fn say(said: Result<String>) -> u8 {
-    let written = said.and_then(|text| output::plain(|out| out.write_all(text.as_bytes())));
-    written.map_err(|failure| output::print_errors(&[failure])).map_or(2, |()| 0)
+fn say(text: String) -> Result<u8> {
+    output::plain(|out| out.write_all(text.as_bytes())).map(|()| 0)
 }
 
 fn completions(shell: clap_complete::Shell) -> String {

@@ -7,8 +7,7 @@ use diffwarden_authoring::project::{Language, build, new};
 use diffwarden_authoring::{cases, explain, inspect, list, suggest, traced_run};
 use diffwarden_config::pack::commands::is_pack;
 use diffwarden_judge::options::RunOptions;
-use diffwarden_support::failure::Failure;
-use diffwarden_support::output;
+use diffwarden_support::failure::{Failure, Result};
 
 use crate::choices::one_of;
 use crate::pack;
@@ -108,9 +107,9 @@ fn inspect_formats() -> impl TypedValueParser<Value = inspect::Format> {
 }
 
 impl Command {
-    pub fn run(self, options: RunOptions) -> u8 {
+    pub fn run(self, options: RunOptions) -> Result<u8> {
         let of = |Resource { address, file }| traced_run::Arguments { address, file };
-        let code = match self {
+        match self {
             Self::Explain(resource) => explain::run(&options, &of(resource)).map(|()| 0),
             Self::Suggest { plans } => suggest::run(&RunOptions { offline: Some(true), ..options }, &plans).map(|()| 0),
             Self::Policy(command) => match command {
@@ -123,7 +122,7 @@ impl Command {
                 PolicyCommand::Inspect { file: Some(source), output: format } if is_pack(&source) => match format {
                     inspect::Format::Text => pack::Command::Inspect { source: source.display().to_string() }
                         .run(&options.config)
-                        .map(|text| crate::say(Ok(text))),
+                        .and_then(crate::say),
                     _ => Err(Failure::new("a pack is shown only as text", "Remove --output.").at(source.display())),
                 },
                 PolicyCommand::Inspect { file, output } => {
@@ -131,10 +130,6 @@ impl Command {
                 }
                 PolicyCommand::List { output } => list::run(&options, &list::Arguments { output }).map(|()| 0),
             },
-        };
-        code.unwrap_or_else(|failure| {
-            output::print_errors(&[failure]);
-            2
-        })
+        }
     }
 }

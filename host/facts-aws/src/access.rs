@@ -65,10 +65,8 @@ impl Access {
             config.to_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build()
         };
 
-        let mut session = match self
-            .base_credentials(&config, ProviderConfig::default().with_http_client(http).with_region(Some(region)))
-            .await
-        {
+        let providers = ProviderConfig::default().with_http_client(http).with_region(Some(region));
+        let mut session = match self.base_credentials(&config, providers).await {
             Err(CredentialsError::CredentialsNotLoaded(_)) if !self.is_required => return Ok(None),
             loaded => with(loaded?),
         };

@@ -35,15 +35,25 @@ const NAMES_PER_CALL: usize = 50;
 /// Well within the fifteen minutes of the shortest credentials.
 const SESSION_LIFE: Duration = Duration::from_secs(120);
 
-struct Lookup {
-    access: Access,
-    /// None if the arguments name no object. That is an error only once we know that there are credentials.
-    target: Option<Target>,
-}
-
 enum Target {
     NodeGroup { cluster: String, name: String },
     ScalingGroup(String),
+}
+
+impl Target {
+    /// With its account and region. None if the arguments name no object.
+    fn of(FactKey { name, arguments, .. }: &FactKey) -> Option<(&str, &str, Self)> {
+        let argument = |key| arguments.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
+        if name == SCALING_GROUP {
+            let target = Self::ScalingGroup(argument("name")?.to_owned());
+            return Some((argument("account").unwrap_or_default(), argument("region")?, target));
+        }
+        let [_, _, "eks", region, account, resource] = argument("arn")?.splitn(6, ':').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let ["nodegroup", cluster, name, ..] = resource.split('/').collect::<Vec<_>>()[..] else { return None };
+        Some((account, region, Self::NodeGroup { cluster: cluster.to_owned(), name: name.to_owned() }))
+    }
 }
 
 type Replies = Vec<(FactKey, FactReply)>;
@@ -68,28 +78,6 @@ impl Drop for Aws {
 impl Aws {
     pub fn new(accounts: BTreeMap<String, Identity>) -> Self {
         Self { accounts, runtime: OnceLock::new(), sessions: Mutex::default() }
-    }
-
-    fn lookup(&self, name: &str, arguments: &Value, provider: &ProviderSettings) -> Lookup {
-        let argument = |key| arguments.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
-        let parsed = || {
-            if name == SCALING_GROUP {
-                return Some((
-                    argument("account").unwrap_or_default(),
-                    argument("region")?,
-                    Target::ScalingGroup(argument("name")?.to_owned()),
-                ));
-            }
-            let [_, _, "eks", region, account, resource] = argument("arn")?.splitn(6, ':').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let ["nodegroup", cluster, name, ..] = resource.split('/').collect::<Vec<_>>()[..] else { return None };
-            Some((account, region, Target::NodeGroup { cluster: cluster.to_owned(), name: name.to_owned() }))
-        };
-        let (account, region, target) =
-            parsed().map_or(("", "us-east-1", None), |(account, region, target)| (account, region, Some(target)));
-        Lookup { access: Access::new(self.accounts.get(account), account, region, provider), target }
     }
 
     async fn session(&self, access: &Access) -> Result<Option<SdkConfig>, CredentialsError> {
@@ -120,21 +108,23 @@ impl FactSource for Aws {
     }
 
     fn fetch(&self, requests: Vec<FactRequest>) -> Replies {
-        let lookup = |FactRequest { key, provider }| (key.clone(), self.lookup(&key.name, &key.arguments, &provider));
-        let lookups: Vec<(FactKey, Lookup)> = requests.into_iter().map(lookup).collect();
-        let runtime =
-            match self.runtime.get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build()) {
-                Ok(runtime) => runtime,
-                Err(error) => {
-                    return lookups
-                        .into_iter()
-                        .map(|(key, _)| (key, FactReply::Failed(format!("lookups cannot start: {error}"))))
-                        .collect();
-                }
-            };
+        let runtime = self.runtime.get_or_init(|| tokio::runtime::Builder::new_current_thread().enable_all().build());
+        let runtime = match runtime {
+            Ok(runtime) => runtime,
+            Err(error) => {
+                let reply = FactReply::Failed(format!("lookups cannot start: {error}"));
+                return requests.into_iter().map(|request| (request.key, reply.clone())).collect();
+            }
+        };
         let mut by_access: BTreeMap<Access, Vec<(FactKey, Option<Target>)>> = BTreeMap::new();
-        for (key, lookup) in lookups {
-            by_access.entry(lookup.access).or_default().push((key, lookup.target));
+        for FactRequest { key, provider } in requests {
+            let (account, region, target) = match Target::of(&key) {
+                Some((account, region, target)) => (account, region, Some(target)),
+                // Arguments that name no object are an error only once we know that there are credentials.
+                None => ("", "us-east-1", None),
+            };
+            let access = Access::new(self.accounts.get(account), account, region, &provider);
+            by_access.entry(access).or_default().push((key, target));
         }
         runtime
             .block_on(join_all(by_access.into_iter().map(|(access, targets)| fetch_with(self, access, targets))))
@@ -143,15 +133,11 @@ impl FactSource for Aws {
 }
 
 async fn fetch_with(aws: &Aws, access: Access, targets: Vec<(FactKey, Option<Target>)>) -> Replies {
+    let to_all = |reply: FactReply| targets.iter().map(|(key, _)| (key.clone(), reply.clone())).collect();
     let config = match aws.session(&access).await {
         Ok(Some(config)) => config,
-        unconnected => {
-            let reply = unconnected.map_or_else(
-                |error| failed(&access, "get credentials", &causes(&error)),
-                |_| FactReply::NoCredentials("AWS"),
-            );
-            return targets.into_iter().map(|(key, _)| (key, reply.clone())).collect();
-        }
+        Ok(None) => return to_all(FactReply::NoCredentials("AWS")),
+        Err(error) => return to_all(failed(&access, "get credentials", &causes(&error))),
     };
     let (mut node_groups, mut scaling_groups, mut replies) = (Vec::new(), Vec::new(), Vec::new());
     for (key, target) in targets {

@@ -32,7 +32,8 @@ pub struct Sources {
 pub struct Bundle {
     pub opa: &'static Opa,
     pub modules: Vec<Source>,
-    is_v0: Vec<bool>,
+    /// For each module.
+    pub is_v0: Vec<bool>,
     /// The documents, merged into one JSON object.
     pub data: String,
 }
@@ -105,19 +106,19 @@ impl Bundle {
         folder.write("empty.rego", "")?;
         let files: &[&str] = if of_v0 { &["--v0-compatible", "bundle/v0"] } else { &["bundle/v1"] };
         let output = folder.run(&[&["check", "--max-errors=-1", "empty.rego"], files].concat(), &[])?;
-        let errors = Diagnostic::all(&output).into_iter().rev().filter_map(|error| Some((error.place?.0, error)));
-        Ok(errors.filter(|(file, _)| *file < self.modules.len()).collect())
+        Ok(self.diagnostics(&output).into_iter().rev().filter_map(|error| Some((error.place?.0, error))).collect())
+    }
+
+    /// A place that is in none of the modules counts as no place.
+    fn diagnostics(&self, output: &Output) -> Vec<Diagnostic> {
+        let mut errors = Diagnostic::all(output);
+        errors.iter_mut().for_each(|error| _ = error.place.take_if(|(file, _)| *file >= self.modules.len()));
+        errors
     }
 
     fn compile(&self) -> Result<Result<Outline, Vec<Diagnostic>>> {
         let folder = self.lay_out()?;
-        let errors = |output: &Output| {
-            let mut errors = Diagnostic::all(output);
-            errors
-                .iter_mut()
-                .for_each(|error| error.place = error.place.filter(|(file, _)| *file < self.modules.len()));
-            Ok(Err(errors))
-        };
+        let errors = |output: &Output| Ok(Err(self.diagnostics(output)));
         let inspected = folder.run(&["inspect", "--annotations", "--format=json", "bundle"], &[])?;
         if !inspected.status.success() {
             return errors(&inspected);
@@ -132,19 +133,14 @@ impl Bundle {
         format!("bundle/v{}/{FILE_PREFIX}{file}.rego", u8::from(!self.is_v0[file]))
     }
 
-    pub fn is_v0(&self, file: usize) -> bool {
-        self.is_v0[file]
-    }
-
     pub fn lay_out(&self) -> Result<Folder> {
         let folder = Folder::new(self.opa)?;
         folder.write("capabilities.json", &self.opa.capabilities)?;
         folder.write("bundle/.manifest", MANIFEST)?;
         folder.write("bundle/data.json", &self.data)?;
-        self.modules
-            .iter()
-            .enumerate()
-            .try_for_each(|(file, module)| folder.write(&self.path_of(file), &module.text))?;
+        for (file, module) in self.modules.iter().enumerate() {
+            folder.write(&self.path_of(file), &module.text)?;
+        }
         Ok(folder)
     }
 

@@ -73,7 +73,7 @@ impl Program {
     /// Whether its files or its data name a field, after a dot or in quotes.
     pub fn names_field(&self, field: &str) -> bool {
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        self.bundle.modules.iter().map(|module| &module.text).chain([&self.bundle.data]).any(|text| {
+        self.texts().any(|text| {
             let stands_alone =
                 |(at, _)| text[..at].ends_with(['.', '"', '`']) && !text[at + field.len()..].starts_with(is_word);
             text.match_indices(field).any(stands_alone)
@@ -82,12 +82,11 @@ impl Program {
 
     /// What a message can hold that comes from the policy itself, and not from a plan.
     pub fn own_texts(&self) -> impl Iterator<Item = &str> {
-        self.bundle
-            .modules
-            .iter()
-            .map(|module| &module.text)
-            .chain([&self.bundle.data])
-            .flat_map(|all| text::pieces(all))
+        self.texts().flat_map(text::pieces)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.bundle.modules.iter().map(|module| &*module.text).chain([&*self.bundle.data])
     }
 
     pub fn evaluate(&self, question: &Question<'_>) -> Result<Answer> {

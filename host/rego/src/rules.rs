@@ -154,7 +154,7 @@ fn parse(bundle: &Bundle, folder: &Folder, file: usize) -> Result<Json> {
     if file >= bundle.modules.len() {
         return Err(unreadable_answer("inspect"));
     }
-    let (path, version) = (bundle.path_of(file), format!("--v0-compatible={}", bundle.is_v0(file)));
+    let (path, version) = (bundle.path_of(file), format!("--v0-compatible={}", bundle.is_v0[file]));
     let output = bundle.ask(folder, &["parse", "--format=json", "--json-include=locations", &version, &path], &[])?;
     serde_json::from_slice(&output.stdout).map_err(|_| unreadable_answer("parse"))
 }
