@@ -32,7 +32,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use diffwarden_config::{Addresses, Policy, PolicySet};
 use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::Decision;
-use diffwarden_core::plan::{Change, ChangeId, Plan, PlanProblem};
+use diffwarden_core::plan::{Change, ChangeId, Plan};
 use diffwarden_core::steer::{MOST_ROUNDS, Outcome, Steered};
 use diffwarden_support::failure::Failure;
 use foldhash::HashMap;
@@ -183,17 +183,13 @@ impl Judge {
             plan: plan.clone(),
             changes: BTreeMap::new(),
             transcripts: BTreeMap::new(),
-            errors: Vec::new(),
-            warnings: Vec::new(),
+            errors: plan
+                .error
+                .iter()
+                .map(|cause| Failure::new(cause, "Fix the engine's error, and plan again."))
+                .collect(),
+            warnings: plan.gaps.iter().map(|gap| format!("{gap}.")).collect(),
         };
-        for problem in &plan.problems {
-            match problem {
-                PlanProblem::Errored(cause) => {
-                    judgement.errors.push(Failure::new(cause, "Fix the engine's error, and plan again."))
-                }
-                PlanProblem::Incomplete(cause) => judgement.warnings.push(format!("{cause}.")),
-            }
-        }
         let policies = self.policy_set.policies.iter().filter(|policy| policy.authority.may_lift(floor));
         // Nearly every plan needs its index of addresses, and the batches would wait for whichever builds it.
         let indexed = plan.clone();

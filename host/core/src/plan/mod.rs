@@ -49,20 +49,14 @@ pub struct PlanMetadata {
     pub saved_facts: foldhash::HashMap<FactKey, Value>,
 }
 
-/// Something wrong with the plan as a whole.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum PlanProblem {
-    /// The engine failed, so changes may be missing.
-    Errored(String),
-    /// The plan is sound, but covers only part of the work.
-    Incomplete(String),
-}
-
 type Evaluated = Box<dyn Fn(&Change) -> Option<Value> + Send + Sync>;
 
 pub struct Plan {
     pub metadata: PlanMetadata,
-    pub problems: Vec<PlanProblem>,
+    /// Says that the engine failed, so changes may be missing.
+    pub error: Option<&'static str>,
+    /// Each says why a sound plan covers only part of the work.
+    pub gaps: Vec<String>,
     changes: Vec<Change>,
     origin: Box<dyn Origin>,
     evaluated: Option<Evaluated>,
@@ -83,7 +77,8 @@ impl Plan {
         ));
         Self {
             metadata,
-            problems: Vec::new(),
+            error: None,
+            gaps: Vec::new(),
             changes,
             origin: Box::new(origin),
             evaluated: None,
@@ -144,7 +139,7 @@ impl Plan {
 
     /// Forgets that the engine failed, for a run in which steering is expected to cure that.
     pub fn excuse_errors(&mut self) {
-        self.problems.retain(|problem| !matches!(problem, PlanProblem::Errored(_)));
+        self.error = None;
     }
 
     /// The entries that are not shared with another plan.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diffwarden_core::path::Naming;
-use diffwarden_core::plan::{Action, Change, ChangeMetadata, Plan, PlanMetadata, PlanProblem, ReplaceOrder, Role};
+use diffwarden_core::plan::{Action, Change, ChangeMetadata, Plan, PlanMetadata, ReplaceOrder, Role};
 use diffwarden_support::failure::Result;
 use foldhash::{HashMap, HashSet};
 
@@ -33,7 +33,7 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Resu
         describe(change, custom_by_default)?;
     }
     find_former_ancestors(&mut folded);
-    let problems = mark_uncertain(&mut folded);
+    let gaps = mark_uncertain(&mut folded);
     let is_fresh = |change: &Folded| {
         change.metadata.role != Role::Managed
             || change.step.old_state.is_none()
@@ -49,11 +49,8 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Resu
 
     let (changes, steps) = changes(folded);
     let mut plan = Plan::new(metadata, changes, PulumiOrigin::new(0, steps));
-    plan.problems = problems;
-    if failed {
-        let cause = "the engine reported an error in this run, so changes may be missing";
-        plan.problems.push(PlanProblem::Errored(cause.to_owned()));
-    }
+    plan.gaps = gaps;
+    plan.error = failed.then_some("the engine reported an error in this run, so changes may be missing");
     Ok(plan)
 }
 
@@ -212,7 +209,7 @@ fn find_former_ancestors(folded: &mut [Folded]) {
 }
 
 /// While a provider's configuration is unknown the engine asks it nothing, and its components register no children.
-fn mark_uncertain(folded: &mut [Folded]) -> Vec<PlanProblem> {
+fn mark_uncertain(folded: &mut [Folded]) -> Vec<String> {
     let is_unconfigured = |change: &&Folded| {
         let has_unknown = || change.step.new_state.as_ref().is_some_and(|new| object(&new.inputs).holds_unknown());
         change.metadata.role == Role::Provider && (change.step.is_unconfigured || has_unknown())
@@ -221,7 +218,7 @@ fn mark_uncertain(folded: &mut [Folded]) -> Vec<PlanProblem> {
     let declared =
         folded.iter().filter(|change| change.metadata.role == Role::Component && change.step.new_state.is_some());
     let components: HashSet<String> = declared.map(|change| change.step.urn.clone()).collect();
-    let mut problems = Vec::new();
+    let mut gaps = Vec::new();
     for provider in providers {
         let (provider_type, name) = type_and_name(&provider).unwrap_or_default();
         let package = provider_type.rsplit(':').next().unwrap_or_default();
@@ -243,9 +240,7 @@ fn mark_uncertain(folded: &mut [Folded]) -> Vec<PlanProblem> {
             };
             metadata.uncertain = Some(format!("the provider {name} is not configured yet, so {doubt}"));
         }
-        problems.push(PlanProblem::Incomplete(format!(
-            "the provider {name} is not configured yet, so the preview cannot show all that it will do"
-        )));
+        gaps.push(format!("the provider {name} is not configured yet, so the preview cannot show all that it will do"));
     }
-    problems
+    gaps
 }

@@ -17,9 +17,7 @@ pub(crate) mod steered;
 use std::sync::Arc;
 
 use diffwarden_core::path::{Naming, Path, Step};
-use diffwarden_core::plan::{
-    Action, Body, Change, ChangeMetadata, Plan, PlanMetadata, PlanProblem, ReplaceOrder, Role,
-};
+use diffwarden_core::plan::{Action, Body, Change, ChangeMetadata, Plan, PlanMetadata, ReplaceOrder, Role};
 use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
@@ -90,7 +88,11 @@ fn read(document: &Document) -> Result<Plan, String> {
         known: Known::default(),
     };
     let mut plan = Plan::new(metadata(), changes, origin);
-    plan.problems = problems(document)?;
+    if document.field("errored")? {
+        plan.error = Some("the engine reported an error while it made this plan, so changes may be missing");
+    } else if document.field::<Option<bool>>("complete")? == Some(false) {
+        plan.gaps.push("the plan is targeted or defers changes, and what it leaves out was not judged".to_owned());
+    }
     Ok(plan)
 }
 
@@ -104,20 +106,6 @@ pub fn metadata() -> PlanMetadata {
         blurs_empties: true,
         ..PlanMetadata::default()
     }
-}
-
-fn problems(document: &Document) -> Result<Vec<PlanProblem>, String> {
-    Ok(if document.field("errored")? {
-        vec![PlanProblem::Errored(
-            "the engine reported an error while it made this plan, so changes may be missing".to_owned(),
-        )]
-    } else if document.field::<Option<bool>>("complete")? == Some(false) {
-        vec![PlanProblem::Incomplete(
-            "the plan is targeted or defers changes, and what it leaves out was not judged".to_owned(),
-        )]
-    } else {
-        Vec::new()
-    })
 }
 
 struct ChangeReader<'a> {

@@ -174,7 +174,8 @@ impl Apply<'_> {
         let engine = self.engine;
         // A plan of everything shows which addresses have left the code for good.
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
-        if engine.arguments.only(&NARROW_A_PLAN).is_empty() && as_written.problems.is_empty() {
+        if engine.arguments.only(&NARROW_A_PLAN).is_empty() && as_written.error.is_none() && as_written.gaps.is_empty()
+        {
             self.check_renames(&as_written)?;
         }
         let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
