@@ -31,7 +31,7 @@ impl Finding {
     }
 }
 
-/// `as_written` is what a policy says of the plan without steering. If it failed there, the whole plan counts as vetoed.
+/// `as_written` is what a policy says of the plan without steering. If it failed there, the plan counts as vetoed.
 pub fn mark_vetoed_as_written(as_written: Option<&[Finding]>, judgement: &mut Judgement) {
     let vetoed = match as_written {
         Some(findings) => findings.iter().filter(|finding| finding.stops()).map(|finding| finding.id).collect(),

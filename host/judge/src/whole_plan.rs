@@ -91,7 +91,7 @@ pub fn selected_among(
     context.judge.facts.until_answered(|| question.selected(&ids)).map(BTreeSet::from_iter)
 }
 
-/// What the policy says only when the exempt resources count. A decision on the whole plan is listed at the first of them.
+/// What the policy says only when the exempt resources count. A decision on the plan is listed at the first of them.
 fn set_aside(
     policy: &Policy,
     plan: &Plan,
