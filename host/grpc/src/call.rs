@@ -9,6 +9,7 @@ use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::client::conn::http2::SendRequest;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Message;
@@ -20,6 +21,8 @@ const LARGEST_HEADERS: u32 = 512 << 20;
 const WINDOW: u32 = 16 << 20;
 /// A flag for compression, and a length.
 const PREFIX_LENGTH: usize = 5;
+/// gRPC percent-encodes these in a status message, and all that is not ASCII.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 
 #[derive(Clone, Copy)]
 pub enum Code {
@@ -108,7 +111,8 @@ impl Reply {
 
     pub fn failure(code: Code, text: &str) -> Self {
         let mut trailers = Box::new(HeaderMap::from_iter([status(code as u16)]));
-        trailers.extend(grpc_message(text).map(|text| (http::HeaderName::from_static("grpc-message"), text)));
+        let text = HeaderValue::try_from(utf8_percent_encode(text, ESCAPED).to_string());
+        trailers.extend(text.map(|text| (http::HeaderName::from_static("grpc-message"), text)));
         Self { message: None, trailers }
     }
 
@@ -162,10 +166,7 @@ impl Channel {
 
     /// Passes a request of any kind through, streams included.
     pub async fn forward(&self, request: Request<Incoming>) -> Response<Body> {
-        match self.0.clone().send_request(request.map(BodyExt::boxed_unsync)).await {
-            Ok(response) => response.map(BodyExt::boxed_unsync),
-            Err(error) => gone(&error).into_response(),
-        }
+        passed_on(self.0.clone().send_request(request.map(BodyExt::boxed_unsync)).await)
     }
 
     async fn send(&self, call: &Call) -> hyper::Result<Response<Incoming>> {
@@ -175,10 +176,7 @@ impl Channel {
 
     /// Makes a call, and passes on what it streams as that arrives.
     pub async fn stream(&self, call: &Call) -> Response<Body> {
-        match self.send(call).await {
-            Ok(response) => response.map(BodyExt::boxed_unsync),
-            Err(error) => gone(&error).into_response(),
-        }
+        passed_on(self.send(call).await)
     }
 
     pub async fn call(&self, call: &Call) -> Reply {
@@ -201,6 +199,10 @@ impl Channel {
     }
 }
 
+fn passed_on(response: hyper::Result<Response<Incoming>>) -> Response<Body> {
+    response.map_or_else(|error| gone(&error).into_response(), |response| response.map(BodyExt::boxed_unsync))
+}
+
 fn gone(error: &hyper::Error) -> Reply {
     Reply::failure(Code::Unavailable, &format!("the provider is gone: {error}"))
 }
@@ -211,18 +213,6 @@ fn content_type() -> (http::HeaderName, HeaderValue) {
 
 fn status(code: u16) -> (http::HeaderName, HeaderValue) {
     (http::HeaderName::from_static("grpc-status"), code.into())
-}
-
-/// gRPC percent-encodes whatever is not printable ASCII.
-fn grpc_message(text: &str) -> Option<HeaderValue> {
-    let encode = |byte: u8| {
-        if byte != b'%' && (b' '..=b'~').contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    HeaderValue::from_str(&text.bytes().map(encode).collect::<String>()).ok()
 }
 
 fn frame(message: &[u8]) -> Bytes {

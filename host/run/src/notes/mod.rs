@@ -243,7 +243,7 @@ impl Note {
     }
 }
 
-/// An added block may hold unknowns that its provider fills in. One that comes from the code may be anything.
+/// Skips the unknowns that the provider computes. An unknown from the user's code could turn out to be a real change.
 fn holds_users_unknown(delta: &Delta, plan: &Plan, id: ChangeId) -> bool {
     let inside = || Path(delta.path.0.iter().cloned().chain([Step::Deep]).collect());
     let is_users = |site: &Site<'_>| site.new == Some(&Value::Unknown) && plan.configured(id, &site.path) != Answer::No;

@@ -1,14 +1,10 @@
-use diffwarden_core::changes_file::ChangesFile;
 use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::testing::value;
 
 fn plan(before: &Json, after: &Json) -> Plan {
-    let changes = json!([{"address": "a", "type": "t", "before": before, "after": after}]);
-    let file: ChangesFile =
-        serde_json::from_str(&json!({"diffwarden_changes": 1, "changes": changes}).to_string()).unwrap();
-    file.into_plan().unwrap()
+    crate::testing::plan(vec![json!({"address": "a", "type": "t", "before": before, "after": after})])
 }
 
 /// The note of an object that was planned as `planned`, and that the code gave `code`.

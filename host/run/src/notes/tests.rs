@@ -1,7 +1,5 @@
 use std::cell::RefCell;
 
-use diffwarden_core::changes_file::ChangesFile;
-
 use super::*;
 
 fn value(json: &str) -> Value {
@@ -23,9 +21,8 @@ fn applied(old: Option<&str>, wanted: &str, reads: &[&str]) -> Note {
 
 fn about(note: &Note, before: &str, after: &str) -> Noted {
     let change = format!(r#"{{"address": "a", "type": "t", "before": {before}, "after": {after}}}"#);
-    let file: ChangesFile =
-        serde_json::from_str(&format!(r#"{{"diffwarden_changes": 1, "changes": [{change}]}}"#)).unwrap();
-    note.clone().refreshed(&value(before)).about(&file.into_plan().unwrap(), 0)
+    let plan = crate::testing::plan(vec![serde_json::from_str(&change).unwrap()]);
+    note.clone().refreshed(&value(before)).about(&plan, 0)
 }
 
 fn not_taken(note: &Note, before: &str, after: &str) -> Vec<String> {

@@ -5,13 +5,13 @@
 //! name. A signal that ends the witness has reached the engine as well.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
@@ -50,15 +50,15 @@ impl Interrupts {
                 }
             });
         }
-        let witness = Witness::new(engine, folder)?;
-        let mut running = witness.start()?;
+        let mut witness = witness_command(engine, folder)?;
+        let mut running = witness.spawn()?;
         tokio::spawn(async move {
             // `wait` would close the pipe that keeps it running.
             while let (Some(_pipe), Ok(status)) = (running.stdin.take(), running.wait().await) {
                 if status.code().is_some() || sender.send(Event::WitnessEnded).is_err() {
                     break;
                 }
-                let Ok(next) = witness.start() else { break };
+                let Ok(next) = witness.spawn() else { break };
                 running = next;
             }
         });
@@ -87,25 +87,15 @@ impl Interrupts {
     }
 }
 
-struct Witness {
-    /// A link to our binary under the engine's name, so that `pkill` takes it for the engine.
-    link: PathBuf,
-    engine: PathBuf,
-}
-
-impl Witness {
-    fn new(engine: &Program, folder: &Path) -> io::Result<Self> {
-        let link = folder.join("witness").join(engine.name);
-        std::fs::create_dir(folder.join("witness"))?;
-        std::os::unix::fs::symlink(std::env::current_exe()?, &link)?;
-        Ok(Self { link, engine: engine.path.clone() })
-    }
-
-    fn start(&self) -> io::Result<Child> {
-        let mut command = Command::new(&self.link);
-        command.arg0(&self.engine).arg(WITNESS_ARGUMENT).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
-    }
+/// Starts our binary through a link with the engine's name, so that `pkill` takes it for the engine.
+fn witness_command(engine: &Program, folder: &Path) -> io::Result<Command> {
+    let link = folder.join("witness").join(engine.name);
+    std::fs::create_dir(folder.join("witness"))?;
+    std::os::unix::fs::symlink(std::env::current_exe()?, &link)?;
+    let mut command = Command::new(link);
+    command.arg0(&engine.path).arg(WITNESS_ARGUMENT).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(command)
 }
 
 /// The witness's own `main`. It ends with us, or by a signal.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use diffwarden_core::decision::{Decision, Kind};
+use diffwarden_core::decision::Kind;
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_judge::Judge;
 use diffwarden_judge::options::RunOptions;
-use diffwarden_judge::report::{Judged, Report, Row, Verdict};
+use diffwarden_judge::report::{Judged, Report, Verdict};
 use diffwarden_support::failure::Failure;
 
 /// The report of a run. Making it writes the recordings and the extra outputs that the options ask for.
@@ -30,14 +30,14 @@ pub fn reasons_to_stop(report: &Report) -> Vec<Failure> {
     if report.verdict() != Verdict::Veto {
         return report.all_errors();
     }
-    let vetoes = report.rows().flat_map(|row| {
-        row.decisions().iter().filter(|decision| decision.kind == Kind::Veto).map(move |veto| (row, veto))
-    });
-    let reason_to_stop = |(row, veto): (Row<'_>, &Decision)| {
-        let cause = format!("vetoed by {}: {}", veto.policy, veto.reason);
-        Failure::new(cause, "Nothing was changed.").at(&row.change().address)
-    };
-    vetoes.map(reason_to_stop).collect()
+    let mut reasons = Vec::new();
+    for row in report.rows() {
+        for veto in row.decisions().iter().filter(|decision| decision.kind == Kind::Veto) {
+            let cause = format!("vetoed by {}: {}", veto.policy, veto.reason);
+            reasons.push(Failure::new(cause, "Nothing was changed.").at(&row.change().address));
+        }
+    }
+    reasons
 }
 
 /// What the policies have to say about changes that the provider tried and failed.
@@ -48,17 +48,12 @@ pub fn advice(judge: &Judge, mut plan: Plan, failed: &[ChangeId]) -> Vec<Failure
     plan.excuse_errors();
     failed.iter().for_each(|&id| plan.mark_failed(id));
     let judgement = judge.judge(Arc::new(plan));
-    let decisions = failed.iter().filter_map(|id| Some((id, judgement.changes.get(id)?))).flat_map(|(id, judged)| {
-        judged
-            .outcome
-            .decisions
-            .iter()
-            .filter(|decision| decision.kind == Kind::Warn && !decision.deferred)
-            .map(move |warning| (*id, warning))
-    });
-    let advise = |(id, warning): (ChangeId, &Decision)| {
-        Failure::new("its provider failed", format!("{}: {}.", warning.policy, warning.reason))
-            .at(&judgement.plan[id].address)
-    };
-    decisions.map(advise).collect()
+    let mut advice = Vec::new();
+    for (&id, judged) in failed.iter().filter_map(|id| judgement.changes.get_key_value(id)) {
+        for warning in judged.outcome.decisions.iter().filter(|one| one.kind == Kind::Warn && !one.deferred) {
+            let remedy = format!("{}: {}.", warning.policy, warning.reason);
+            advice.push(Failure::new("its provider failed", remedy).at(&judgement.plan[id].address));
+        }
+    }
+    advice
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use diffwarden_core::decision::{self, Kind, Status};
+use diffwarden_core::decision::{self, Decision, Kind, Status};
 use diffwarden_core::plan::{Action, Role};
 use diffwarden_core::steer::{Outcome, View};
 use diffwarden_judge::{JudgedChange, Judgement};
@@ -38,13 +38,8 @@ pub fn conclude(mut first: Judgement, mut last: Judgement) -> Judgement {
         judged.follows.clear();
         if let Some(earlier) = earlier.filter(|earlier| earlier.outcome.view.action == judged.outcome.view.action) {
             // Later passes no longer show the configured value that a warning may be about.
-            judged.outcome.decisions.extend(
-                earlier
-                    .outcome
-                    .decisions
-                    .into_iter()
-                    .filter(|decision| decision.kind == Kind::Warn && !decision.deferred),
-            );
+            let is_warning = |decision: &Decision| decision.kind == Kind::Warn && !decision.deferred;
+            judged.outcome.decisions.extend(earlier.outcome.decisions.into_iter().filter(is_warning));
             decision::sort(&mut judged.outcome.decisions);
             judged.follows = earlier.follows;
         }

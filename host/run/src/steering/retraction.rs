@@ -38,11 +38,9 @@ impl<'a> PassInputs<'a> {
 
     /// For each pass, the objects that it steered otherwise than this one does.
     fn differences(&self) -> Vec<BTreeSet<&'a ObjectKey>> {
-        let now: BTreeMap<_, _> = self.signatures[self.number()].iter().map(|(key, all)| (key, all)).collect();
-        let of_pass = |signature: &'a Signature| {
-            let then: BTreeMap<_, _> = signature.iter().map(|(key, all)| (key, all)).collect();
-            then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).copied().collect()
-        };
+        let now = &self.signatures[self.number()];
+        let of_pass =
+            |then: &'a Signature| then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).collect();
         self.signatures.iter().map(of_pass).collect()
     }
 }

@@ -137,7 +137,7 @@ impl ObjectDecisions {
     }
 }
 
-pub type Signature = Vec<(ObjectKey, Vec<Identity>)>;
+pub type Signature = BTreeMap<ObjectKey, Vec<Identity>>;
 
 #[derive(Clone, Default)]
 pub struct RunDecisions(pub BTreeMap<ObjectKey, ObjectDecisions>);

@@ -8,7 +8,7 @@ use diffwarden_core::value::Value;
 use diffwarden_judge::CarriedValue;
 use serde::{Deserialize, Serialize};
 
-use super::cache;
+use crate::sealing;
 use crate::steering::exact_path;
 
 /// Version 2 names its state, and marks the values that a retry only passed on.
@@ -57,7 +57,7 @@ impl Document {
     /// `has_receipt` says that diffwarden itself wrote this document.
     pub fn into_values(self, has_receipt: bool) -> Result<Vec<CarriedValue>, String> {
         let value = |Entry { address, policy, path, value, sealed, resumed }| {
-            let value = sealed.and_then(|sealed| cache::unseal(&sealed)).unwrap_or(value).with_markers_read();
+            let value = sealed.and_then(|sealed| unseal(&sealed)).unwrap_or(value).with_markers_read();
             if value.holds_unknown() {
                 return Err(format!("the value for {address} holds an unknown"));
             }
@@ -70,6 +70,14 @@ impl Document {
         };
         self.values.into_iter().map(value).collect()
     }
+}
+
+pub fn seal(value: &Value) -> Option<String> {
+    sealing::seal(&sealing::users_key("carried", true)?, serde_json::to_vec(&value.with_markers_written()).ok()?)
+}
+
+fn unseal(sealed: &str) -> Option<Value> {
+    serde_json::from_slice(&sealing::unseal(&sealing::users_key("carried", false)?, sealed)?).ok()
 }
 
 /// The value of `--carried`. It counts like a record in the checkout.

@@ -3,7 +3,6 @@
 //! Each run writes a file of its own, which names the state that it belongs to. A secret in it is sealed with a key
 //! that lies elsewhere, so the file can be cached or archived with its folder.
 
-mod cache;
 mod document;
 mod record;
 
@@ -123,7 +122,7 @@ fn entry(CarriedValue { address, policy, path, value, .. }: &CarriedValue, plan:
     // Where the engine withholds a secret from us, its state keeps it for the retry.
     let has_secret = value.any(&mut |node| matches!(node, Value::Secret(Secret::Known(_))));
     Ok(Entry {
-        sealed: has_secret.then(|| cache::seal(value).ok_or_else(no_key)).transpose()?,
+        sealed: has_secret.then(|| document::seal(value).ok_or_else(no_key)).transpose()?,
         resumed: plan.at(address).is_none_or(|id| lacks_old_object(&plan[id])),
         address: address.clone(),
         policy: policy.clone(),

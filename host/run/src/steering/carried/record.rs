@@ -7,12 +7,18 @@ use diffwarden_judge::CarriedValue;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
-use super::cache;
 use super::document::Document;
 
 pub struct Record(pub PathBuf);
 
 impl Record {
+    /// The empty file whose presence proves that diffwarden wrote this text to this record. It lies in the user's
+    /// cache, where a repository cannot write. None without a cache.
+    fn receipt(&self, text: &str) -> Option<PathBuf> {
+        let name = self.0.file_name()?.display();
+        Some(files::private_cache("receipts")?.join(files::sha256(format!("{name} {text}").as_bytes())))
+    }
+
     /// The document, and its receipt if it has one. None if the file is gone.
     fn read(&self) -> Result<Option<(Document, Option<PathBuf>)>> {
         let text = match files::read_text(&self.0, 256 * files::MIB) {
@@ -20,7 +26,7 @@ impl Record {
             text => text?,
         };
         let document = Document::parse(&text).map_err(|cause| self.damaged(&cause))?;
-        Ok(Some((document, cache::receipt(&self.0, &text).filter(|receipt| receipt.exists()))))
+        Ok(Some((document, self.receipt(&text).filter(|receipt| receipt.exists()))))
     }
 
     pub fn values(&self) -> Result<Vec<CarriedValue>> {
@@ -52,7 +58,7 @@ impl Record {
     fn write(&self, document: &Document, with_receipt: bool) -> Result<()> {
         let text = document.to_text();
         // Without a receipt the values still count, as the repository's.
-        if let Some(receipt) = cache::receipt(&self.0, &text).filter(|_| with_receipt) {
+        if let Some(receipt) = self.receipt(&text).filter(|_| with_receipt) {
             files::write(&receipt, b"").ok();
         }
         files::write(&self.0, text.as_bytes())
