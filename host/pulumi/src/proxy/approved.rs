@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use diffwarden_config::Policy;
-use diffwarden_core::decision::{Decision, Kind, Status};
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Change, ChangeId, Plan, Role, reachable};
 use diffwarden_core::value::{Value, with_secrecy_of};
@@ -26,7 +26,7 @@ use super::secrecy::Secrecy;
 use diffwarden_run::notes;
 use diffwarden_run::steering::admission::{Admission, CallKey};
 use diffwarden_run::steering::real_plan::judge_guards;
-use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup};
+use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup, ride_along_paths};
 
 pub struct ApprovedPreview {
     pub judge: Arc<Judge>,
@@ -56,7 +56,7 @@ pub struct JudgedStep {
     pub is_steered: bool,
     pub veto: Option<Failure>,
     /// The paths whose newest value a delete is to be sent.
-    pub riders: Vec<Path>,
+    pub ride_along: Vec<Path>,
 }
 
 impl ApprovedPreview {
@@ -278,7 +278,7 @@ impl ApprovedPreview {
             },
             is_steered: one.is_steered || other.is_steered,
             veto: one.veto.or(other.veto),
-            riders: one.riders,
+            ride_along: one.ride_along,
         });
         agreed.map_or_else(|| self.judge_placed(step, in_force), Ok)
     }
@@ -333,16 +333,8 @@ impl ApprovedPreview {
             veto = admitted.err().map(|why| Failure::new(why, "What was applied before it stays."));
         }
         let guess = decided.decisions.iter().find(|set| is_provisional(set, plan)).map(|set| needs_lookup(&urn, set));
-        let moot = outcome
-            .inactive
-            .iter()
-            .filter(|inactive| inactive.status == Status::Moot)
-            .map(|inactive| &inactive.decision);
-        let riders = moot
-            .filter(|decision| decision.kind == Kind::RideAlong)
-            .filter_map(|decision| decision.path.clone())
-            .collect();
-        Ok(JudgedStep { decided, is_steered, veto: veto.or(guess), riders })
+        let ride_along = ride_along_paths(&[], &outcome.inactive);
+        Ok(JudgedStep { decided, is_steered, veto: veto.or(guess), ride_along })
     }
 }
 

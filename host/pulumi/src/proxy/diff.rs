@@ -116,14 +116,15 @@ pub async fn steered(
             let key = forced.path.as_ref().and_then(|path| path.attribute()).unwrap_or("id");
             return Ok(response.replacing(key.to_owned(), has_generated_name));
         }
-        if !(edits.holds_riders && edits.decided.has(Kind::RideAlong)) || response.action(inputs_differ) == Action::NoOp
+        if !(edits.holds_ride_along && edits.decided.has(Kind::RideAlong))
+            || response.action(inputs_differ) == Action::NoOp
         {
             if response.action(inputs_differ) == Action::Update {
                 check_ignores(provider, &call.with(&edited), &edits, &news, &claims).await?;
             }
             return Ok(response);
         }
-        edits.holds_riders = false;
+        edits.holds_ride_along = false;
     }
 }
 

@@ -56,7 +56,7 @@ pub struct Edits<'a> {
     /// Dynamic providers do not read `ignoreChanges`, and compare with their outputs.
     pub is_dynamic: bool,
     /// Whether the paths that ride along are held back, to see if anything else differs.
-    pub holds_riders: bool,
+    pub holds_ride_along: bool,
 }
 
 impl<'a> Edits<'a> {
@@ -66,7 +66,7 @@ impl<'a> Edits<'a> {
             old,
             existing: existing(&old.inputs, &old.outputs),
             is_dynamic: is_dynamic(urn),
-            holds_riders: false,
+            holds_ride_along: false,
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> Edits<'a> {
     /// The paths at which the existing object keeps its values.
     pub fn held(&self) -> impl Iterator<Item = &Path> {
         let ignored = self.paths(Kind::Ignore).filter(|path| !path.0.is_empty());
-        ignored.chain(self.paths(Kind::RideAlong).filter(|_| self.holds_riders))
+        ignored.chain(self.paths(Kind::RideAlong).filter(|_| self.holds_ride_along))
     }
 
     /// An `ignore` of the whole object stands for an update that names no difference.

@@ -11,7 +11,7 @@ mod home;
 pub mod names;
 mod noting;
 mod protocol;
-mod riders;
+mod ride_along;
 mod secrecy;
 pub mod shim;
 pub mod wire;
@@ -45,7 +45,7 @@ use self::protocol::{
     ACCEPTS_SECRETS, CONFIGURED, CREATED, DELETE_FAILED, Method, PLUGIN_VERSION, PORT_HEADER, UPDATED, URN, method,
     report, started,
 };
-use self::riders::Riders;
+use self::ride_along::RideAlongValues;
 use self::secrecy::Secrecy;
 use diffwarden_run::process::{Supervisor, cannot};
 use diffwarden_run::steering::RunDecisions;
@@ -54,7 +54,7 @@ type CurrentRun = Arc<Mutex<Arc<EngineRun>>>;
 
 pub struct Proxy {
     pub home: Home,
-    pub riders: Arc<Riders>,
+    pub ride_along_values: Arc<RideAlongValues>,
     pub providers: Arc<Registry>,
     keeps_notes: bool,
     /// Of the last preview.
@@ -65,16 +65,20 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(supervisor: &Supervisor, engine: &Path, judge: &Judge) -> Result<Self> {
         let (socket, engine_run) = (supervisor.path("shims.socket"), CurrentRun::default());
-        let listener = supervisor
-            .runtime
-            .block_on(async { UnixListener::bind(&socket) })
-            .map_err(|error| cannot("open a socket", error))?;
+        let listener = supervisor.listen(&socket)?;
         let providers = Arc::new(Registry::new(supervisor.watchdog.clone()));
         supervisor.runtime.spawn(accept(listener, engine_run.clone(), providers.clone(), judge.facts.clone()));
         let home = Home::new(&supervisor.path(""), socket, engine)
             .map_err(|error| cannot("put shims before the providers", error))?;
         let keeps_notes = judge.policy_set.keeps_notes;
-        Ok(Self { home, riders: Arc::default(), providers, keeps_notes, secrecy: Mutex::default(), engine_run })
+        Ok(Self {
+            home,
+            ride_along_values: Arc::default(),
+            providers,
+            keeps_notes,
+            secrecy: Mutex::default(),
+            engine_run,
+        })
     }
 
     /// The shims that connect from now on belong to this run.
@@ -218,7 +222,7 @@ impl Connection {
             engine_run.with(&urn, |resource| resource.progress = Progress::Created);
         }
         applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, outputs)?;
-        let given = engine_run.riders.newest_inputs(&urn);
+        let given = engine_run.ride_along_values.newest_inputs(&urn);
         let Some(form) = applied.form_of_note(&engine_run.secrecy, &given)?.filter(|_| engine_run.keeps_notes) else {
             return Ok(Reply::success(&applied.reply));
         };

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi::properties::{SECRET_SIGNATURE, SIGNATURE_KEY, existing, object};
 use diffwarden_formats::pulumi::step::Step;
+use diffwarden_run::steering::only_attributes;
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
@@ -156,17 +157,9 @@ impl Secrecy {
                 _ => as_secret(value.clone()),
             }
         }
-        self.shown.get(urn).into_iter().flat_map(|shown| &shown.old_secrets).fold(
-            properties.clone(),
-            |properties, old| {
-                let within: Value = old
-                    .entries()
-                    .iter()
-                    .filter(|(key, _)| attributes.contains(&&***key))
-                    .map(|(key, value)| (key.clone(), value.clone()))
-                    .collect();
-                marked(&properties, Some(&within))
-            },
-        )
+        let old_secrets = self.shown.get(urn).into_iter().flat_map(|shown| &shown.old_secrets);
+        old_secrets.fold(properties.clone(), |properties, old| {
+            marked(&properties, Some(&only_attributes(old, |name, _| attributes.contains(&name))))
+        })
     }
 }

@@ -7,7 +7,7 @@ mod engine;
 mod passphrase;
 mod planner;
 mod refresh;
-mod riding;
+mod ride_along;
 mod state_changes;
 mod stranding;
 mod terminal;
@@ -136,7 +136,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
 
     writeln!(anstream::stderr(), "Previewing with diffwarden's policies...").ok();
     let is_destroy = arguments.subcommand == Subcommand::Destroy;
-    riding::prepare(engine, &judge)?;
+    ride_along::prepare(engine, &judge)?;
     let mut planner = PulumiPlanner::new(engine, &judge);
     let Some(Converged { run_decisions, passes, mut judgement, carried }) = converge(&judge, &mut planner)? else {
         planner.show_diagnostics();
@@ -151,8 +151,8 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     stranding::veto_undeclared_replacements(&judge, &mut judgement, &judged_steps, steered)?;
     stranding::veto_what_would_come_too_late(&mut judgement, steered);
     let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
-    engine.proxy.riders.learn_paths(&judgement);
-    riding::explain_stale_values(engine, &mut judgement);
+    engine.proxy.ride_along_values.learn_paths(&judgement);
+    ride_along::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);
     let judged = Judged { text: Some(passes.first.record.json.clone()), folder: Some(arguments.folder()), ..judged };
     let report = account::report(options, &judge, judged);

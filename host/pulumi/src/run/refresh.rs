@@ -9,7 +9,7 @@ use diffwarden_support::output;
 
 use super::engine::{EngineCommands, resources_of};
 use super::planner::Record;
-use super::riding;
+use super::ride_along;
 use crate::proxy::Mode;
 use diffwarden_run::process::exit_code;
 use diffwarden_run::steering::RunDecisions;
@@ -19,7 +19,7 @@ const TARGETS_AT_ONCE: usize = 1000;
 
 /// The user's own `refresh`, with the engine's display and its question.
 pub fn run(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<u8> {
-    riding::prepare(engine, judge)?;
+    ride_along::prepare(engine, judge)?;
     // If the state cannot be read, the engine is about to say why.
     engine.proxy.learn_secrecy(&engine.export().ok().and_then(|state| resources_of(&state)).unwrap_or_default());
     engine.proxy.enter(Mode::Previewing, &RunDecisions::default());

@@ -15,7 +15,7 @@ use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 
 use crate::proxy::names;
-use diffwarden_run::steering::{sides, unenforceable};
+use diffwarden_run::steering::{name_collision, sides, unenforceable};
 
 /// Refuses a decision that could leave its own object without a replacement.
 pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {
@@ -49,7 +49,7 @@ pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId
 pub fn check_caused_replacements(steered: &[Step], as_written: &[Step]) -> Result<()> {
     let creating = |step: &&Step| matches!(step.op.as_str(), "create" | "create-replacement");
     let written: HashMap<&str, &Step> = as_written.iter().filter(creating).map(|step| (&*step.urn, step)).collect();
-    let going: Vec<&Step> = steered.iter().filter(|step| step.op == "delete").collect();
+    let being_deleted: Vec<&Step> = steered.iter().filter(|step| step.op == "delete").collect();
     let mut deleted_first = HashSet::default();
     for step in steered {
         deleted_first.extend((step.op == "delete-replaced").then(|| step.old_urn()));
@@ -63,13 +63,11 @@ pub fn check_caused_replacements(steered: &[Step], as_written: &[Step]) -> Resul
         }
         let of_its_type =
             |old: &&&Step| type_and_name(&old.urn).map(|one| one.0) == type_and_name(&step.urn).map(|one| one.0);
-        let mut predecessors = going.iter().filter(of_its_type).copied().chain([step]);
+        let mut predecessors = being_deleted.iter().filter(of_its_type).copied().chain([step]);
         let takes =
             |old: &Step, new: &Step| names::keeps_its_name(&Step { old_state: old.old_state.clone(), ..new.clone() });
         if predecessors.any(|old| takes(old, step) && !written.is_some_and(|written| takes(old, written))) {
-            let cause = "as steered, its new object is created first and needs the name that the old one has";
-            let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
-            return Err(Failure::new(cause, remedy).at(&step.urn));
+            return Err(name_collision(&step.urn));
         }
     }
     Ok(())

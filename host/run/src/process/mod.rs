@@ -22,6 +22,7 @@ use diffwarden_support::files;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use tempfile::TempDir;
+use tokio::net::UnixListener;
 use tokio::runtime::Runtime;
 
 pub use program::Program;
@@ -67,6 +68,10 @@ impl Supervisor {
 
     pub fn path(&self, name: impl AsRef<OsStr>) -> PathBuf {
         self.folder.path().join(name.as_ref())
+    }
+
+    pub fn listen(&self, socket: &Path) -> Result<UnixListener> {
+        self.runtime.block_on(async { UnixListener::bind(socket) }).map_err(|error| cannot("open a socket", error))
     }
 
     pub fn check_interrupted(&self) -> Result<()> {

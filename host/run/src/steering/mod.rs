@@ -19,7 +19,8 @@ pub mod unjudged;
 mod verify;
 
 pub use fingerprint::fingerprint;
+pub use names::name_collision;
 pub use passes::{Converged, Pass, Passes, Planned, Planner, Steering, Verified, converge};
-pub use rewrite::{ValueEdit, exact_path, rewrite};
-pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions};
+pub use rewrite::{ValueEdit, exact_path, only_attributes, rewrite};
+pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions, ride_along_paths};
 pub use verify::{Refusal, is_alike, is_provisional, is_shown, needs_lookup, sides, unenforceable};

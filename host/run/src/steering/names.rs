@@ -4,6 +4,7 @@ use diffwarden_core::decision::Decision;
 use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::value::{Text, Value};
+use diffwarden_support::failure::Failure;
 
 use super::{ObjectKey, Refusal, RunDecisions};
 
@@ -47,4 +48,10 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
         ))
     };
     decisions.all().filter_map(refusal).collect()
+}
+
+pub fn name_collision(address: &str) -> Failure {
+    let cause = "as steered, its new object is created first and needs the name that the old one has";
+    let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
+    Failure::new(cause, remedy).at(address)
 }

@@ -77,16 +77,19 @@ pub fn check_lookups(run_decisions: &RunDecisions, plan: &Plan) -> Result<()> {
         .map_or(Ok(()), |(key, set)| Err(needs_lookup(&key.address, set)))
 }
 
+/// Whether no input of this run, such as a saved plan, may take the policy's decisions away.
+pub fn binds_the_run(policy: &Policy) -> bool {
+    !Authority::Run.may_lift(policy.mandated_by)
+}
+
 /// Holds a saved plan to the mandatory policies, since it may have been made without them.
 ///
 /// `plan` has the values that the apply will send, and `retained` are the objects that it will not delete.
 /// Returns the mandatory guards that cannot tell yet.
 pub fn check_mandatory(judge: &Judge, plan: &Arc<Plan>, retained: &[ChangeId]) -> Result<Vec<Guard>> {
-    // The file is an input of this run.
-    let binds = |policy: &Policy| !Authority::Run.may_lift(policy.mandated_by);
-    let is_mandatory = |name: &str| judge.policy_set.named(name).is_some_and(binds);
+    let is_mandatory = |name: &str| judge.policy_set.named(name).is_some_and(binds_the_run);
     let mut guards = Vec::new();
-    if !judge.policy_set.policies.iter().any(binds) {
+    if !judge.policy_set.policies.iter().any(binds_the_run) {
         return Ok(guards);
     }
     let retain =

@@ -9,7 +9,7 @@ use diffwarden_core::path::Naming;
 use diffwarden_core::value::Value;
 
 use super::run_decisions::Signature;
-use super::{ObjectKey, RunDecisions, ValueEdit, rewrite};
+use super::{ObjectKey, RunDecisions, ValueEdit, rewrite, ride_along_paths};
 
 #[derive(Default)]
 pub struct DecisionInputs(BTreeMap<ObjectKey, History>);
@@ -55,10 +55,10 @@ impl DecisionInputs {
             if pass.failed && now.is_none() {
                 continue;
             }
-            let riders = run_decisions.0.get(key).into_iter().flat_map(|decided| decided.riders());
-            let riders: Vec<ValueEdit> = riders.cloned().map(ValueEdit::Keep).collect();
+            let paths = run_decisions.0.get(key).map(|decided| ride_along_paths(&decided.decisions, &decided.inactive));
+            let ride_along: Vec<ValueEdit> = paths.into_iter().flatten().map(ValueEdit::Keep).collect();
             let differs = |then: &Option<Value>| match (then, &now) {
-                (Some(then), Some(now)) => rewrite(then, now, &riders, Naming::AsWritten) != *then,
+                (Some(then), Some(now)) => rewrite(then, now, &ride_along, Naming::AsWritten) != *then,
                 (then, now) => then != now,
             };
             if let Some(decided_in) = history.decided_in

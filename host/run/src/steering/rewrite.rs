@@ -33,6 +33,12 @@ pub fn exact_path(read: Path) -> Path {
     Path(read.0.into_iter().map(exact).collect())
 }
 
+/// An object with only the attributes that `keep` picks.
+pub fn only_attributes(object: &Value, keep: impl Fn(&str, &Value) -> bool) -> Value {
+    let kept = object.entries().iter().filter(|(name, value)| keep(name, value));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
 /// `new` with the edits made. A path that is not there is left out; the check of the next plan catches that.
 pub fn rewrite(old: &Value, new: &Value, edits: &[ValueEdit], naming: Naming) -> Value {
     let alignments = Alignments::default();

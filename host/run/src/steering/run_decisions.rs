@@ -54,14 +54,6 @@ impl ObjectDecisions {
         !self.inactive.is_empty() || self.decisions.iter().any(|decision| decision.kind != Kind::Retain)
     }
 
-    /// The paths that ride along, whether or not they are held back in this run.
-    pub fn riders(&self) -> impl Iterator<Item = &Path> {
-        let moot =
-            self.inactive.iter().filter(|inactive| inactive.status == Status::Moot).map(|inactive| &inactive.decision);
-        let all = self.decisions.iter().chain(moot);
-        all.filter(|decision| decision.kind == Kind::RideAlong).filter_map(|decision| decision.path.as_ref())
-    }
-
     pub fn retains(&self) -> Vec<Decision> {
         self.decisions.iter().filter(|decision| decision.kind == Kind::Retain).cloned().collect()
     }
@@ -135,6 +127,13 @@ impl ObjectDecisions {
         }
         needs_pass
     }
+}
+
+/// The paths of the `ride-along` decisions that hold a value back, and of the inactive ones that let it be sent.
+pub fn ride_along_paths(decisions: &[Decision], inactive: &[Inactive]) -> Vec<Path> {
+    let moot = inactive.iter().filter(|inactive| inactive.status == Status::Moot).map(|inactive| &inactive.decision);
+    let all = decisions.iter().chain(moot);
+    all.filter(|decision| decision.kind == Kind::RideAlong).filter_map(|decision| decision.path.clone()).collect()
 }
 
 pub type Signature = BTreeMap<ObjectKey, Vec<Identity>>;

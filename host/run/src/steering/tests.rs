@@ -155,7 +155,7 @@ fn inputs_that_differ_in_every_pass_still_settle() {
 }
 
 #[test]
-fn a_rider_is_held_alone_and_sent_with_another_change() {
+fn a_ride_along_value_is_held_alone_and_sent_with_another_change() {
     let config = "[[ride-along]]\npaths = ['token']";
     let old = json!({"token": 1, "size": 1});
     let alone = FakePlanner::of(&[(old.clone(), |_, _| json!({"token": 2, "size": 1}))]).run(config).unwrap();

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use diffwarden_core::authority::Authority;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::output;
@@ -13,7 +12,7 @@ use diffwarden_support::printable::printable;
 /// `command` is the engine's name and the subcommand, and `folder` is where the configuration is searched from.
 pub fn allow(options: &RunOptions, folder: &Path, command: &str) -> Result<()> {
     let judge = options.judge(&options.config.config_file(folder)?)?;
-    if let Some(policy) = judge.policy_set.policies.iter().find(|policy| !Authority::Run.may_lift(policy.mandated_by)) {
+    if let Some(policy) = judge.policy_set.policies.iter().find(|policy| super::real_plan::binds_the_run(policy)) {
         return Err(Failure::new(
             format!("`{command}` may change real objects, and the mandatory {} cannot judge it", policy.name()),
             "Nothing was changed. Run it in a job that has no mandatory policy, such as one for a sandbox account.",

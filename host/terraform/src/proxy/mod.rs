@@ -41,7 +41,6 @@ use diffwarden_support::sync::lock;
 use futures_util::future::{join_all, try_join_all};
 use rayon::prelude::*;
 use serde_json::json;
-use tokio::net::UnixListener;
 
 pub use applying::ApplyPhase;
 pub use guards::could_become;
@@ -112,16 +111,10 @@ impl<'a> Proxy<'a> {
         let mut proxy = Self { supervisor, providers, shared, reattachment: String::new() };
         for (number, provider) in proxy.providers.iter().enumerate() {
             let socket = supervisor.path(format!("provider-{number}"));
-            let listener = supervisor
-                .runtime
-                .block_on(async { UnixListener::bind(&socket) })
-                .map_err(|error| cannot("open a socket", error))?;
-            supervisor.runtime.spawn(accept(listener, provider.clone(), proxy.shared.clone()));
+            supervisor.runtime.spawn(accept(supervisor.listen(&socket)?, provider.clone(), proxy.shared.clone()));
             // Without `Test`, the engine would kill the process that `Pid` names.
-            let (version, address) = (
-                provider.unconfigured().plugin.protocol,
-                json!({"Network": "unix", "String": socket.to_string_lossy()}),
-            );
+            let version = provider.unconfigured().plugin.protocol;
+            let address = json!({"Network": "unix", "String": socket.to_string_lossy()});
             reattachment.insert(provider.source.clone(), json!({"Protocol": "grpc", "ProtocolVersion": version, "Pid": std::process::id(), "Test": true, "Addr": address, OUR_ENTRY: true}));
         }
         proxy.reattachment = serde_json::Value::Object(reattachment).to_string();

@@ -5,12 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use diffwarden_config::Policy;
-use diffwarden_core::authority::Authority;
 use diffwarden_core::fact_source::{FactKey, data_source};
 use diffwarden_core::grant::Permission;
 use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
 use diffwarden_judge::Judge;
+use diffwarden_run::steering::real_plan::binds_the_run;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::engine::EngineCommands;
@@ -50,9 +49,8 @@ pub fn connect(engine: &EngineCommands<'_>, judge: &Judge, plan: &mut Plan, stee
 
 /// The facts of this kind that a mandatory policy may read for a resource of the plan.
 fn mandatory_data_sources<'a>(judge: &'a Judge, plan: &Plan) -> BTreeSet<&'a str> {
-    let binds = |policy: &&Policy| !Authority::Run.may_lift(policy.mandated_by);
     let mut names = BTreeSet::new();
-    for policy in judge.policy_set.policies.iter().filter(binds) {
+    for policy in judge.policy_set.policies.iter().filter(|policy| binds_the_run(policy)) {
         let is_asked = |id: ChangeId| policy.wants_type(&plan[id].type_name) && policy.wants_action(plan[id].action);
         for grant in &policy.config.grants {
             if let Permission::Facts(name) = &grant.permission

@@ -197,11 +197,8 @@ impl Planner for TerraformPlanner<'_, '_> {
     }
 
     fn inputs(Pass { plan, record, .. }: &Pass, id: ChangeId) -> Option<Value> {
-        let configured = || {
-            let attributes = plan[id].body().after.entries().iter();
-            let is_given = |name: &str| plan.configured(id, &Path::key(name)) == Answer::Yes;
-            attributes.filter(|(name, _)| is_given(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
-        };
+        let is_given = |name: &str, _: &Value| plan.configured(id, &Path::key(name)) == Answer::Yes;
+        let configured = || steering::only_attributes(&plan[id].body().after, is_given);
         record.calls.inputs(&ObjectKey::of(&plan[id])).or_else(|| plan[id].action.has_both_sides().then(configured))
     }
 

@@ -12,7 +12,7 @@ use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
 use crate::proxy::{PlanCalls, could_become};
-use diffwarden_run::steering::ObjectKey;
+use diffwarden_run::steering::{ObjectKey, name_collision, only_attributes};
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
@@ -102,14 +102,8 @@ pub fn keeps_its_name(change: &Change, plan_calls: &PlanCalls) -> bool {
     let configuration =
         (change.action == Action::Replace).then(|| plan_calls.replacement_in_the_same_place(&ObjectKey::of(change)));
     configuration.flatten().is_some_and(|configuration| {
-        let is_configured = |name: &str| configuration.get(name).is_some_and(|given| *given != Value::Null);
-        let after = change.body().after.revealed();
-        let new = after
-            .entries()
-            .iter()
-            .filter(|(name, _)| is_configured(name))
-            .map(|(name, value)| (name.clone(), value.clone()));
-        takes_the_old_name(&change.body().before, &new.collect())
+        let is_configured = |name: &str, _: &Value| configuration.get(name).is_some_and(|given| *given != Value::Null);
+        takes_the_old_name(&change.body().before, &only_attributes(&change.body().after.revealed(), is_configured))
     })
 }
 
@@ -128,9 +122,7 @@ pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &Pl
         let Some(written) = as_written.at(&change.address).filter(|_| is_new) else { return false };
         let is_given = |name: &str| as_written.configured(written, &Path::key(name)) != Answer::No;
         let [steered, written] = [change, &as_written[written]].map(|new| {
-            let after = new.body().after.revealed();
-            let named = after.entries().iter().filter(|(name, value)| is_given(name) || **value != Value::Unknown);
-            named.map(|(name, value)| (name.clone(), value.clone())).collect::<Value>()
+            only_attributes(&new.body().after.revealed(), |name, value| is_given(name) || *value != Value::Unknown)
         });
         let takes = |old: &&Change| {
             let [now, as_written] = [&steered, &written].map(|new| takes_the_old_name(&old.body().before, new));
@@ -139,14 +131,8 @@ pub fn check_caused_replacements(plan: &Plan, as_written: &Plan, plan_calls: &Pl
         steered != written
             && deleted.iter().filter(|old| old.type_name.as_str() == change.type_name.as_str()).any(takes)
     };
-    plan.ids().map(|id| &plan[id]).find(|change| collides(change) || succeeds_a_namesake(change)).map_or(
-        Ok(()),
-        |change| {
-            let cause = "as steered, its new object is created first and needs the name that the old one has";
-            let remedy = "Nothing was changed. Give the new object another name, or skip the policy that causes this.";
-            Err(Failure::new(cause, remedy).at(&change.address))
-        },
-    )
+    let colliding = plan.ids().map(|id| &plan[id]).find(|change| collides(change) || succeeds_a_namesake(change));
+    colliding.map_or(Ok(()), |change| Err(name_collision(&change.address)))
 }
 
 /// Whether a replacement would get its old object's name: the old `id` or `arn` ends in a configured text, and no

@@ -58,12 +58,13 @@ impl EngineRun {
         if !is_retained && (shown.is_none() || is_dynamic(&urn)) {
             let judged = Self::judge(approved, approved.step("delete", &urn, Some((&id, &old)), None), None)?;
             is_retained = shown.is_none() && judged.decided.has(Kind::Retain);
-            self.riders.add_paths(&urn, judged.riders);
+            self.ride_along_values.add_paths(&urn, judged.ride_along);
         }
         if self.progress(&urn) == Progress::Untouched {
             self.with(&urn, |resource| resource.progress = Progress::Deleting);
         }
-        let [outputs, inputs] = [&old.outputs, &old.inputs].map(|stale| self.riders.renewed(&urn, stale, &old.inputs));
+        let [outputs, inputs] =
+            [&old.outputs, &old.inputs].map(|stale| self.ride_along_values.renewed(&urn, stale, &old.inputs));
         let request = with_properties(request, field::OUTPUTS, &outputs)?;
         let request = with_properties(request, field::DELETE_OLD_INPUTS, &inputs)?;
         self.admit(CallKey(urn, Action::Delete, Some(id)), false, is_retained, &request)

@@ -34,7 +34,7 @@ impl EngineRun {
         let (urn, given, old_inputs) =
             (request.text(check::URN), properties(&request, check::NEWS)?, properties(&request, check::OLD_INPUTS)?);
         let is_new = old_inputs.is_empty();
-        self.riders.note_inputs(&urn, given.clone());
+        self.ride_along_values.note_inputs(&urn, given.clone());
         let (old, first_given) = (self.with(&urn, |resource| resource.old.clone()), self.given(&urn));
         let outputs = properties(&request, check::OLD_OUTPUTS)?;
         let old = if is_new { old } else { OldState { inputs: old_inputs, outputs } };
@@ -117,7 +117,7 @@ impl EngineRun {
         let is_uncompared = approved.is_some_and(|approved| approved.is_uncompared(&urn, &id));
         loop {
             let decided = self.decided(&urn);
-            let edits = Edits { holds_riders: true, ..Edits::new(&urn, &decided, &old) };
+            let edits = Edits { holds_ride_along: true, ..Edits::new(&urn, &decided, &old) };
             let mut response = diff::steered(provider, call, edits, has_generated_name).await?;
             let reply = Reply::success(&response.0);
             if let Some(state) = approved

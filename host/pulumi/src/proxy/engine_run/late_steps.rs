@@ -71,9 +71,9 @@ impl EngineRun {
     ) -> Result<bool, Reply> {
         let mut is_predicted = true;
         if !std::mem::replace(is_admitted, true) {
-            let JudgedStep { mut decided, is_steered, veto, riders } = Self::judge(approved, step, None)?;
+            let JudgedStep { mut decided, is_steered, veto, ride_along } = Self::judge(approved, step, None)?;
             veto.map_or(Ok(()), |veto| Err(refuse(&veto)))?;
-            self.riders.add_paths(&as_sent.urn, riders);
+            self.ride_along_values.add_paths(&as_sent.urn, ride_along);
             let is_news = self.with(&as_sent.urn, |resource| {
                 decided.decisions.retain(|one| !resource.is_untidy || !approved.judge.policy_set.only_tidies(one));
                 resource.decided.extend(decided)

@@ -22,7 +22,7 @@ use super::edits::{OldState, keep};
 use super::guesses::Guesses;
 use super::noting::Notes;
 use super::protocol::{self as field, permit, read};
-use super::riders::Riders;
+use super::ride_along::RideAlongValues;
 use super::secrecy::Secrecy;
 use super::wire::{properties, with_properties};
 use super::{Proxy, withheld};
@@ -43,7 +43,7 @@ pub enum Mode {
 pub struct EngineRun {
     mode: Mode,
     resources: Mutex<HashMap<ObjectKey, Resource>>,
-    pub(super) riders: Arc<Riders>,
+    pub(super) ride_along_values: Arc<RideAlongValues>,
     pub notes: Arc<Notes>,
     pub(super) keeps_notes: bool,
     pub(super) secrecy: Arc<Secrecy>,
@@ -104,8 +104,8 @@ impl EngineRun {
             ..Resource::default()
         };
         let resources = Mutex::new(run_decisions.0.iter().map(|(key, one)| (key.clone(), resource(one))).collect());
-        let (riders, keeps_notes) = (proxy.riders.clone(), proxy.keeps_notes);
-        Self { mode, resources, riders, notes: Arc::default(), keeps_notes, secrecy: proxy.secrecy() }
+        let (ride_along_values, keeps_notes) = (proxy.ride_along_values.clone(), proxy.keeps_notes);
+        Self { mode, resources, ride_along_values, notes: Arc::default(), keeps_notes, secrecy: proxy.secrecy() }
     }
 
     fn approved(&self) -> Option<&ApprovedPreview> {
@@ -201,18 +201,19 @@ impl EngineRun {
             return urns.contains(&urn).then(|| Reply::success(&as_it_is)).ok_or_else(unasked);
         }
         self.with(&urn, |resource| resource.is_refreshed = true);
-        let riders = self.riders.paths(&urn);
-        if riders.is_empty() {
+        let paths = self.ride_along_values.paths(&urn);
+        if paths.is_empty() {
             return Ok(provider.call(call).await);
         }
         let (outputs, inputs) = (properties(&request, field::OUTPUTS)?, properties(&request, read::OLD_INPUTS)?);
-        let [new_outputs, new_inputs] = [&outputs, &inputs].map(|old| self.riders.renewed(&urn, old, &inputs));
+        let [new_outputs, new_inputs] =
+            [&outputs, &inputs].map(|old| self.ride_along_values.renewed(&urn, old, &inputs));
         let request =
             with_properties(with_properties(request, field::OUTPUTS, &new_outputs)?, read::OLD_INPUTS, &new_inputs)?;
         let mut reply = provider.call(&call.with(&request)).await.decoded()?;
         for (field, old, sent) in [(read::OUTPUTS, &outputs, &new_outputs), (read::INPUTS, &inputs, &new_inputs)] {
             let found = properties(&reply, field)?;
-            let echoed = riders.iter().filter(|path| lookup(&found, path) == lookup(sent, path));
+            let echoed = paths.iter().filter(|path| lookup(&found, path) == lookup(sent, path));
             reply = with_properties(reply, field, &keep(old, &found, echoed))?;
         }
         Ok(Reply::success(&reply))

@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 
-use diffwarden_core::decision::{Kind, Status};
 use diffwarden_core::path::{Path, lookup};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::is_unknown;
 use diffwarden_judge::Judgement;
+use diffwarden_run::steering::ride_along_paths;
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
@@ -14,26 +14,21 @@ use super::edits::keep;
 
 /// By URN. They outlive a pass, since a delete or a refresh can come before the program gets to its resource.
 #[derive(Default)]
-pub struct Riders {
+pub struct RideAlongValues {
     paths: Mutex<HashMap<String, HashSet<Path>>>,
     newest_inputs: Mutex<HashMap<String, Value>>,
 }
 
-impl Riders {
+impl RideAlongValues {
     pub fn learn_paths(&self, judgement: &Judgement) {
         for (&id, judged) in &judgement.changes {
-            let moot = judged.outcome.inactive.iter().filter(|inactive| inactive.status == Status::Moot);
-            let decisions = judged.outcome.decisions.iter().chain(moot.map(|inactive| &inactive.decision));
-            let paths =
-                decisions.filter(|decision| decision.kind == Kind::RideAlong).filter_map(|rider| rider.path.clone());
-            self.add_paths(&judgement.plan[id].address, paths.collect());
+            let paths = ride_along_paths(&judged.outcome.decisions, &judged.outcome.inactive);
+            self.add_paths(&judgement.plan[id].address, paths);
         }
     }
 
     pub fn add_paths(&self, urn: &str, paths: Vec<Path>) {
-        if !paths.is_empty() {
-            lock(&self.paths).entry(urn.to_owned()).or_default().extend(paths);
-        }
+        lock(&self.paths).entry(urn.to_owned()).or_default().extend(paths);
     }
 
     pub fn paths(&self, urn: &str) -> Vec<Path> {
@@ -49,7 +44,7 @@ impl Riders {
         lock(&self.newest_inputs).get(urn).cloned().unwrap_or_default()
     }
 
-    /// Properties of the state, with the newest value at each rider that they have: this run's, or else the last input.
+    /// Properties of the state, with the newest value at each path that rides along: this run's, or else the last input.
     pub fn renewed(&self, urn: &str, properties: &Value, old_inputs: &Value) -> Value {
         let newest = self.newest_inputs(urn);
         let mut paths = self.paths(urn);

@@ -30,7 +30,7 @@ pub fn prepare(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<()> {
         let resources = engine.export().ok().and_then(|state| resources_of(&state));
         plans.extend(resources.and_then(|steps| preview::plan(steps, false, false).ok().map(Arc::new)));
     }
-    plans.into_iter().for_each(|plan| engine.proxy.riders.learn_paths(&judge.judge(plan)));
+    plans.into_iter().for_each(|plan| engine.proxy.ride_along_values.learn_paths(&judge.judge(plan)));
     Ok(())
 }
 
@@ -56,10 +56,9 @@ pub fn explain_stale_values(engine: &EngineCommands<'_>, judgement: &mut Judgeme
     };
     for (&id, judged) in &mut judgement.changes {
         let change = &judgement.plan[id];
-        if change.action == Action::Delete && engine.proxy.riders.newest_inputs(&change.address).is_empty() {
+        if change.action == Action::Delete && engine.proxy.ride_along_values.newest_inputs(&change.address).is_empty() {
             let moot = judged.outcome.inactive.iter_mut().filter(|inactive| inactive.status == Status::Moot);
-            moot.filter(|rider| rider.decision.kind == Kind::RideAlong)
-                .for_each(|rider| why.clone_into(&mut rider.why));
+            moot.filter(|one| one.decision.kind == Kind::RideAlong).for_each(|one| why.clone_into(&mut one.why));
         }
     }
 }
