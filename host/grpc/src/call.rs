@@ -58,7 +58,7 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(method: &'static str, message: Bytes) -> Self {
+    pub fn new(method: &str, message: Bytes) -> Self {
         let (mut head, ()) = Request::new(()).into_parts();
         head.method = http::Method::POST;
         head.uri = http::Uri::builder()

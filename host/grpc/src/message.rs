@@ -100,6 +100,12 @@ impl Message {
         self.without(number).plus(number, content)
     }
 
+    /// Copies fields of another message, each given by its number there and here. One that it lacks stays absent.
+    pub fn with_fields_of(self, source: &Self, fields: &[(u64, u64)]) -> Self {
+        let present = fields.iter().filter(|(from, _)| source.has(*from));
+        present.fold(self, |message, &(from, to)| message.with(to, source.bytes(from)))
+    }
+
     pub fn with_integer(self, number: u64, value: u64) -> Self {
         let mut content = Vec::new();
         put_varint(&mut content, value);

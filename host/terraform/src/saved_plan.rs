@@ -105,14 +105,14 @@ impl SavedPlan {
 
 /// Version 1 has no amendments, and keys and recognises some objects in other ways.
 fn migrate_from_version_1(object: &mut Object, as_written: &Plan) {
-    let ObjectEdits { existing, new, binds_late, sets_at_apply, .. } = &object.object_edits;
+    let ObjectEdits { existing, new, binds_late, sets_at_apply, .. } = &object.edits;
     object.amendments = binds_late.then_some(new).or(sets_at_apply.then_some(existing)).cloned().unwrap_or_default();
     let Some(id) = as_written.at(&object.key.address) else { return };
     // A deposed object has a key of its own even where a create stands beside it.
     object.key.deposed.take_if(|deposed| as_written[id].metadata.replaces_deposed.as_ref() == Some(deposed));
     // A replacement's configuration has the old values under `ignore_changes`, and its call will have the code's. So
     // it is recognised only by the values that the plan shows to be the code's.
-    if object.object_edits.is_replaced && object.new_configuration != Value::Null {
+    if object.edits.is_replaced && object.new_configuration != Value::Null {
         let after = as_written[id].body().after.revealed();
         let is_the_codes = |name: &str, value: &Value| {
             as_written[id].action == Action::Replace
@@ -157,14 +157,13 @@ fn read_object(object: stored::Object) -> Result<Object> {
         configuration: object.configuration.with_markers_read(),
         new_configuration: object.new_configuration.with_markers_read(),
         is_destroyed: object.is_destroyed,
-        object_edits: ObjectEdits { existing, new, is_replaced, is_retained, sets_at_apply, binds_late },
+        edits: ObjectEdits { existing, new, is_replaced, is_retained, sets_at_apply, binds_late },
         amendments: read_edits(object.amendments)?,
     })
 }
 
 fn store_object(object: &Object) -> stored::Object {
-    let ObjectEdits { ref existing, ref new, is_replaced, is_retained, sets_at_apply, binds_late } =
-        object.object_edits;
+    let ObjectEdits { ref existing, ref new, is_replaced, is_retained, sets_at_apply, binds_late } = object.edits;
     let (existing, new) = (store_edits(existing), store_edits(new));
     stored::Object {
         address: object.key.address.clone(),
@@ -204,6 +203,6 @@ fn a_saved_plan_of_each_version_opens_whole() {
         assert_eq!(stored::Contents::parse(file).unwrap().to_bytes().unwrap(), file);
         assert_eq!(saved.to_bytes().unwrap() == file, file == files[1]);
         assert!(saved.engine_plan.starts_with(b"PK") && saved.as_written().unwrap().at("random_pet.p").is_some());
-        assert!(saved.steering_plan.objects.iter().any(|object| !object.object_edits.new.is_empty()));
+        assert!(saved.steering_plan.objects.iter().any(|object| !object.edits.new.is_empty()));
     }
 }

@@ -18,7 +18,7 @@ impl PlanCalls {
             let Some(change) = index.get(&object.key).map(|&id| &plan[id]) else { continue };
             let amendments = match change.action {
                 Action::Update => self.undone_sets(object, &change.body().after),
-                Action::Create | Action::Replace if object.object_edits.binds_late => {
+                Action::Create | Action::Replace if object.edits.binds_late => {
                     let written = as_written.at(&change.address).map(|id| &as_written[id].body().after);
                     self.late_values(object, &change.body().after, written.unwrap_or(&Value::Null)).await?
                 }
@@ -31,17 +31,18 @@ impl PlanCalls {
 
     /// The `set`s that the provider planned as an update, and the engine then took back for the user's `ignore_changes`.
     fn undone_sets(&self, object: &Object, after: &Value) -> Vec<ValueEdit> {
-        let has = |object: &Value, path: &Path, wanted: &Value| {
-            lookup(object, path).is_some_and(|value| is_alike(value, wanted))
+        let is_set_in = |object: &Value, edit: &ValueEdit| match edit {
+            ValueEdit::Set(path, wanted) => lookup(object, path).is_some_and(|value| is_alike(value, wanted)),
+            ValueEdit::Keep(_) => false,
         };
-        let is_missing = |rewrite: &&ValueEdit| matches!(rewrite, ValueEdit::Set(path, value) if !has(&after.revealed(), path, value));
-        let mut sets: Vec<ValueEdit> = object.object_edits.existing.iter().filter(is_missing).cloned().collect();
+        let mut sets = object.edits.existing.clone();
+        sets.retain(|edit| matches!(edit, ValueEdit::Set(..)) && !is_set_in(&after.revealed(), edit));
         let call = (!sets.is_empty()).then(|| self.call(&object.key, false)).flatten();
         let planned = call
             .filter(|(_, reply)| !reply.has(plan_reply::REQUIRES_REPLACE))
             .and_then(|(resource_call, reply)| resource_call.value_in(&reply, plan_reply::PLANNED_STATE).ok());
         let planned = planned.unwrap_or_default();
-        sets.retain(|set| matches!(set, ValueEdit::Set(path, value) if lookup(&planned, path).is_some_and(|planned| is_alike(planned, value))));
+        sets.retain(|set| is_set_in(&planned, set));
         sets
     }
 
@@ -52,8 +53,8 @@ impl PlanCalls {
             Failure::new(format!("its provider refuses the steered values{detail}"), "Skip the policies that steer it.")
                 .at(&twin.key.address)
         };
-        resource_call.validate(&twin.object_edits.new).await.map_err(|error| refuse(format!(": {error}")))?;
-        let reply = resource_call.plan(&twin.object_edits.new, None).await.ok();
+        resource_call.validate(&twin.edits.new).await.map_err(|error| refuse(format!(": {error}")))?;
+        let reply = resource_call.plan(&twin.edits.new, None).await.ok();
         let accepted = reply.filter(|reply| !protocol::has_error(reply, plan_reply::DIAGNOSTICS));
         let planned = accepted
             .and_then(|reply| resource_call.value_in(&reply, plan_reply::PLANNED_STATE).ok())

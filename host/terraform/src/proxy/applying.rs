@@ -43,7 +43,13 @@ pub struct ApplyPhase {
 }
 
 impl ApplyPhase {
-    pub fn new(steering_plan: SteeringPlan, plan: &Arc<Plan>, guards: Vec<Guard>, judge: &Judge) -> Self {
+    pub fn new(
+        steering_plan: SteeringPlan,
+        plan: &Arc<Plan>,
+        as_written: &Plan,
+        guards: Vec<Guard>,
+        judge: &Judge,
+    ) -> Self {
         let admission = Admission::new(guards, plan, judge);
         for change in plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed) {
             admission.approve_change(change, |action| {
@@ -52,20 +58,16 @@ impl ApplyPhase {
                 [CallKey(change.type_name.as_str().to_owned(), action, id)]
             });
         }
-        let late = steering_plan.objects.iter().enumerate().filter(|(_, object)| object.object_edits.binds_late);
+        let late = steering_plan.objects.iter().enumerate().filter(|(_, object)| object.edits.binds_late);
         let twin_objects = late.map(|(at, object)| (object.key.address.clone(), at)).collect();
         let (invocations, guarded) =
             (ApprovedInvocations::of(plan), GuardedChanges::new(&admission, plan, &judge.facts));
         let (twins, tickets, is_stopped) = Default::default();
         let mut secrecy = PlannedSecrecy::default();
         secrecy.learn(plan);
+        // Only the plan as written shows the values that steering keeps out of the state, and which of them are secrets.
+        secrecy.learn(as_written);
         Self { steering_plan, admission, invocations, guarded, secrecy, twin_objects, twins, tickets, is_stopped }
-    }
-
-    /// Only the plan as written shows the values that steering keeps out of the state, and which of them are secrets.
-    pub fn knowing(mut self, as_written: &Plan) -> Self {
-        self.secrecy.learn(as_written);
-        self
     }
 
     /// The user has interrupted the run.
@@ -90,27 +92,14 @@ impl ApplyPhase {
             return Ok(resource_call.forward().await);
         };
         let refuse = |why| refuse_plan(&format!("A policy steers objects of this type, but {why}. Plan again."));
-        let is_new = resource_call.is_null(change_request::PRIOR_STATE);
-        let found = match is_new {
-            true => self.steering_plan.new_object(&type_name, &resource_call.configuration()?),
-            false => self.steering_plan.existing(
-                &type_name,
-                &resource_call.value(change_request::PRIOR_STATE)?,
-                &resource_call.configuration()?,
-            ),
-        };
+        let is_new = resource_call.is_new();
         // If a steered object goes unrecognised, the engine itself sees that the plan differs, except for these.
-        let Some(object) = found.map_err(refuse)? else {
+        let Some(object) = resource_call.object_in(&self.steering_plan)?.map_err(refuse)? else {
             let is_in_doubt = !is_new && of_type.has_sets_at_apply;
             return if is_in_doubt { Err(refuse(NOT_IN_THE_PLAN)) } else { Ok(resource_call.forward().await) };
         };
-        let object_edits = &self.steering_plan.objects[object].object_edits;
-        let is_twin = is_new && object_edits.binds_late;
-        let edits = match is_new {
-            true if is_twin => &of_type.late_unknowns,
-            true => &object_edits.new,
-            false => &object_edits.existing,
-        };
+        let is_twin = is_new && self.steering_plan.objects[object].edits.binds_late;
+        let edits = self.steering_plan.edits_to_plan(object, is_new);
         let reply = resource_call.plan(edits, None).await?;
         if protocol::has_error(&reply, plan_reply::DIAGNOSTICS) || edits.is_empty() {
             return Ok(Reply::success(&reply));
@@ -170,12 +159,11 @@ impl ApplyPhase {
             let stopped = async { _ = is_stopped.wait_for(|is_stopped| *is_stopped).await };
             reply = resource_call.with_new_note(reply, &configuration, &self.secrecy, stopped).await;
         }
-        // The result then departs from what the engine takes to be the plan.
-        Ok(Reply::success(&if is_planned_anew {
-            reply.with_integer(apply_reply::LEGACY_TYPE_SYSTEM, 1)
-        } else {
-            reply
-        }))
+        if is_planned_anew {
+            // The result departs from what the engine takes to be the plan.
+            reply = reply.with_integer(apply_reply::LEGACY_TYPE_SYSTEM, 1);
+        }
+        Ok(Reply::success(&reply))
     }
 
     /// The error is the reply to an action that must not be invoked.
@@ -210,7 +198,7 @@ impl ApplyPhase {
             Some(object) => object,
             None => self.twins.claim(ticket).await.ok_or(NOT_TOLD_FROM_TWINS)?,
         };
-        let object_edits = &self.steering_plan.objects[object].object_edits;
+        let object_edits = &self.steering_plan.objects[object].edits;
         let (edits, is_planned_anew) = match action {
             Action::Create => (&object_edits.new, object_edits.binds_late),
             _ => (&object_edits.existing, object_edits.sets_at_apply),
@@ -236,7 +224,7 @@ impl ApplyPhase {
         }
         let state = fingerprint(&resource_call.value(change_request::PRIOR_STATE)?);
         match self.steering_plan.destroyed(&type_name, &state).and_then(|found| found.ok_or(NOT_IN_THE_PLAN)) {
-            Ok(object) => Ok(self.steering_plan.objects[object].object_edits.is_retained),
+            Ok(object) => Ok(self.steering_plan.objects[object].edits.is_retained),
             Err(why) => Err(refuse_apply(&format!("This object may be one to retain, but {why}. It was not deleted."))),
         }
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use diffwarden_core::fact_source::ConfiguredProvider;
 use diffwarden_core::path::snake_case;
 use diffwarden_core::value::Value;
-use diffwarden_grpc::{Call, Message};
+use diffwarden_grpc::Message;
 
 use super::packed;
-use super::protocol::{self, CONFIG, TYPE_NAME, VALIDATION_DIAGNOSTICS, read_reply, schema_reply};
+use super::protocol::{self, CONFIG, TYPE_NAME, VALIDATION_DIAGNOSTICS, method, read_reply, schema_reply};
 use super::provider::{Instance, Provider};
 use super::resource_call::ResourceCall;
 use super::schema::Type;
@@ -55,11 +55,10 @@ impl Configured {
             return Err(NOT_A_MAP.to_owned());
         }
         let configuration = protocol::dynamic_value(packed::configuration(&checked(arguments, &of)?, &of)?);
-        let request = Message::default().with(TYPE_NAME, type_name.to_owned()).with(CONFIG, configuration).encode();
-        let [validate, read] =
-            protocol::data_source_methods(plugin.protocol).map(|name| Call::new(name, request.clone()));
-        protocol::without_errors(&plugin.channel.call(&validate).await, VALIDATION_DIAGNOSTICS)?;
-        let reply = protocol::without_errors(&plugin.channel.call(&read).await, read_reply::DIAGNOSTICS)?;
+        let request = Message::default().with(TYPE_NAME, type_name.to_owned()).with(CONFIG, configuration);
+        protocol::without_errors(&plugin.ask(method::VALIDATE_DATA_SOURCE, &request).await, VALIDATION_DIAGNOSTICS)?;
+        let reply = plugin.ask(method::READ_DATA_SOURCE, &request).await;
+        let reply = protocol::without_errors(&reply, read_reply::DIAGNOSTICS)?;
         let state = packed::decode(&protocol::packed(&reply, read_reply::NEW_STATE), &of);
         let state = state.filter(|state| *state != Value::Null && !state.holds_unknown());
         Ok(with_secrets(&state.ok_or("the provider gave no result")?, &of))

@@ -28,7 +28,7 @@ impl ResourceCall {
     /// A guess about the update that the provider planned in `reply`, and its reply under that guess.
     pub async fn guess(&self, judge: &Judge, reply: &Message, pass: usize) -> Option<(Guess, Message)> {
         let is_unchanged = self.request.bytes(change_request::PRIOR_STATE) == reply.bytes(plan_reply::PLANNED_STATE);
-        if is_unchanged || self.is_null(change_request::PRIOR_STATE) || !is_in_place(reply) {
+        if is_unchanged || self.is_new() || !is_in_place(reply) {
             return None;
         }
         let before = self.value(change_request::PRIOR_STATE).ok()?;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use diffwarden_core::path::Path;
 use diffwarden_core::value::Value;
-use diffwarden_grpc::{Call, Handled, Message, Reply};
+use diffwarden_grpc::{Handled, Message, Reply};
 use diffwarden_support::sync::lock;
 use tokio::time::timeout;
 
@@ -127,9 +127,7 @@ impl ResourceCall {
         let present = rest.into_iter().filter(|(_, content)| !content.is_empty());
         let request = present.fold(request, |request, (field, content)| request.with(field, content));
         let request = private_data::add(request, change_request::PRIVATE, "{}");
-        let plugin = &self.instance.plugin;
-        let reply = plugin.channel.call(&Call::new(protocol::plan_method(plugin.protocol), request.encode())).await;
-        let reply = reply.decoded().ok()?;
+        let reply = self.instance.plugin.ask(protocol::method::PLAN, &request).await.decoded().ok()?;
         let answers_with_json = !protocol::has_error(&reply, plan_reply::DIAGNOSTICS)
             && private_data::is_json(&reply.bytes(plan_reply::PRIVATE));
         Some(answers_with_json || reply.integer(plan_reply::LEGACY_TYPE_SYSTEM) != 0)
@@ -140,18 +138,14 @@ impl ResourceCall {
     }
 
     async fn read_back(&self, applied: &Message) -> Option<ReadBack> {
-        let copies = [
-            (&self.request, TYPE_NAME, TYPE_NAME),
-            (&self.request, change_request::PROVIDER_META, read_request::PROVIDER_META),
-            (applied, apply_reply::NEW_STATE, read_request::CURRENT_STATE),
-            (applied, apply_reply::PRIVATE, read_request::PRIVATE),
-            (applied, apply_reply::IDENTITY, read_request::IDENTITY),
+        let of_request = [(TYPE_NAME, TYPE_NAME), (change_request::PROVIDER_META, read_request::PROVIDER_META)];
+        let of_reply = [
+            (apply_reply::NEW_STATE, read_request::CURRENT_STATE),
+            (apply_reply::PRIVATE, read_request::PRIVATE),
+            (apply_reply::IDENTITY, read_request::IDENTITY),
         ];
-        let present = copies.into_iter().filter(|(source, from, _)| source.has(*from));
-        let request =
-            present.fold(Message::default(), |request, (source, from, to)| request.with(to, source.bytes(from)));
-        let plugin = &self.instance.plugin;
-        let reply = plugin.channel.call(&Call::new(protocol::read_method(plugin.protocol), request.encode())).await;
+        let request = Message::default().with_fields_of(&self.request, &of_request).with_fields_of(applied, &of_reply);
+        let reply = self.instance.plugin.ask(protocol::method::READ, &request).await;
         let reply = reply.decoded().ok().filter(|reply| !protocol::has_error(reply, read_reply::DIAGNOSTICS))?;
         let (state, wanted) =
             (self.state_in(&reply, read_reply::NEW_STATE)?, self.value(change_request::NEW_STATE).ok()?);

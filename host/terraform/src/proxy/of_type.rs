@@ -39,14 +39,14 @@ impl OfType {
             }
         }
         let group = |members: Vec<usize>| {
-            let first = &objects[members[0]].object_edits;
-            let other = members.iter().find(|&&at| !objects[at].object_edits.plans_new_object_like(first));
+            let first = &objects[members[0]].edits;
+            let other = members.iter().find(|&&at| !objects[at].edits.plans_new_object_like(first));
             Group { examples: members[..1].iter().chain(other).copied().collect(), members }
         };
         let mut groups: Vec<Group> = by_configuration.into_values().map(group).collect();
         groups.sort_by_key(|group| group.members[0]);
         let configurations = groups.iter().map(|group| &objects[group.members[0]].new_configuration).enumerate();
-        let edits = || all.iter().map(|&at| &objects[at].object_edits);
+        let edits = || all.iter().map(|&at| &objects[at].edits);
         let late: HashSet<&Path> =
             edits().filter(|edits| edits.binds_late).flat_map(|edits| &edits.new).map(ValueEdit::path).collect();
         Self {
@@ -79,7 +79,7 @@ impl OfType {
     /// The new objects that could be mistaken for one that is treated differently.
     pub fn twins(&self, objects: &[Object]) -> Vec<usize> {
         let configuration = |group: usize| &objects[self.groups[group].members[0]].new_configuration;
-        let edits = |at: usize| -> &ObjectEdits { &objects[at].object_edits };
+        let edits = |at: usize| -> &ObjectEdits { &objects[at].edits };
         let has_rival = |&group: &usize| {
             self.groups[group].members.iter().find(|&&at| !edits(at).new.is_empty()).is_some_and(|&steered| {
                 self.new_objects_like(objects, configuration(group))

@@ -95,10 +95,12 @@ fn dev_overrides(text: &str) -> std::result::Result<Vec<String>, String> {
         .map_err(|error: hcl_edit::parser::Error| format!("line {}: {}", error.location().line(), error.message()))?;
     let objects =
         body.get_blocks("provider_installation").filter_map(|block| block.body.get_attribute(BLOCK)?.value.as_object());
-    let source = |key: &ObjectKey| {
-        Some(key.as_ident().map(|name| name.as_str()).or_else(|| key.as_expr()?.as_str())?.to_owned())
-    };
-    Ok(objects.flat_map(|object| object.iter()).filter_map(|(key, _)| source(key)).collect())
+    Ok(objects.flat_map(|object| object.iter()).filter_map(|(key, _)| literal_key(key)).map(str::to_owned).collect())
+}
+
+/// The key of an entry in an HCL object, quoted or not. None if it is any other expression.
+pub fn literal_key(key: &ObjectKey) -> Option<&str> {
+    key.as_ident().map(|name| name.as_str()).or_else(|| key.as_expr()?.as_str())
 }
 
 #[test]

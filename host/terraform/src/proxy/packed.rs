@@ -18,6 +18,11 @@ fn unpack(mut bytes: &[u8]) -> Option<Packed> {
     rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST).ok().filter(|_| bytes.is_empty())
 }
 
+fn pack(packed: &Packed) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, packed).map(|()| bytes).map_err(|error| error.to_string())
+}
+
 pub fn decode(bytes: &[u8], of: &Type) -> Option<Value> {
     value(&unpack(bytes)?, of, false)
 }
@@ -60,14 +65,8 @@ fn value(packed: &Packed, of: &Type, hides_write_only: bool) -> Option<Value> {
         (Packed::Map(entries), Type::Object(attributes)) => {
             let field = |(key, item): &(Packed, Packed)| {
                 let (name, attribute) = attributes.get_key_value(key.as_str()?)?;
-                Some((
-                    name.as_str(),
-                    if attribute.is_write_only && hides_write_only {
-                        Value::Unknown
-                    } else {
-                        child(item, &attribute.of)?
-                    },
-                ))
+                let is_hidden = attribute.is_write_only && hides_write_only;
+                Some((name.as_str(), if is_hidden { Value::Unknown } else { child(item, &attribute.of)? }))
             };
             entries.iter().map(field).collect::<Option<_>>()?
         }
@@ -97,9 +96,7 @@ pub fn edit(prior: &[u8], object: &[u8], of: &Type, edits: &[ValueEdit]) -> Resu
             *packed = encoded.ok_or_else(|| format!("the value does not fit the type of {name}"))?;
         }
     }
-    let mut bytes = Vec::new();
-    rmpv::encode::write_value(&mut bytes, &Packed::Map(entries)).map_err(|error| error.to_string())?;
-    Ok(bytes)
+    pack(&Packed::Map(entries))
 }
 
 /// A whole configuration. The attributes that it lacks are null.
@@ -111,10 +108,8 @@ pub fn configuration(object: &Value, of: &Type) -> Result<Vec<u8>, String> {
         };
         object.entries().iter().find(|(name, value)| !fits(name, value)).map(|(name, _)| name.to_string())
     };
-    let packed = encode(object, of)
-        .ok_or_else(|| format!("the value does not fit the type of {}", misfit().unwrap_or_default()))?;
-    let mut bytes = Vec::new();
-    rmpv::encode::write_value(&mut bytes, &packed).map(|()| bytes).map_err(|error| error.to_string())
+    let refusal = || format!("the value does not fit the type of {}", misfit().unwrap_or_default());
+    pack(&encode(object, of).ok_or_else(refusal)?)
 }
 
 /// A dynamic attribute keeps the type that it had, if the new value fits it.
@@ -188,15 +183,8 @@ mod tests {
 
     fn edited(prior: &str, object: &str, rewrite: ValueEdit) -> Result<String, String> {
         let of = Type::from_json(TYPE).unwrap();
-        let [prior, object] = [prior, object].map(|json| {
-            let mut bytes = Vec::new();
-            rmpv::encode::write_value(
-                &mut bytes,
-                &encode(&Value::from_strict_json(json).unwrap().with_markers_read(), &of).unwrap(),
-            )
-            .unwrap();
-            bytes
-        });
+        let read = |json| Value::from_strict_json(json).unwrap().with_markers_read();
+        let [prior, object] = [prior, object].map(|json| configuration(&read(json), &of).unwrap());
         Ok(decode(&edit(&prior, &object, &of, &[rewrite])?, &of).unwrap().to_string())
     }
 

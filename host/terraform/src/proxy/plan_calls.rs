@@ -69,7 +69,7 @@ impl PlanCalls {
         let blurred = |is_new, seen: Option<Value>| seen.map(|seen| unsteady.blurred(&key, is_new, seen));
         let (configuration, new_configuration) = (blurred(false, configuration), blurred(true, new_configuration));
         let amendments = self.amendments.get(&key).cloned().unwrap_or_default();
-        let object_edits = ObjectEdits {
+        let edits = ObjectEdits {
             existing: decided.for_existing_object(),
             new: decided.for_new_object(),
             is_replaced,
@@ -84,7 +84,7 @@ impl PlanCalls {
             configuration: configuration.unwrap_or_default(),
             new_configuration: new_configuration.unwrap_or_default(),
             is_destroyed: is_replaced || change.action == Action::Delete,
-            object_edits,
+            edits,
             amendments,
         }
     }
@@ -164,7 +164,7 @@ impl PlanCalls {
         let calls = lock(&self.planning.calls);
         let numbers = self.calls.get(&key.address).filter(|_| key.deposed.is_none())?;
         let mut own = numbers.iter().filter_map(|&number| calls.get(number));
-        let call = own.find(|call| call.resource_call.is_null(change_request::PRIOR_STATE) == as_new_object)?;
+        let call = own.find(|call| call.resource_call.is_new() == as_new_object)?;
         Some((call.resource_call.clone(), call.reply.clone()))
     }
 
@@ -173,13 +173,13 @@ impl PlanCalls {
         let (calls, steering_plan) = (lock(&self.planning.calls), &self.planning.steering_plan);
         let current = steering_plan.objects.iter().filter(|object| object.key.deposed.is_none());
         let by_address: HashMap<&str, &ObjectEdits> =
-            current.map(|object| (object.key.address.as_str(), &object.object_edits)).collect();
+            current.map(|object| (object.key.address.as_str(), &object.edits)).collect();
         let unedited = ObjectEdits::default();
         let is_mistaken = |address: &str, number: usize| {
             let Some(call) = calls.get(number) else { return false };
             let meant = by_address.get(address).copied().unwrap_or(&unedited);
-            let got = call.taken_for.map_or(&unedited, |object| &steering_plan.objects[object].object_edits);
-            match call.resource_call.is_null(change_request::PRIOR_STATE) {
+            let got = call.taken_for.map_or(&unedited, |object| &steering_plan.objects[object].edits);
+            match call.resource_call.is_new() {
                 true => meant.binds_late != got.binds_late || (!meant.binds_late && meant.new != got.new),
                 false => meant.existing != got.existing,
             }

@@ -51,7 +51,7 @@ impl PlanPhase {
         if resource_call.is_null(change_request::NEW_STATE) {
             return Ok(resource_call.forward().await);
         }
-        let is_new = resource_call.is_null(change_request::PRIOR_STATE);
+        let is_new = resource_call.is_new();
         let (taken_for, edits) = self.steering_of(&resource_call, first_call)?;
         resource_call.validate(edits).await.map_err(|error| {
             refuse_plan(&format!(
@@ -81,27 +81,14 @@ impl PlanPhase {
         resource_call: &ResourceCall,
         first_call: Option<usize>,
     ) -> Result<(Option<usize>, &[ValueEdit]), Reply> {
-        let (type_name, is_new) = (resource_call.type_name(), resource_call.is_null(change_request::PRIOR_STATE));
+        let (type_name, is_new) = (resource_call.type_name(), resource_call.is_new());
         let taken_for = match first_call {
             _ if self.steering_plan.of_type(&type_name).is_none() => Ok(None),
             Some(first) if is_new => Ok(lock(&self.calls).get(first).and_then(|first| first.taken_for)),
-            _ if is_new => self.steering_plan.new_object(&type_name, &resource_call.configuration()?),
-            _ => self.steering_plan.existing(
-                &type_name,
-                &resource_call.value(change_request::PRIOR_STATE)?,
-                &resource_call.configuration()?,
-            ),
+            _ => resource_call.object_in(&self.steering_plan)?,
         };
         let taken_for = taken_for.map_err(|why| refuse_plan(&format!("A policy steers this object, but {why}.")))?;
-        let object_edits =
-            taken_for.and_then(|object| self.steering_plan.objects.get(object)).map(|object| &object.object_edits);
-        let edits = match object_edits {
-            Some(object_edits) if is_new && object_edits.binds_late => self.steering_plan.late_unknowns(&type_name),
-            Some(object_edits) if is_new => &object_edits.new,
-            Some(object_edits) => &object_edits.existing,
-            None => &[],
-        };
-        Ok((taken_for, edits))
+        Ok((taken_for, taken_for.map_or(&[], |object| self.steering_plan.edits_to_plan(object, is_new))))
     }
 
     /// Takes the calls of a pass that was steered by guesses alone, as if the engine made them again.
@@ -139,9 +126,6 @@ impl PlanPhase {
             (read_request::PRIVATE, read_reply::PRIVATE),
             (read_request::IDENTITY, read_reply::IDENTITY),
         ];
-        let present = copies.into_iter().filter(|(from, _)| resource_call.request.has(*from));
-        Ok(Reply::success(
-            &present.fold(Message::default(), |reply, (from, to)| reply.with(to, resource_call.request.bytes(from))),
-        ))
+        Ok(Reply::success(&Message::default().with_fields_of(&resource_call.request, &copies)))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use diffwarden_grpc::{Call, Channel};
+use diffwarden_grpc::{Call, Channel, Message, Reply};
 use diffwarden_support::failure::{Failure, Result};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -75,6 +75,12 @@ impl Plugin {
         // A provider's own prints block once nobody reads this stream.
         tokio::spawn(channel.clone().drain(Call::new("/plugin.GRPCStdio/StreamStdio", Bytes::new())));
         Ok(Self { channel, protocol: if protocol == "5" { 5 } else { 6 }, process: Mutex::new(Some((child, watched))) })
+    }
+
+    /// Makes a call of our own to one of `protocol::method`.
+    pub async fn ask(&self, [in_5, in_6]: [&str; 2], request: &Message) -> Reply {
+        let name = if self.protocol == 5 { in_5 } else { in_6 };
+        self.channel.call(&Call::new(&format!("/tfplugin{}.Provider/{name}", self.protocol), request.encode())).await
     }
 
     /// The engine never stops a provider that it did not start.

@@ -1,7 +1,7 @@
 //! The field numbers and method names of plugin protocols 5 and 6, which agree on all but some names.
 
 use bytes::Bytes;
-use diffwarden_grpc::{Call, Message, Reply};
+use diffwarden_grpc::{Message, Reply};
 
 pub const TYPE_NAME: u64 = 1;
 
@@ -120,33 +120,22 @@ impl Method {
     }
 }
 
-pub fn read_method(protocol: u8) -> &'static str {
-    if protocol == 5 { "/tfplugin5.Provider/ReadResource" } else { "/tfplugin6.Provider/ReadResource" }
+/// The calls that we make ourselves, each with its name in protocol 5 and in protocol 6.
+pub mod method {
+    pub const SCHEMA: [&str; 2] = ["GetSchema", "GetProviderSchema"];
+    pub const READ: [&str; 2] = ["ReadResource"; 2];
+    pub const PLAN: [&str; 2] = ["PlanResourceChange"; 2];
+    pub const VALIDATE: [&str; 2] = ["ValidateResourceTypeConfig", "ValidateResourceConfig"];
+    pub const VALIDATE_DATA_SOURCE: [&str; 2] = ["ValidateDataSourceConfig", "ValidateDataResourceConfig"];
+    pub const READ_DATA_SOURCE: [&str; 2] = ["ReadDataSource"; 2];
 }
 
-pub fn plan_method(protocol: u8) -> &'static str {
-    if protocol == 5 { "/tfplugin5.Provider/PlanResourceChange" } else { "/tfplugin6.Provider/PlanResourceChange" }
-}
-
-/// The call with which the engine has a resource's configuration validated.
-pub fn validation(protocol: u8, type_name: String, configuration: Bytes) -> Call {
+/// The request with which the engine has a resource's configuration validated.
+pub fn validation(type_name: String, configuration: Bytes) -> Message {
     const CLIENT_CAPABILITIES: u64 = 3;
     const ALLOWS_WRITE_ONLY: u64 = 2;
-    let method = match protocol {
-        5 => "/tfplugin5.Provider/ValidateResourceTypeConfig",
-        _ => "/tfplugin6.Provider/ValidateResourceConfig",
-    };
     let capabilities = Message::default().with_integer(ALLOWS_WRITE_ONLY, 1).encode();
-    let request = Message::default().with(TYPE_NAME, type_name).with(CONFIG, configuration);
-    Call::new(method, request.with(CLIENT_CAPABILITIES, capabilities).encode())
-}
-
-/// The methods that validate and read a data source.
-pub fn data_source_methods(protocol: u8) -> [&'static str; 2] {
-    match protocol {
-        5 => ["/tfplugin5.Provider/ValidateDataSourceConfig", "/tfplugin5.Provider/ReadDataSource"],
-        _ => ["/tfplugin6.Provider/ValidateDataResourceConfig", "/tfplugin6.Provider/ReadDataSource"],
-    }
+    Message::default().with(TYPE_NAME, type_name).with(CONFIG, configuration).with(CLIENT_CAPABILITIES, capabilities)
 }
 
 /// The msgpack inside a DynamicValue field.

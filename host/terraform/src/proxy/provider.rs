@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 use super::environment::Environment;
 use super::installed::Installed;
 use super::plugin::{LaunchSettings, Plugin};
-use super::protocol::{TYPE_NAME, schema_reply};
+use super::protocol::{TYPE_NAME, method, schema_reply};
 use super::schema::Type;
 use diffwarden_run::data_sources::Reads;
 
@@ -53,7 +53,7 @@ impl Instance {
     }
 
     async fn schema(&self) -> &Reply {
-        self.schema.get_or_init(async || self.plugin.channel.call(&schema_call(self.plugin.protocol)).await).await
+        self.schema.get_or_init(async || self.plugin.ask(method::SCHEMA, &Message::default()).await).await
     }
 }
 
@@ -229,11 +229,4 @@ impl Provider {
         *lock(&self.pool) = pool?;
         Ok(())
     }
-}
-
-fn schema_call(protocol: u8) -> Call {
-    Call::new(
-        if protocol == 5 { "/tfplugin5.Provider/GetSchema" } else { "/tfplugin6.Provider/GetProviderSchema" },
-        Bytes::new(),
-    )
 }

@@ -11,6 +11,7 @@ use super::packed;
 use super::protocol::{self, TYPE_NAME, change_request, plan_reply, refuse_plan};
 use super::provider::{Instance, Provider};
 use super::schema::Type;
+use super::steering_plan::{Found, SteeringPlan};
 use diffwarden_run::notes::Note;
 use diffwarden_run::steering::{ValueEdit, rewrite};
 
@@ -35,6 +36,20 @@ impl ResourceCall {
 
     pub fn is_null(&self, field: u64) -> bool {
         protocol::is_null(&self.request, field)
+    }
+
+    /// Whether this plan or apply call is for a new object.
+    pub fn is_new(&self) -> bool {
+        self.is_null(change_request::PRIOR_STATE)
+    }
+
+    /// Finds the object that this plan call is for.
+    pub fn object_in(&self, steering_plan: &SteeringPlan) -> Result<Found, Reply> {
+        let (type_name, configuration) = (self.type_name(), self.configuration()?);
+        Ok(match self.is_new() {
+            true => steering_plan.new_object(&type_name, &configuration),
+            false => steering_plan.existing(&type_name, &self.value(change_request::PRIOR_STATE)?, &configuration),
+        })
     }
 
     pub fn value(&self, field: u64) -> Result<Value, Reply> {
@@ -76,10 +91,10 @@ impl ResourceCall {
         let sets: Vec<ValueEdit> = edits.iter().filter(|edit| matches!(edit, ValueEdit::Set(..))).cloned().collect();
         // An edit that cannot be made at all is refused when the provider is to plan with it.
         let Some(edited) = (!sets.is_empty()).then(|| self.with_edits(&sets).ok()).flatten() else { return Ok(()) };
-        let plugin = &self.instance.plugin;
         let validate = async |request: &Message| {
-            let call = protocol::validation(plugin.protocol, self.type_name(), request.bytes(change_request::CONFIG));
-            protocol::without_errors(&plugin.channel.call(&call).await, protocol::VALIDATION_DIAGNOSTICS)
+            let request = protocol::validation(self.type_name(), request.bytes(change_request::CONFIG));
+            let reply = self.instance.plugin.ask(protocol::method::VALIDATE, &request).await;
+            protocol::without_errors(&reply, protocol::VALIDATION_DIAGNOSTICS)
         };
         match validate(&edited).await {
             // Under `ignore_changes` the configuration holds old values, which need not be valid.

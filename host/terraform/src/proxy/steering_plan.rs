@@ -27,7 +27,7 @@ pub struct Object {
     pub configuration: Value,
     pub new_configuration: Value,
     pub is_destroyed: bool,
-    pub object_edits: ObjectEdits,
+    pub edits: ObjectEdits,
     /// The values that the apply will send and the engine's plan does not show.
     pub amendments: Vec<ValueEdit>,
 }
@@ -69,7 +69,8 @@ pub fn amend<'a>(plan: &mut Plan, amendments: impl Iterator<Item = (&'a ObjectKe
 
 pub const LOOK_ALIKE: &str = "another object looks exactly like it to the provider, and is to be treated differently";
 
-type Found = Result<Option<usize>, &'static str>;
+/// The position of an object, if any fits. The error says why several cannot be told apart.
+pub type Found = Result<Option<usize>, &'static str>;
 
 impl SteeringPlan {
     pub fn new(objects: Vec<Object>) -> Self {
@@ -82,14 +83,14 @@ impl SteeringPlan {
     /// Marks the new objects that could be mistaken for one that is treated differently.
     pub fn with_twins_marked(mut self) -> Self {
         let twins: Vec<usize> = self.types.values().flat_map(|of_type| of_type.twins(&self.objects)).collect();
-        twins.iter().for_each(|&at| self.objects[at].object_edits.binds_late = true);
+        twins.iter().for_each(|&at| self.objects[at].edits.binds_late = true);
         if twins.is_empty() { self } else { Self::new(self.objects) }
     }
 
     /// A new object that could be mistaken for one that is treated differently, and was not planned as a twin.
     pub fn doubtful_object(&self) -> Option<&Object> {
         let twins = self.types.values().flat_map(|of_type| of_type.twins(&self.objects));
-        twins.filter(|&at| !self.objects[at].object_edits.binds_late).min().map(|at| &self.objects[at])
+        twins.filter(|&at| !self.objects[at].edits.binds_late).min().map(|at| &self.objects[at])
     }
 
     /// None if no object of the type is steered.
@@ -124,13 +125,27 @@ impl SteeringPlan {
         self.only_one(&found, |a, b| a.is_retained == b.is_retained)
     }
 
+    /// What the provider is to plan an object with, as a new or as an existing one.
+    pub fn edits_to_plan(&self, object: usize, is_new: bool) -> &[ValueEdit] {
+        let Object { type_name, edits, .. } = &self.objects[object];
+        match is_new {
+            true if edits.binds_late => self.late_unknowns(type_name),
+            true => &edits.new,
+            false => &edits.existing,
+        }
+    }
+
+    pub fn retained(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.objects.iter().filter(|object| object.edits.is_retained).map(|object| &object.key)
+    }
+
     pub fn late_unknowns(&self, type_name: &str) -> &[ValueEdit] {
         self.of_type(type_name).map_or(&[], |of_type| &of_type.late_unknowns)
     }
 
     fn only_one(&self, found: &[usize], agree: impl Fn(&ObjectEdits, &ObjectEdits) -> bool) -> Found {
         let Some(&first) = found.first() else { return Ok(None) };
-        let agrees = |&other: &usize| agree(&self.objects[first].object_edits, &self.objects[other].object_edits);
+        let agrees = |&other: &usize| agree(&self.objects[first].edits, &self.objects[other].edits);
         if found.iter().all(agrees) { Ok(Some(first)) } else { Err(LOOK_ALIKE) }
     }
 }
@@ -152,7 +167,7 @@ mod tests {
             configuration: Value::Null,
             new_configuration: value(&json!({"name": name})),
             is_destroyed: false,
-            object_edits: ObjectEdits {
+            edits: ObjectEdits {
                 new: size.iter().map(|&size| ValueEdit::Set(Path::key("size"), size.into())).collect(),
                 ..ObjectEdits::default()
             },
@@ -162,7 +177,7 @@ mod tests {
     }
 
     fn twins(steering_plan: &SteeringPlan) -> Vec<bool> {
-        steering_plan.objects.iter().map(|object| object.object_edits.binds_late).collect()
+        steering_plan.objects.iter().map(|object| object.edits.binds_late).collect()
     }
 
     #[test]

@@ -64,21 +64,20 @@ impl Apply<'_> {
         formats::saved_plan::add_notes(&mut plan, &saved.notes)?;
         formats::saved_plan::add_facts(&mut plan, &saved.facts);
         let is_connected = fresh_facts::connect(engine, self.judge, &mut plan, &saved.steering_plan)?;
-        let (plan, objects) = (Arc::new(plan), || saved.steering_plan.objects.iter());
+        let plan = Arc::new(plan);
         let refuse = |address: &str, why: &str| {
             Err(Failure::new(format!("its steering cannot be enforced: {why}"), "Nothing was changed. Plan again.")
                 .at(address))
         };
-        let mut steered =
-            objects().filter(|object| object.object_edits.needs_proxy()).map(|object| &object.key.address);
+        let steered = saved.steering_plan.objects.iter().filter(|object| object.edits.needs_proxy());
+        let mut steered = steered.map(|object| &object.key.address);
         if let Some(address) = steered.find(|address| !engine.proxy.serves(shown.provider_of(address))) {
             return refuse(address, NOT_PROXIED);
         }
         if let Some(object) = saved.steering_plan.doubtful_object() {
             return refuse(&object.key.address, LOOK_ALIKE);
         }
-        let retained = || objects().filter(|object| object.object_edits.is_retained).map(|object| &object.key);
-        let addresses: Vec<&str> = retained().map(|key| key.address.as_str()).collect();
+        let addresses: Vec<&str> = saved.steering_plan.retained().map(|key| key.address.as_str()).collect();
         if let Some(address) = provisioners::first_with_one(&engine.arguments.folder, &addresses)? {
             return refuse(address, HAS_PROVISIONER);
         }
@@ -92,7 +91,7 @@ impl Apply<'_> {
             ));
         }
         let index = ObjectKey::index(&plan);
-        let retained: Vec<_> = retained().filter_map(|key| index.get(key).copied()).collect();
+        let retained: Vec<_> = saved.steering_plan.retained().filter_map(|key| index.get(key).copied()).collect();
         let guards = real_plan::check_mandatory(self.judge, &plan, &retained)?;
         [&guards, &saved.guards].into_iter().try_for_each(|guards| engine.check_guards(guards, &shown))?;
         is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
@@ -106,8 +105,7 @@ impl Apply<'_> {
             self.engine.display.show(&Event::ours("warn", "log", warning));
         }
         guards.extend(saved.guards.iter().cloned());
-        let applying = ApplyPhase::new(saved.steering_plan.clone(), plan, guards, self.judge);
-        self.run(applying, &Retained::of(&saved.steering_plan, plan), &saved.carried, as_written)
+        self.run(&saved.steering_plan, plan, guards, &saved.carried, as_written)
     }
 
     /// Judges a plan that the engine made alone, and applies it only if it is fine as written.
@@ -129,12 +127,7 @@ impl Apply<'_> {
             output::styled(|out| out.write_all(presentation::decisions(&report).as_bytes()))?;
         }
         match report.verdict() {
-            Verdict::Pass => self.run(
-                ApplyPhase::new(SteeringPlan::default(), &plan, guards, judge),
-                &Retained::default(),
-                &[],
-                shown.plan()?,
-            ),
+            Verdict::Pass => self.run(&SteeringPlan::default(), &plan, guards, &[], shown.plan()?),
             Verdict::Steer => {
                 let out = format!("-out={}", path.strip_prefix(&engine.arguments.folder).unwrap_or(path).display());
                 let remedy =
@@ -170,8 +163,16 @@ impl Apply<'_> {
         Err(Failure::new(cause, remedy).at(&plan[id].address))
     }
 
-    fn run(&self, applying: ApplyPhase, retained: &Retained, carried: &[CarriedValue], as_written: Plan) -> Result<u8> {
-        let engine = self.engine;
+    fn run(
+        &self,
+        steering: &SteeringPlan,
+        plan: &Arc<Plan>,
+        guards: Vec<Guard>,
+        carried: &[CarriedValue],
+        as_written: Plan,
+    ) -> Result<u8> {
+        let (engine, retained) = (self.engine, Retained::of(steering, plan));
+        let applying = Arc::new(ApplyPhase::new(steering.clone(), plan, &as_written, guards, self.judge));
         // A plan of everything shows which addresses have left the code for good.
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
         if engine.arguments.only(&NARROW_A_PLAN).is_empty() && as_written.error.is_none() && as_written.gaps.is_empty()
@@ -180,7 +181,6 @@ impl Apply<'_> {
         }
         let carrying = self.records.begin(carried, &as_written, || lineage::read(engine))?;
 
-        let applying = Arc::new(applying.knowing(&as_written));
         engine.proxy.enter(Phase::Applying(applying.clone()));
         let mut command = engine.command("apply");
         engine.proxy.detach_nested_engines(&mut command);
@@ -188,7 +188,7 @@ impl Apply<'_> {
         engine.proxy.note_arguments(&command);
         let mut progress = Progress::default();
         let ended = engine.supervisor.run_reading(&mut command, |line| {
-            progress.follow(Event::parse(line), engine, &applying, retained);
+            progress.follow(Event::parse(line), engine, &applying, &retained);
         });
 
         // The engine refuses a stale plan, and what that plan says of an address is then no news.

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use diffwarden_core::value::Value;
 use diffwarden_support::files::{self, MIB};
-use hcl_edit::expr::{Expression, ObjectKey};
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Body, Structure};
 use serde::Deserialize;
 
 use crate::proxy::installed::data_folder;
+use crate::proxy::overrides::literal_key;
 
 pub const LARGEST_FILE: u64 = 64 * MIB;
 
@@ -106,13 +107,8 @@ fn of_expression(expression: &Expression) -> Value {
             literals.collect::<String>().as_str().into()
         }
         Expression::Object(object) => {
-            let name = |key: &ObjectKey| {
-                key.as_ident().map(|name| name.as_str()).or_else(|| key.as_expr()?.as_str()).map(str::to_owned)
-            };
-            let entry = |(key, value): (_, &hcl_edit::expr::ObjectValue)| {
-                Some(Value::from_iter([(name(key)?.as_str(), of_expression(value.expr()))]))
-            };
-            object.iter().filter_map(entry).collect()
+            let entries = object.iter().filter_map(|(key, value)| Some((literal_key(key)?, value.expr())));
+            entries.map(|(name, value)| Value::from_iter([(name, of_expression(value))])).collect()
         }
         other => other.to_string().trim().into(),
     }

@@ -26,15 +26,11 @@ pub fn check(engine: &EngineCommands<'_>) -> Result<()> {
     plan.args(["-json", "-input=false", "-lock=false", "-refresh=false", "-target=terraform_data.diffwarden_nothing"]);
     let (_, printed, _) = engine.supervisor.capture_with_errors(plan.args(engine.variables()))?;
     let mut events = printed.split(|&byte| byte == b'\n').map(Event::parse);
-    events.find(|event| event.text("/diagnostic/summary") == "Inconsistent dependency lock file").map_or(
-        Ok(()),
-        |event| {
-            let selections = event.text("/diagnostic/detail").lines().filter_map(|line| line.strip_prefix("  - "));
-            let remedy = format!("Nothing was changed. Run `{}`.", engine.advised(&["init", "-upgrade"]));
-            let cause = format!("Inconsistent dependency lock file: {}", selections.collect::<Vec<_>>().join("; "));
-            Err(Failure::new(cause, remedy))
-        },
-    )
+    let is_refusal = |event: &Event| event.text("/diagnostic/summary") == "Inconsistent dependency lock file";
+    let Some(refusal) = events.find(is_refusal) else { return Ok(()) };
+    let selections = refusal.text("/diagnostic/detail").lines().filter_map(|line| line.strip_prefix("  - "));
+    let cause = format!("Inconsistent dependency lock file: {}", selections.collect::<Vec<_>>().join("; "));
+    Err(Failure::new(cause, format!("Nothing was changed. Run `{}`.", engine.advised(&["init", "-upgrade"]))))
 }
 
 fn type_in(source: &str) -> String {

@@ -5,6 +5,7 @@ use diffwarden_core::path::Step;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
 
+use super::planner::Pass;
 use super::shown::ShownPlan;
 use super::{exposure, stranding};
 use crate::proxy::steering_plan::{Object, SteeringPlan};
@@ -25,13 +26,8 @@ pub struct DecisionChecks<'a> {
 }
 
 impl<'a> DecisionChecks<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        shown: &'a ShownPlan,
-        plan_calls: &'a PlanCalls,
-        steering_plan: &'a SteeringPlan,
-        proxy: &'a Proxy<'a>,
-    ) -> Self {
+    pub fn new(pass: &'a Pass, steering_plan: &'a SteeringPlan, proxy: &'a Proxy<'a>) -> Self {
+        let (plan, shown, plan_calls) = (&*pass.plan, &*pass.record.shown, &pass.record.calls);
         let open = if steering_plan.objects.is_empty() { Vec::new() } else { shown.with_open_conditions(plan) };
         let checked_too_late = stranding::checked_after_a_delete(open, plan);
         Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
@@ -49,13 +45,9 @@ impl<'a> DecisionChecks<'a> {
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
         let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
         let (old, deletes_first) = (&plan[id].body().before, plan[id].deletes_first());
-        let is_beside_an_unknown_number = || {
+        let is_beside_an_unknown_number = |path| {
             let new = self.plan_calls.configuration(&object.key, true);
-            decision
-                .path
-                .as_ref()
-                .zip(new)
-                .is_some_and(|(path, new)| stranding::is_beside_an_unknown_number(path, old, &new))
+            new.is_some_and(|new| stranding::is_beside_an_unknown_number(path, old, &new))
         };
         exposure::check(decision, plan, id, self.shown)?;
         match decision.kind {
@@ -66,7 +58,7 @@ impl<'a> DecisionChecks<'a> {
             Kind::Set
                 if deletes_first
                     && matches!(decision.value, Some(Value::Number(_)))
-                    && is_beside_an_unknown_number() =>
+                    && decision.path.as_ref().is_some_and(is_beside_an_unknown_number) =>
             {
                 Err("a number beside it is not known yet, so the provider can check the two only after the delete")
             }
@@ -84,8 +76,7 @@ impl<'a> DecisionChecks<'a> {
                 .iter()
                 .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop)),
             Kind::Set
-                if object.object_edits.binds_late
-                    && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
+                if object.edits.binds_late && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
             {
                 Err("it has a twin with the same configuration, and the path is inside a set")
             }

@@ -84,7 +84,7 @@ impl<'a> EngineCommands<'a> {
     }
 
     pub fn command(&self, subcommand: &str) -> Command {
-        self.command_with(&self.arguments.global, subcommand, Step::Run)
+        self.command_with(subcommand, Step::Run)
     }
 
     /// The engine with these words, as the user would type it here.
@@ -93,8 +93,8 @@ impl<'a> EngineCommands<'a> {
         words.fold(self.program.name.to_owned(), |line, word| format!("{line} {}", shell_word(word)))
     }
 
-    pub fn command_with(&self, global: &[String], subcommand: &str, step: Step) -> Command {
-        let mut command = self.unproxied(global, subcommand);
+    pub fn command_with(&self, subcommand: &str, step: Step) -> Command {
+        let mut command = self.unproxied(&self.arguments.global, subcommand);
         self.proxy.attach(&mut command, step);
         command
     }
@@ -152,7 +152,7 @@ impl<'a> EngineCommands<'a> {
         let variables = self.variables_for("show");
         // The code or the state may hold a type that no call has named, and then only the whole schema will do.
         for step in [Step::ShowWithUsedTypes, Step::Show] {
-            let mut show = self.command_with(&self.arguments.global, "show", step);
+            let mut show = self.command_with("show", step);
             // The wrapper of GitHub's setup action would copy the plan, secrets and all, into the step's outputs.
             show.args(flags).args(&variables).arg(self.plan_file()).env_remove("GITHUB_OUTPUT");
             let (status, shown, errors) = self.supervisor.capture_with_errors(&mut show)?;
@@ -213,7 +213,7 @@ impl<'a> EngineCommands<'a> {
         let sources = || self.proxy.versions().map(|(source, _)| source);
         if !self.has_planned && sources().next().is_some() && !sources().any(|source| self.proxy.serves(source)) {
             let variables = self.variables_for("show");
-            let mut schemas = self.command_with(&self.arguments.global, "providers", Step::ShowWithUsedTypes);
+            let mut schemas = self.command_with("providers", Step::ShowWithUsedTypes);
             schemas.args(["schema", "-json"]).args(variables).env_remove("TF_CLI_ARGS_providers_schema");
             self.supervisor.capture(schemas.stderr(Stdio::null()))?;
         }

@@ -14,7 +14,7 @@ use diffwarden_support::files;
 use hcl_edit::Span;
 use hcl_edit::structure::Body;
 
-use super::code_files::{LARGEST_FILE, Syntax, labelled, syntax};
+use super::code_files::{LARGEST_FILE, Syntax, labelled, of_module, syntax};
 use diffwarden_run::process::cannot;
 
 pub const KEY_VARIABLE: &str = "diffwarden_saved_plan_key";
@@ -32,7 +32,7 @@ pub fn write(working_folder: &Path, private: &Path) -> Result<PathBuf> {
     let real = working_folder.canonicalize().map_err(unwritable)?;
     let folder = link_all_but_the_code(&real, private).map_err(unwritable)?;
     let mut code = Vec::new();
-    for (file, syntax) in entries(&real).filter_map(|file| syntax(&file).map(|syntax| (file, syntax))) {
+    for (file, syntax) in of_module(&real) {
         let parts = read(&files::read_text(&file, LARGEST_FILE)?, syntax).map_err(|cause| {
             let remedy = "Nothing was saved. Plan and apply in one command.";
             Failure::new(format!("cannot look for encryption settings in it: {cause}"), remedy).at(file.display())

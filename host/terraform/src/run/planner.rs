@@ -203,8 +203,7 @@ impl Planner for TerraformPlanner<'_, '_> {
     }
 
     fn verify(&mut self, run_decisions: &RunDecisions, passes: &Passes) -> Result<Verified> {
-        let (as_written, plan, Record { shown, calls, .. }) =
-            (&passes.first.plan, &passes.last.plan, &passes.last.record);
+        let (as_written, plan, calls) = (&passes.first.plan, &passes.last.plan, &passes.last.record.calls);
         let wrongly_excused = calls.wrongly_excused(plan, run_decisions);
         if !wrongly_excused.is_empty() {
             let in_first = |id: ChangeId| as_written.at(&plan[id].address);
@@ -222,7 +221,7 @@ impl Planner for TerraformPlanner<'_, '_> {
         }
         let steering_plan = self.steering_plan(run_decisions, &passes.last);
         let twins = |steering_plan: &SteeringPlan| -> BTreeSet<ObjectKey> {
-            let twins = steering_plan.objects.iter().filter(|object| object.object_edits.binds_late);
+            let twins = steering_plan.objects.iter().filter(|object| object.edits.binds_late);
             twins.map(|object| object.key.clone()).collect()
         };
         if twins(&steering_plan) != twins(&calls.planning.steering_plan) {
@@ -230,7 +229,7 @@ impl Planner for TerraformPlanner<'_, '_> {
         }
         stranding::check_dependents_of_twins(&twins(&steering_plan), plan, as_written)?;
         stranding::check_caused_replacements(plan, as_written, calls)?;
-        let checks = DecisionChecks::new(plan, shown, calls, &steering_plan, &self.engine.proxy);
+        let checks = DecisionChecks::new(&passes.last, &steering_plan, &self.engine.proxy);
         let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
         for (object, decided) in
             steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))

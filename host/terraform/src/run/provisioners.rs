@@ -11,7 +11,7 @@ use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use hcl_edit::structure::{Block, Body};
 
-use super::code_files::{LARGEST_FILE, Syntax, installed_modules, labelled, objects, of_module};
+use super::code_files::{LARGEST_FILE, Syntax, installed_modules, labelled, named, objects, of_module};
 
 /// The first of these addresses that has a destroy-time provisioner.
 pub fn first_with_one<'a>(working_folder: &Path, addresses: &[&'a str]) -> Result<Option<&'a str>> {
@@ -71,11 +71,10 @@ fn in_json(code: &Value) -> Vec<String> {
         let runs_at_destroy = &mut |node: &Value| node.get("when").and_then(Value::as_str) == Some("destroy");
         labelled(block).any(|(name, inner)| name == "provisioner" && inner.any(runs_at_destroy))
     };
-    let of_kind = |kind| labelled(code).filter(move |(name, _)| *name == kind).map(|(_, blocks)| blocks);
-    let resources = of_kind("resource").flat_map(labelled).flat_map(|(type_name, blocks)| {
+    let resources = named(code, "resource").flat_map(labelled).flat_map(|(type_name, blocks)| {
         labelled(blocks).filter(|(_, block)| has_one(block)).map(move |(name, _)| format!("{type_name}.{name}"))
     });
-    let removed = of_kind("removed").flat_map(objects).filter(|block| has_one(block));
+    let removed = named(code, "removed").flat_map(objects).filter(|block| has_one(block));
     resources.chain(removed.filter_map(|block| Some(block.get("from")?.as_str()?.to_owned()))).collect()
 }
 

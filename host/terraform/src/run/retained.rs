@@ -19,14 +19,7 @@ impl Retained {
             let replaced = || plan[plan.at(&key.address)?].metadata.replaces_deposed.clone();
             ObjectKey { address: key.address.clone(), deposed: key.deposed.clone().or_else(replaced) }
         };
-        Self(
-            steering_plan
-                .objects
-                .iter()
-                .filter(|object| object.object_edits.is_retained)
-                .map(|object| engines_key(&object.key))
-                .collect(),
-        )
+        Self(steering_plan.retained().map(engines_key).collect())
     }
 
     fn has_address(&self, address: &str) -> bool {
