@@ -25,7 +25,6 @@ use super::noting::Notes;
 use super::secrecy::Secrecy;
 use diffwarden_run::notes;
 use diffwarden_run::steering::admission::{Admission, CallKey};
-use diffwarden_run::steering::real_plan::judge_guards;
 use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup, ride_along_paths};
 
 pub struct ApprovedPreview {
@@ -299,15 +298,8 @@ impl ApprovedPreview {
         let mut plan = preview::with_step(&self.plan, step.clone())?;
         let id = plan.at(&urn);
         id.into_iter().for_each(|id| notes::add_to_change(&mut plan, id, |_| self.notes.get(&urn)));
-        let judgement = match in_force {
-            Some(decided) => judge_guards(
-                &self.judge,
-                Arc::new(plan),
-                &id.map(|id| (id, decided.retains())).into_iter().collect(),
-                id,
-            ),
-            None => self.judge.judge_some(Arc::new(plan), Scope { only: id, retains: None }),
-        };
+        let retains = in_force.map(|decided| id.map(|id| (id, decided.retains())).into_iter().collect());
+        let judgement = self.judge.judge_some(Arc::new(plan), Scope { only: id, retains: retains.as_ref() });
         if let Some(error) = judgement.errors.first() {
             return Err(self.failed(error, &step));
         }
@@ -375,16 +367,14 @@ mod tests {
         let old = json!({"id": "1", "inputs": {"size": 1}, "outputs": {"size": 1}});
         let new = json!({"inputs": {"size": 2, "token": "[secret]", "link": "04da6b54-80e4-46f7-96ec-b56ff0331ba9"}});
         let steps = json!([{"op": "update", "urn": KEPT, "oldState": old, "newState": new}, {"op": "delete", "urn": GONE, "oldState": old}]);
+        approved_steps(config, &steps)
+    }
+
+    fn approved_steps(config: &str, steps: &serde_json::Value) -> ApprovedPreview {
         let steps: Vec<Step> = serde_json::from_str(&steps.to_string()).unwrap();
         let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-        ApprovedPreview::new(
-            Arc::new(judge(config)),
-            (steps.clone(), steps),
-            plan,
-            Vec::new(),
-            Arc::default(),
-            Arc::default(),
-        )
+        let (guards, notes, secrecy) = Default::default();
+        ApprovedPreview::new(Arc::new(judge(config)), (steps.clone(), steps), plan, guards, notes, secrecy)
     }
 
     #[test]
@@ -404,17 +394,7 @@ mod tests {
             [(["delete-replaced", "create-replacement"], true), (["create-replacement", "delete-replaced"], false)]
         {
             let [one, other] = halves.map(|op| json!({"op": op, "urn": GONE, "oldState": old}));
-            let steps: Vec<Step> = serde_json::from_str(&json!([one, other, update]).to_string()).unwrap();
-            let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-            let approved = ApprovedPreview::new(
-                Arc::new(judge("")),
-                (steps, Vec::new()),
-                plan,
-                Vec::new(),
-                Arc::default(),
-                Arc::default(),
-            );
-            assert_eq!(approved.is_uncompared(KEPT, "1"), may);
+            assert_eq!(approved_steps("", &json!([one, other, update])).is_uncompared(KEPT, "1"), may);
         }
     }
 

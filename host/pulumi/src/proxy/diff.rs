@@ -97,9 +97,10 @@ impl DiffResponse {
 pub async fn steered(
     provider: &Channel,
     call: &Call,
-    mut edits: Edits<'_>,
+    edits: &Edits<'_>,
     has_generated_name: bool,
 ) -> Result<DiffResponse, Reply> {
+    let mut edits = Edits { holds_ride_along: true, ..edits.clone() };
     let request = call.decoded()?;
     let news = wire::properties(&request, NEWS)?;
     loop {

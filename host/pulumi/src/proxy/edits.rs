@@ -49,6 +49,7 @@ pub fn check_secret(decision: &Decision, plan: &Plan, id: ChangeId) -> Result<()
     }
 }
 
+#[derive(Clone)]
 pub struct Edits<'a> {
     pub decided: &'a ObjectDecisions,
     pub old: &'a OldState,

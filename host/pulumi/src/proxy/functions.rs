@@ -14,12 +14,11 @@ use diffwarden_core::fact_source::{ConfiguredProvider, Providers};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::Step;
-use diffwarden_grpc::{Call, Channel, Message, Reply, serve};
+use diffwarden_grpc::{Call, Channel, Message, Reply};
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 
 use super::function_schema::Schema;
@@ -167,9 +166,11 @@ impl Configured {
     }
 
     async fn spawn(&self) -> std::io::Result<Channel> {
+        // A provider is given the engine's address, and sends its logs there. They may hold secrets, and are dropped.
+        let log_address = shim::listen(async |_| Reply::success(&Message::default()).into_response()).await?;
         let all = |field| self.launch.all(field).map(|bytes| OsStr::from_bytes(bytes));
         let mut command = Command::new(all(started::WORDS).next().unwrap_or_default());
-        command.args(all(started::WORDS).skip(1)).arg(listen_for_logs().await?);
+        command.args(all(started::WORDS).skip(1)).arg(log_address.to_string());
         command.current_dir(all(started::FOLDER).next().unwrap_or_default());
         command.env_clear().envs(all(started::VARIABLE_NAMES).zip(all(started::VARIABLE_VALUES)));
         let mut child =
@@ -181,18 +182,4 @@ impl Configured {
         tokio::spawn(async move { tokio::io::copy(&mut printed, &mut tokio::io::sink()).await });
         shim::connect(&format!("127.0.0.1:{}", port.trim())).await
     }
-}
-
-/// A provider is given the engine's address, and sends its logs there. They may hold secrets, and are dropped.
-async fn listen_for_logs() -> std::io::Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let address = listener.local_addr()?.to_string();
-    tokio::spawn(async move {
-        while let Ok((socket, _)) = listener.accept().await {
-            // The bridge waits for each of thousands of log calls, and a delayed reply takes 40 ms.
-            socket.set_nodelay(true).ok();
-            tokio::spawn(serve(socket, async |_| Reply::success(&Message::default()).into_response()));
-        }
-    });
-    Ok(address)
 }

@@ -99,7 +99,7 @@ impl Guesses {
         if properties(&checked, check::INPUTS).ok()? != edits.existing_object(&first_result) {
             return None;
         }
-        let steered = diff::steered(provider, call, Edits { holds_ride_along: true, ..edits }, false).await.ok()?;
+        let steered = diff::steered(provider, call, &edits, false).await.ok()?;
         let action = steered.action(true);
         if !steered.is_certain() || action == Action::Replace {
             return None;

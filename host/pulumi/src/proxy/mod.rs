@@ -43,7 +43,7 @@ use self::home::Home;
 use self::noting::Applied;
 use self::protocol::{
     ACCEPTS_SECRETS, CONFIGURED, CREATED, DELETE_FAILED, Method, PLUGIN_VERSION, PORT_HEADER, UPDATED, URN, method,
-    report, started,
+    started,
 };
 use self::ride_along::RideAlongValues;
 use self::secrecy::Secrecy;
@@ -213,15 +213,12 @@ impl Connection {
     }
 
     async fn applied(&self, provider: &Channel, action: Action, call: &Call) -> Handled {
-        let parts = call.decoded()?;
-        let part = |field| parts.message(field).ok_or_else(Reply::undecodable);
-        let (request, sent, reply) = (part(report::REQUEST)?, part(report::SENT)?, part(report::REPLY)?);
-        let (mut applied, engine_run) = (Applied { action, request, sent, reply }, &self.engine_run);
-        let (urn, outputs) = (applied.urn(), applied.outputs_field());
+        let (mut applied, engine_run) = (Applied::read(action, &call.decoded()?)?, &self.engine_run);
+        let urn = applied.urn.clone();
         if action == Action::Create {
             engine_run.with(&urn, |resource| resource.progress = Progress::Created);
         }
-        applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, outputs)?;
+        applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, applied.outputs_field)?;
         let given = engine_run.ride_along_values.newest_inputs(&urn);
         let Some(form) = applied.form_of_note(&engine_run.secrecy, &given)?.filter(|_| engine_run.keeps_notes) else {
             return Ok(Reply::success(&applied.reply));

@@ -13,7 +13,7 @@ use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
 use super::diff::DiffResponse;
-use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read};
+use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read, report};
 use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
 use super::wire::{properties, with_properties};
 use diffwarden_run::notes::{self, Note, ReadBack, Screened};
@@ -161,46 +161,43 @@ fn with_keys_of(given: &Value, inputs: &Value) -> Value {
 
 /// A real create or update that ended well.
 pub struct Applied {
-    pub action: Action,
-    /// As the engine made it.
-    pub request: Message,
-    /// As the provider got it.
-    pub sent: Message,
-    pub reply: Message,
-}
-
-/// The fields in which a Create and an Update differ.
-struct Parts {
+    action: Action,
+    pub urn: String,
     id: String,
-    inputs: Value,
-    /// Of the reply.
-    outputs: u64,
+    /// As the engine made it.
+    request: Message,
+    /// As the provider got it.
+    sent: Message,
+    pub reply: Message,
+    /// Where `sent` has the inputs, and `reply` the outputs.
+    inputs_field: u64,
+    pub outputs_field: u64,
 }
 
 impl Applied {
-    pub fn urn(&self) -> String {
-        self.sent.text(if self.action == Action::Create { field::CREATE_URN } else { field::URN })
-    }
-
-    pub fn outputs_field(&self) -> u64 {
-        if self.action == Action::Create { field::CREATE_OUTPUTS } else { field::UPDATE_OUTPUTS }
-    }
-
-    fn parts(&self) -> Result<Parts, Reply> {
-        let (id, inputs) = match self.action {
-            Action::Create => (self.reply.text(field::ID), field::CREATE_INPUTS),
-            _ => (self.sent.text(field::ID), field::NEWS),
+    /// Reads a shim's report.
+    pub fn read(action: Action, parts: &Message) -> Result<Self, Reply> {
+        let part = |field| parts.message(field).ok_or_else(Reply::undecodable);
+        let (request, sent, reply) = (part(report::REQUEST)?, part(report::SENT)?, part(report::REPLY)?);
+        let (urn, id, inputs_field, outputs_field) = match action {
+            Action::Create => {
+                (sent.text(field::CREATE_URN), reply.text(field::ID), field::CREATE_INPUTS, field::CREATE_OUTPUTS)
+            }
+            _ => (sent.text(field::URN), sent.text(field::ID), field::NEWS, field::UPDATE_OUTPUTS),
         };
-        Ok(Parts { id, inputs: properties(&self.sent, inputs)?, outputs: self.outputs_field() })
+        Ok(Self { action, urn, id, request, sent, reply, inputs_field, outputs_field })
+    }
+
+    fn inputs_and_outputs(&self) -> Result<(Value, Value), Reply> {
+        Ok((properties(&self.sent, self.inputs_field)?, properties(&self.reply, self.outputs_field)?))
     }
 
     /// None if the object is to have no note.
     pub fn form_of_note(&self, secrecy: &Secrecy, given: &Value) -> Result<Option<Form>, Reply> {
-        let (urn, parts) = (self.urn(), self.parts()?);
-        let outputs = properties(&self.reply, parts.outputs)?;
-        let form = secrecy.form_of_new(&urn, given, &parts.inputs, &outputs);
-        secrecy.note_outputs(&urn, &parts.id, given, &outputs);
-        Ok(form.filter(|_| tolerates_a_note(&urn, &parts.inputs, &outputs)))
+        let (inputs, outputs) = self.inputs_and_outputs()?;
+        let form = secrecy.form_of_new(&self.urn, given, &inputs, &outputs);
+        secrecy.note_outputs(&self.urn, &self.id, given, &outputs);
+        Ok(form.filter(|_| tolerates_a_note(&self.urn, &inputs, &outputs)))
     }
 
     /// The reply with a new note. `given` is what the program gave, before any edit of ours.
@@ -212,36 +209,32 @@ impl Applied {
         given: &Value,
         form: Form,
     ) -> Result<Message, Reply> {
-        let parts = self.parts()?;
-        let outputs = properties(&self.reply, parts.outputs)?;
+        let (inputs, outputs) = self.inputs_and_outputs()?;
         // Under `ignoreChanges` the engine has put old inputs in the place of the program's.
         let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| self.action == Action::Update);
         let unset: Vec<ValueEdit> = ignored.map(|path| ValueEdit::Set(property_path(&path), Value::Null)).collect();
         let given = object(given).revealed();
         let mut configuration = rewrite(&given, &given, &unset, Naming::Camel);
         if form == Form::Clear {
-            configuration = with_keys_of(&configuration, &parts.inputs);
+            configuration = with_keys_of(&configuration, &inputs);
         }
-        match Note::new(earlier, &object(&outputs), &Screened::whole(&configuration), version) {
-            Some(note) => {
-                let note = note.with_read_back(|| self.read_back(provider, &parts)).await;
-                add(self.reply.clone(), parts.outputs, &note, form)
-            }
-            None => Ok(self.reply.clone()),
-        }
+        let Some(note) = Note::new(earlier, &object(&outputs), &Screened::whole(&configuration), version) else {
+            return Ok(self.reply.clone());
+        };
+        let note = note.with_read_back(|| self.read_back(provider, &inputs)).await;
+        add(self.reply.clone(), self.outputs_field, &note, form)
     }
 
     /// Only the provider's Diff says which outputs count, so the objects are made as those of a preview are.
-    async fn read_back(&self, provider: &Channel, parts: &Parts) -> Option<ReadBack> {
-        let (urn, id) = (self.urn(), parts.id.clone());
-        let (type_name, name) = type_and_name(&urn)?;
+    async fn read_back(&self, provider: &Channel, new_inputs: &Value) -> Option<ReadBack> {
+        let (type_name, name) = type_and_name(&self.urn)?;
         let ask = async |method, request: Message, [name_field, type_field]: [u64; 2]| {
-            let request = request.with(field::ID, id.clone()).with(field::URN, urn.clone());
+            let request = request.with(field::ID, self.id.clone()).with(field::URN, self.urn.clone());
             let request = request.with(name_field, name.to_owned()).with(type_field, type_name.to_owned());
             provider.call(&Call::new(method, request.encode())).await.decoded().ok()
         };
-        let inputs = self.sent.bytes(if self.action == Action::Create { field::CREATE_INPUTS } else { field::NEWS });
-        let request = Message::default().with(field::OUTPUTS, self.reply.bytes(parts.outputs));
+        let inputs = self.sent.bytes(self.inputs_field);
+        let request = Message::default().with(field::OUTPUTS, self.reply.bytes(self.outputs_field));
         let found = ask(method::READ, request.with(read::OLD_INPUTS, inputs.clone()), read::NAME_AND_TYPE).await?;
         let found = Some(found).filter(|found| !found.bytes(field::ID).is_empty())?;
         let request = Message::default().with(field::OUTPUTS, found.bytes(read::OUTPUTS));
@@ -250,7 +243,7 @@ impl Applied {
 
         let (outputs, action) = (properties(&found, read::OUTPUTS).ok()?, response.action(false));
         let objects = |inputs: Value, outputs: Value| {
-            let new_state = Some(State { inputs: parts.inputs.clone(), ..State::default() });
+            let new_state = Some(State { inputs: new_inputs.clone(), ..State::default() });
             let mut step =
                 Step { old_state: Some(State { inputs, outputs, ..State::default() }), new_state, ..Step::default() };
             response.explain(&mut step);
@@ -262,7 +255,7 @@ impl Applied {
             [Some(inputs), Some(outputs)] if self.action == Action::Update => Some(objects(inputs, outputs)),
             _ => None,
         };
-        let [found, wanted] = objects(parts.inputs.clone(), outputs.clone());
+        let [found, wanted] = objects(new_inputs.clone(), outputs.clone());
         Some(ReadBack { state: object(&outputs), found, wanted, update })
     }
 }

@@ -4,6 +4,7 @@
 //! So if the main process is killed, a change that is under way still reaches the engine and the state.
 
 use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -93,17 +94,13 @@ async fn relay(arguments: &[OsString]) -> io::Result<u8> {
     let _interrupts = signal(SignalKind::interrupt())?;
     let main_process = Channel::open(UnixStream::connect(&settings.socket).await?).await.map_err(io::Error::other)?;
     let bytes = |text: &OsStr| text.as_encoded_bytes().to_vec();
-    let flags = for_plugin.split_last().map_or(&[][..], |(_, flags)| flags).iter().map(OsString::as_os_str);
-    let launch = [plugin]
-        .into_iter()
-        .chain(flags)
-        .fold(Message::default(), |launch, word| launch.plus(started::WORDS, bytes(word)));
-    let launch = variables.iter().fold(
-        launch.with(started::FOLDER, bytes(env::current_dir()?.as_os_str())),
-        |launch, (name, value)| {
-            launch.plus(started::VARIABLE_NAMES, bytes(name)).plus(started::VARIABLE_VALUES, bytes(value))
-        },
-    );
+    let flags = for_plugin.split_last().map_or(&[][..], |(_, flags)| flags);
+    let mut launch = Message::default().plus(started::WORDS, bytes(plugin));
+    launch = flags.iter().fold(launch, |launch, flag| launch.plus(started::WORDS, bytes(flag)));
+    launch = launch.with(started::FOLDER, bytes(env::current_dir()?.as_os_str()));
+    for (name, value) in &variables {
+        launch = launch.plus(started::VARIABLE_NAMES, bytes(name)).plus(started::VARIABLE_VALUES, bytes(value));
+    }
     main_process.call(&Call::new(STARTED, launch.encode())).await;
     let mut child = tokio::process::Command::new(plugin)
         .args(for_plugin)
@@ -116,18 +113,10 @@ async fn relay(arguments: &[OsString]) -> io::Result<u8> {
         (BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?), String::new(), tokio::io::stdout());
     printed.read_line(&mut first_line).await?;
     if let Ok(port) = first_line.trim().parse::<u16>() {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        first_line = format!("{}\n", listener.local_addr()?.port());
         let engine = for_plugin.last().map(|address| address.to_string_lossy().into_owned()).unwrap_or_default();
         let shim =
             Arc::new(Shim { provider: connect(&format!("127.0.0.1:{port}")).await?, port, main_process, engine });
-        tokio::spawn(async move {
-            while let Ok((connection, _)) = listener.accept().await {
-                connection.set_nodelay(true).ok();
-                let shim = shim.clone();
-                tokio::spawn(serve(connection, move |request| shim.clone().answer(request)));
-            }
-        });
+        first_line = format!("{}\n", listen(move |request| shim.clone().answer(request)).await?.port());
     }
     stdout.write_all(first_line.as_bytes()).await?;
     stdout.flush().await?;
@@ -144,6 +133,25 @@ fn end_orphans() -> io::Result<()> {
         kill_current_process_group(Signal::TERM)?;
     }
     Ok(())
+}
+
+/// Answers the calls that come to a free local port, and returns its address.
+pub async fn listen<F>(
+    answer: impl Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
+) -> io::Result<SocketAddr>
+where
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    tokio::spawn(async move {
+        while let Ok((connection, _)) = listener.accept().await {
+            // The bridge waits for each of thousands of log calls, and a delayed reply takes 40 ms.
+            connection.set_nodelay(true).ok();
+            tokio::spawn(serve(connection, answer.clone()));
+        }
+    });
+    Ok(address)
 }
 
 pub async fn connect(address: &str) -> io::Result<Channel> {

@@ -83,8 +83,6 @@ pub struct Arguments {
     variables: Vec<(String, String)>,
     /// A template or a URL, or the value of a flag that we do not know.
     has_operand: bool,
-    /// The last word is a flag that needs a value.
-    lacks_a_value: bool,
 }
 
 const VARIABLE_PREFIX: &str = "PULUMI_OPTION_";
@@ -119,13 +117,11 @@ impl Arguments {
                 _ => has_operand = true,
             }
         }
-        let lacks_a_value =
-            flags.last().is_some_and(|(name, value)| value.is_none() && TAKE_A_VALUE.contains(&&**name));
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             let flag = name.to_str()?.strip_prefix(VARIABLE_PREFIX)?.to_lowercase().replace('_', "-");
             Some((flag, value.into_string().ok()?))
         });
-        Self { subcommand, flags, variables: variables.collect(), has_operand, lacks_a_value }
+        Self { subcommand, flags, variables: variables.collect(), has_operand }
     }
 
     /// The engine adds `--help` after it has read its variables, so only the flag counts.
@@ -141,7 +137,7 @@ impl Arguments {
                 "Run it from a checkout of the project, with no empty argument, and pass each flag's value as --flag=value.",
             ));
         }
-        match self.flags.last().filter(|_| self.lacks_a_value) {
+        match self.flags.last().filter(|(name, value)| value.is_none() && TAKE_A_VALUE.contains(&name.as_str())) {
             Some((name, _)) => Err(Failure::new(format!("--{name} needs a value"), "Give it one, or leave it out.")),
             None => Ok(()),
         }

@@ -101,7 +101,7 @@ pub fn veto_undeclared_replacements(
         Some((plan.at(&judgement.plan[id].address)?, retains.cloned().collect()))
     });
     let retains = retained.collect();
-    let mut supposed = judge_guards(judge, Arc::new(plan), &retains, None);
+    let mut supposed = judge_guards(judge, Arc::new(plan), &retains);
     for (id, judged) in ids.into_iter().filter_map(|id| supposed.changes.remove_entry(&id)) {
         let shown = judgement.plan.at(&supposed.plan[id].address).and_then(|id| judgement.changes.get_mut(&id));
         let Some(decisions) = shown.map(|shown| &mut shown.outcome.decisions) else { continue };

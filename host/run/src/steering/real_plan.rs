@@ -17,8 +17,8 @@ use super::conclusion::with_decisions;
 use super::{ObjectKey, Refusal, RunDecisions, is_provisional, needs_lookup, unenforceable};
 
 /// Judges a plan as it will be applied, with the guards alone.
-pub fn judge_guards(judge: &Judge, plan: Arc<Plan>, retains: &Retains, only: Option<ChangeId>) -> Judgement {
-    judge.judge_some(plan, Scope { only, retains: Some(retains) })
+pub fn judge_guards(judge: &Judge, plan: Arc<Plan>, retains: &Retains) -> Judgement {
+    judge.judge_some(plan, Scope { only: None, retains: Some(retains) })
 }
 
 /// Turns the judgement of a run's last plan from a prediction into what will happen.
@@ -27,7 +27,7 @@ pub fn judge_guards(judge: &Judge, plan: Arc<Plan>, retains: &Retains, only: Opt
 pub fn confirm(judge: &Judge, mut predicted: Judgement, run_decisions: &RunDecisions) -> Result<Judgement> {
     let plan = predicted.plan.clone();
     let retains_of = |id| Some((id, run_decisions.get(&plan[id])?.retains()));
-    let mut real = judge_guards(judge, plan.clone(), &plan.ids().filter_map(retains_of).collect(), None);
+    let mut real = judge_guards(judge, plan.clone(), &plan.ids().filter_map(retains_of).collect());
     let mismatch = predicted.changes.iter().find_map(|(&id, judged)| {
         let is_spared = plan[id].action == Action::Replace && judged.outcome.view.action != Action::Replace;
         let is_still_a_cause = |ignore: &&Decision| {
@@ -96,7 +96,7 @@ pub fn check_mandatory(judge: &Judge, plan: &Arc<Plan>, retained: &[ChangeId]) -
         || vec![Decision { authority: Authority::Org, ..Decision::new("".into(), Kind::Retain, None, String::new()) }];
     let retains: Retains = retained.iter().map(|&id| (id, retain())).collect();
     // The first finds steering that the plan lacks, and a `retain` that the org does not let lift a veto.
-    for judgement in [judge.judge(plan.clone()), judge_guards(judge, plan.clone(), &retains, None)] {
+    for judgement in [judge.judge(plan.clone()), judge_guards(judge, plan.clone(), &retains)] {
         judgement.errors.first().cloned().map_or(Ok(()), Err)?;
         guards = deferred::guards(judge, &judgement).into_iter().filter(|guard| is_mandatory(&guard.policy)).collect();
         for (id, judged) in &judgement.changes {

@@ -117,15 +117,14 @@ impl EngineRun {
         let is_uncompared = approved.is_some_and(|approved| approved.is_uncompared(&urn, &id));
         loop {
             let decided = self.decided(&urn);
-            let edits = Edits { holds_ride_along: true, ..Edits::new(&urn, &decided, &old) };
-            let mut response = diff::steered(provider, call, edits, has_generated_name).await?;
+            let edits = Edits::new(&urn, &decided, &old);
+            let mut response = diff::steered(provider, call, &edits, has_generated_name).await?;
             let reply = Reply::success(&response.0);
             if let Some(state) = approved
                 .filter(|_| !is_speculative || is_uncompared)
                 .and_then(|approved| approved.previewed_state(&urn))
             {
-                let inputs = Edits::new(&urn, &decided, &old).existing_object(&news);
-                response = response.as_the_engine_takes_it(state, &old.inputs, &inputs);
+                response = response.as_the_engine_takes_it(state, &old.inputs, &edits.existing_object(&news));
             }
             let action = response.action(news != old.inputs);
             if let Some(guesses) = self.guesses().filter(|_| action == Action::Update && is_checked)
@@ -137,7 +136,6 @@ impl EngineRun {
                 return Ok(Reply::success(&steered.0));
             }
             if let Some(approved) = approved.filter(|_| action != Action::NoOp) {
-                let edits = Edits::new(&urn, &decided, &old);
                 let step_with = |inputs: &Value| {
                     let mut step = approved.step(action.name(), &urn, Some((&id, &old)), Some(inputs));
                     response.explain(&mut step);
