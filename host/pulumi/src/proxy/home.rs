@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use diffwarden_run::process::folders_of_path;
+
 use super::shim;
 
 const PROVIDER_PREFIX: &str = "pulumi-resource-";
@@ -18,7 +20,8 @@ const PROVIDER_PREFIX: &str = "pulumi-resource-";
 const BUNDLED: [&str; 2] = ["pulumi-resource-pulumi-nodejs", "pulumi-resource-pulumi-python"];
 
 pub struct Home {
-    real: PathBuf,
+    /// The user's own home.
+    pub real: PathBuf,
     private: PathBuf,
     shims: PathBuf,
     socket: PathBuf,
@@ -59,14 +62,9 @@ impl Home {
         fs::create_dir_all(home.private.join("plugins"))?;
         fs::create_dir(&home.shims)?;
         home.mirror()?;
-        let on_path = env::var_os("PATH")
-            .iter()
-            .flat_map(env::split_paths)
-            .flat_map(|folder| entries(&folder))
-            .map(|(_, path)| path)
-            .collect::<Vec<_>>();
+        let on_path = folders_of_path().into_iter().flat_map(|folder| entries(&folder)).map(|(_, path)| path);
         let engine = engine.canonicalize()?;
-        for plugin in on_path.into_iter().chain(BUNDLED.map(|name| engine.with_file_name(name))) {
+        for plugin in on_path.chain(BUNDLED.map(|name| engine.with_file_name(name))) {
             let place = home.shims.join(plugin.file_name().unwrap_or_default());
             if is_provider(&plugin) && !place.exists() {
                 home.write_shim(&place, &std::path::absolute(plugin)?)?;
@@ -74,10 +72,6 @@ impl Home {
             }
         }
         Ok(home)
-    }
-
-    pub fn of_the_user(&self) -> &Path {
-        &self.real
     }
 
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {

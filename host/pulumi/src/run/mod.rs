@@ -120,7 +120,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     judge.asks_again = true;
     let project = arguments.folder().canonicalize().unwrap_or_default();
     let name = format!("diffwarden/carried-{}", &files::sha256(project.as_os_str().as_encoded_bytes())[..16]);
-    let records = Records::open(engine.proxy.home.of_the_user().join(name), &mut judge, || engine.lineage())?;
+    let records = Records::open(engine.proxy.home.real.join(name), &mut judge, || engine.lineage())?;
     let judge = Arc::new(judge);
     let will_apply = arguments.subcommand != Subcommand::Preview && !arguments.is_on("preview-only");
     let is_confirmed = is_set("PULUMI_SKIP_CONFIRMATIONS");

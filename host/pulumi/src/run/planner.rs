@@ -95,13 +95,10 @@ impl<'a> PulumiPlanner<'a> {
             "same" => !is_partial,
             _ => true,
         });
-        let states = changing
-            .flat_map(|step| step.new_state.iter().chain(step.old_state.iter().filter(|_| step.new_state.is_none())));
         let is_built_in =
             |urn: &str| type_and_name(urn).is_some_and(|(type_name, _)| type_name == "pulumi:providers:pulumi");
-        let Some(bypassing) =
-            states.filter_map(|state| state.provider_urn()).find(|urn| !is_built_in(urn) && !engine_run.has_shim(urn))
-        else {
+        let mut providers = changing.filter_map(|step| step.state()?.provider_urn());
+        let Some(bypassing) = providers.find(|urn| !is_built_in(urn) && !engine_run.has_shim(urn)) else {
             return Ok(());
         };
         let remedy = "Nothing was changed. Install it as a binary plugin with `pulumi plugin install`, and take it out of `plugins:` and PULUMI_DEBUG_PROVIDERS.";

@@ -60,13 +60,9 @@ pub fn of_outputs(event_log: &Path, are_suppressed: bool) -> Vec<String> {
         (None, new) => Some(format!("+ output {name} = {}", spell_short(new?))),
         (Some(_), None) => Some(format!("- output {name}")),
     };
-    let mut lines = old.entries().zip(new.entries()).filter_map(line);
-    if are_suppressed {
-        return lines
-            .next()
-            .map(|_| "? the stack's outputs may change; --suppress-outputs hides them".to_owned())
-            .into_iter()
-            .collect();
+    let lines: Vec<String> = old.entries().zip(new.entries()).filter_map(line).collect();
+    if are_suppressed && !lines.is_empty() {
+        return vec!["? the stack's outputs may change; --suppress-outputs hides them".to_owned()];
     }
-    lines.collect()
+    lines
 }

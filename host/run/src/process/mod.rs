@@ -25,7 +25,7 @@ use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::runtime::Runtime;
 
-pub use program::Program;
+pub use program::{Program, folders_of_path};
 
 use self::interrupts::Interrupts;
 use self::watchdog::Watchdog;

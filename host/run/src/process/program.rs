@@ -38,7 +38,7 @@ impl Program {
         let ours: Vec<_> = visited.iter().filter_map(|path| identity(path)).collect();
         let candidates: Vec<PathBuf> = match env::var_os(&variable).filter(|path| !path.is_empty()) {
             Some(path) => vec![path.into()],
-            None => env::var_os("PATH").iter().flat_map(env::split_paths).map(|folder| folder.join(name)).collect(),
+            None => folders_of_path().iter().map(|folder| folder.join(name)).collect(),
         };
         let found = candidates.into_iter().find(|path| identity(path).is_some_and(|file| !ours.contains(&file)));
         let path = found
@@ -66,6 +66,10 @@ impl Program {
         let error = self.command().args(arguments).exec();
         Failure::new(format!("cannot start it: {error}"), "Check that it is installed.").at(self.path.display())
     }
+}
+
+pub fn folders_of_path() -> Vec<PathBuf> {
+    env::var_os("PATH").iter().flat_map(env::split_paths).collect()
 }
 
 /// What tells an executable file from every other, whatever links lead to it.

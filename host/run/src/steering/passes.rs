@@ -11,7 +11,7 @@ use diffwarden_support::failure::{Failure, Result};
 use super::conclusion::{conclude, with_decisions};
 use super::retraction::{DecisionInputs, PassInputs};
 use super::run_decisions::Signature;
-use super::{ObjectKey, Refusal, RunDecisions, ValueEdit, carried, names, real_plan};
+use super::{ObjectKey, Refusal, RunDecisions, ValueEdit, carried, names, real_plan, unenforceable};
 
 /// A cascade may take a pass for each of its levels. Only a run that keeps coming back to one steering is stopped.
 const MOST_REPEATS: usize = 8;
@@ -230,7 +230,7 @@ impl<'a, P: Planner> Run<'a, P> {
         };
         refusals.extend(names::taken_twice(&self.decisions, &passes.first.plan, &passes.last.plan));
         if let Some(refusal) = refusals.iter().find(|refusal| !self.judge.policy_set.only_tidies(&refusal.decision)) {
-            return Err(refusal.failure());
+            return Err(unenforceable(&refusal.key.address, &refusal.decision, &refusal.why));
         }
         refusals.iter().for_each(|refusal| self.decisions.step_aside(refusal));
         Ok((!refusals.is_empty()).then_some(Reason::TidyingSteppedAside))

@@ -22,10 +22,6 @@ impl Refusal {
     pub fn new(key: ObjectKey, decision: &Decision, why: impl ToString) -> Self {
         Self { key, decision: decision.clone(), why: why.to_string() }
     }
-
-    pub fn failure(&self) -> Failure {
-        unenforceable(&self.key.address, &self.decision, &self.why)
-    }
 }
 
 /// Whether a plan that was made under an object's decisions shows one of them.

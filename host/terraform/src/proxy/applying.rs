@@ -138,7 +138,7 @@ impl ApplyPhase {
         let call = ProviderCall {
             unjudged: after.transpose()?.map(|after| (self.guarded.fitting(&resource_call, action, &after), after)),
             is_retained: is_delete && self.is_retained(&resource_call)?,
-            key: CallKey(type_name, action, resource_call.old_id()),
+            key: CallKey(type_name, action, resource_call.id_in(change_request::PRIOR_STATE)),
             may_be_repeated: false,
         };
         match block_in_place(|| self.admission.admit(call)) {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::{env, fs, io};
 
 use diffwarden_grpc::{Code, Reply, serve};
+use diffwarden_run::process::folders_of_path;
 use diffwarden_support::failure::{Failure, Result};
 use tokio::net::UnixStream;
 use tokio::sync::OnceCell;
@@ -84,10 +85,6 @@ impl Nesting {
         }
         environment
     }
-}
-
-fn folders_of_path() -> Vec<PathBuf> {
-    env::var_os("PATH").iter().flat_map(env::split_paths).collect()
 }
 
 /// Serves one connection of a nested engine. The engine opens some only to see that they answer.

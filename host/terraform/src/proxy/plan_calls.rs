@@ -12,10 +12,10 @@ use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
 use super::guess::Guess;
-use super::protocol::{self, change_request, read_request};
+use super::protocol::{change_request, read_request};
 use super::resource_call::ResourceCall;
 use super::steering_plan::{Object, ObjectEdits, SteeringPlan};
-use super::{PlanPhase, UnsteadyValues, packed};
+use super::{PlanPhase, UnsteadyValues};
 use diffwarden_run::notes;
 use diffwarden_run::steering::{ObjectKey, RunDecisions, ValueEdit, fingerprint};
 
@@ -130,9 +130,7 @@ impl PlanCalls {
     fn reads_by_id(&self) -> HashMap<(String, String), Option<ResourceCall>> {
         let mut found = HashMap::<_, Option<ResourceCall>>::default();
         for read in lock(&self.planning.reads).iter() {
-            if let Some(id) =
-                packed::text_attribute(&protocol::packed(&read.request, read_request::CURRENT_STATE), "id")
-            {
+            if let Some(id) = read.id_in(read_request::CURRENT_STATE) {
                 let first = found.entry((read.type_name(), id)).or_insert_with(|| Some(read.clone()));
                 first.take_if(|first| !Arc::ptr_eq(&first.instance, &read.instance));
             }
@@ -180,7 +178,7 @@ impl PlanCalls {
             let meant = by_address.get(address).copied().unwrap_or(&unedited);
             let got = call.taken_for.map_or(&unedited, |object| &steering_plan.objects[object].edits);
             match call.resource_call.is_new() {
-                true => meant.binds_late != got.binds_late || (!meant.binds_late && meant.new != got.new),
+                true => !meant.plans_new_object_like(got),
                 false => meant.existing != got.existing,
             }
         };

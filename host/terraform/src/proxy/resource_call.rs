@@ -60,9 +60,9 @@ impl ResourceCall {
         packed::decode(&protocol::packed(message, field), &*self.object_type()?).ok_or_else(Reply::undecodable)
     }
 
-    /// The `id` of the old object, where that is a text.
-    pub fn old_id(&self) -> Option<String> {
-        packed::text_attribute(&protocol::packed(&self.request, change_request::PRIOR_STATE), "id")
+    /// The `id` of the object in a field of the request, where that is a text.
+    pub fn id_in(&self, field: u64) -> Option<String> {
+        packed::text_attribute(&protocol::packed(&self.request, field), "id")
     }
 
     pub fn configuration(&self) -> Result<Value, Reply> {

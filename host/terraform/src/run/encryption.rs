@@ -37,7 +37,7 @@ pub fn seal(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<Vec<u8>> {
         .args(engine.arguments.only(&["no-color"]))
         .args(engine.variables());
     plan.env(format!("TF_VAR_{KEY_VARIABLE}"), STANDARD.encode(key))
-        .env("TF_WORKSPACE", engine.workspace())
+        .env("TF_WORKSPACE", engine.proxy.workspace())
         .env_remove("TF_DATA_DIR");
     if !engine.supervisor.capture(&mut plan)?.0.success() {
         return Err(refuse("the engine cannot use its encryption settings apart from the rest of the code"));

@@ -208,7 +208,7 @@ impl<'a> EngineCommands<'a> {
 
     /// Has the engine read our plan file. This also shows which providers it reaches through the proxy, and their variables.
     pub fn show_json(&self) -> Result<ShownPlan> {
-        let shown = ShownPlan::new(self.show(&["-json".to_owned()])?, self.workspace())?;
+        let shown = ShownPlan::new(self.show(&["-json".to_owned()])?, self.proxy.workspace())?;
         // OpenTofu 1.13 shows a plan without starting any provider.
         let sources = || self.proxy.versions().map(|(source, _)| source);
         if !self.has_planned && sources().next().is_some() && !sources().any(|source| self.proxy.serves(source)) {
@@ -219,10 +219,6 @@ impl<'a> EngineCommands<'a> {
         }
         self.proxy.providers_variables().into_iter().for_each(|variables| self.facts.use_environment(variables));
         Ok(shown)
-    }
-
-    pub fn workspace(&self) -> String {
-        self.proxy.workspace()
     }
 
     /// Fails unless these guards can stop their calls, and in time.
@@ -237,7 +233,7 @@ impl<'a> EngineCommands<'a> {
 
     /// What the paths of this workspace's records of carried values start with.
     pub fn record_stem(&self) -> PathBuf {
-        let (folder, workspace) = (data_folder(&self.arguments.folder), self.workspace());
+        let (folder, workspace) = (data_folder(&self.arguments.folder), self.proxy.workspace());
         let read = |name| std::fs::read_to_string(folder.join(name)).unwrap_or_default();
         let settings: serde_json::Value = serde_json::from_str(&read("terraform.tfstate")).unwrap_or_default();
         // Credentials change between runs, and do not say which state it is.

@@ -233,7 +233,7 @@ fn plan_and_apply(
             false if is_destroy => "really want to destroy all resources",
             false => "want to perform these actions",
         };
-        let workspace = Some(engine.workspace()).filter(|name| name != "default");
+        let workspace = Some(engine.proxy.workspace()).filter(|name| name != "default");
         let place = workspace.map(|name| format!(" in workspace {name:?}")).unwrap_or_default();
         if presentation::ask(engine.supervisor, &format!("Do you {deed}{place}?"), "")? != "yes" {
             output::plain(|out| writeln!(out, "{} cancelled.", if is_destroy { "Destroy" } else { "Apply" }))?;
