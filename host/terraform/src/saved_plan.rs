@@ -10,11 +10,11 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan::{self as stored, damaged, is_saved_plan};
 use diffwarden_formats::{LARGEST_INPUT, json};
 use diffwarden_judge::CarriedValue;
+use diffwarden_run::steering::{ObjectKey, ValueEdit, exact_path};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
 use super::proxy::steering_plan::{Object, ObjectEdits, SteeringPlan};
-use diffwarden_run::steering::{ObjectKey, ValueEdit, exact_path};
 
 pub struct SavedPlan {
     /// The engine's own file.

@@ -16,6 +16,9 @@ use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
 use diffwarden_judge::deferred::{Guard, WITHHELD};
 use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
+use diffwarden_run::notes;
+use diffwarden_run::steering::admission::{Admission, CallKey};
+use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup, ride_along_paths};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
@@ -23,9 +26,6 @@ use foldhash::{HashMap, HashSet};
 use super::edits::{OldState, check_secret};
 use super::noting::Notes;
 use super::secrecy::Secrecy;
-use diffwarden_run::notes;
-use diffwarden_run::steering::admission::{Admission, CallKey};
-use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup, ride_along_paths};
 
 pub struct ApprovedPreview {
     pub judge: Arc<Judge>,

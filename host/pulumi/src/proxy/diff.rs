@@ -8,12 +8,12 @@ use diffwarden_core::plan::Action;
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::step::{PropertyDiff, State, Step, property_path};
 use diffwarden_grpc::{Call, Channel, Message, Reply};
+use diffwarden_run::steering::unenforceable;
 
 use super::edits::Edits;
 use super::engine_run::refuse;
 use super::protocol::{DIFF, KEY, NEWS, URN, VALUE, diff_reply as field};
 use super::wire;
-use diffwarden_run::steering::unenforceable;
 
 pub struct DiffResponse(pub Message);
 

@@ -7,11 +7,11 @@ use diffwarden_core::value::{Secret, Value};
 use diffwarden_formats::pulumi::properties::existing;
 use diffwarden_formats::pulumi::step::{property_path, type_and_name};
 use diffwarden_grpc::{Message, Reply};
+use diffwarden_run::steering::{ObjectDecisions, ValueEdit, rewrite, sides, unenforceable};
 use diffwarden_support::failure::Failure;
 
 use super::protocol::{Comparison, NEWS, OUTPUTS};
 use super::wire;
-use diffwarden_run::steering::{ObjectDecisions, ValueEdit, rewrite, sides, unenforceable};
 
 /// What the state has of a resource.
 #[derive(Clone, Default)]

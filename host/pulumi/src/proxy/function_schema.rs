@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use diffwarden_core::path::snake_case;
 use diffwarden_core::type_name::TypeName;
 use diffwarden_core::value::Value;
-use serde::Deserialize;
-
 use diffwarden_run::data_sources::{Answer, NOT_A_MAP, missing_argument, no_such_argument, no_such_type};
+use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -15,6 +15,8 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::{Call, Channel, Message, Reply};
+use diffwarden_run::data_sources::{Answer, Reads};
+use diffwarden_run::process::watchdog::{Watchdog, WatchedProcess};
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -24,8 +26,6 @@ use tokio::process::{Child, Command};
 use super::function_schema::Schema;
 use super::protocol::{CONFIGURE_SETTINGS, invoke, method, provider_urns, schema, started};
 use super::{shim, wire};
-use diffwarden_run::data_sources::{Answer, Reads};
-use diffwarden_run::process::watchdog::{Watchdog, WatchedProcess};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 

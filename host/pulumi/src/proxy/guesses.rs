@@ -12,6 +12,7 @@ use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_grpc::{Call, Channel};
 use diffwarden_judge::Judge;
+use diffwarden_run::steering::ObjectDecisions;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
@@ -20,7 +21,6 @@ use super::edits::{Edits, OldState, is_plain};
 use super::noting::Notes;
 use super::protocol::{self as field, check};
 use super::wire::{properties, with_properties};
-use diffwarden_run::steering::ObjectDecisions;
 
 pub struct Guesses {
     judge: Arc<Judge>,

@@ -26,6 +26,8 @@ use diffwarden_formats::pulumi::step::Step;
 use diffwarden_grpc::{Body, Call, Channel, Code, Handled, Message, Reply, serve};
 use diffwarden_judge::Judge;
 use diffwarden_judge::facts::FactCache;
+use diffwarden_run::process::{Supervisor, cannot};
+use diffwarden_run::steering::RunDecisions;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 use http::{Request, Response};
@@ -47,8 +49,6 @@ use self::protocol::{
 };
 use self::ride_along::RideAlongValues;
 use self::secrecy::Secrecy;
-use diffwarden_run::process::{Supervisor, cannot};
-use diffwarden_run::steering::RunDecisions;
 
 type CurrentRun = Arc<Mutex<Arc<EngineRun>>>;
 

@@ -9,6 +9,8 @@ use diffwarden_formats::pulumi::body::body;
 use diffwarden_formats::pulumi::properties::{CLEAR_NOTE_KEY, NOTE_KEY, RAW_STATE_KEY, object};
 use diffwarden_formats::pulumi::step::{State, Step, property_path, type_and_name};
 use diffwarden_grpc::{Call, Channel, Message, Reply};
+use diffwarden_run::notes::{self, Note, ReadBack, Screened};
+use diffwarden_run::steering::{ValueEdit, rewrite};
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
@@ -16,8 +18,6 @@ use super::diff::DiffResponse;
 use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read, report};
 use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
 use super::wire::{properties, with_properties};
-use diffwarden_run::notes::{self, Note, ReadBack, Screened};
-use diffwarden_run::steering::{ValueEdit, rewrite};
 
 /// A provider that is bridged from Terraform's keeps one of these, and reads only the outputs in its schema.
 const SIGNS_OF_THE_BRIDGE: [&str; 3] = ["__defaults", "__meta", RAW_STATE_KEY];

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::{env, fs, io};
 
 use diffwarden_grpc::{Body, Call, Channel, Handled, Message, Reply, serve};
+use diffwarden_run::process::exit_code;
 use diffwarden_support::failure::Failure;
 use diffwarden_support::output;
 use http::{Request, Response};
@@ -25,7 +26,6 @@ use super::protocol::{
     CONFIGURED, CREATE_IS_PREVIEW, CREATED, DELETE_FAILED, Method, PORT_HEADER, STARTED, UPDATE_IS_PREVIEW, UPDATED,
     URN, method as methods, permit, report, started,
 };
-use diffwarden_run::process::exit_code;
 
 /// The first argument that makes our own binary a shim. The script that the engine has started follows.
 pub const ARGUMENT: &str = "--internal-pulumi-shim";

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use diffwarden_run::process::Supervisor;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::command::Subcommand;
-use diffwarden_run::process::Supervisor;
 
 /// Of the flags that we act on. The variable of a flag that a command lacks means nothing to it.
 fn lacks(subcommand: Subcommand, flag: &str) -> bool {

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::{Command, ExitStatus};
 
 use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
+use diffwarden_run::process::{Program, Supervisor, cannot};
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
 
@@ -13,7 +14,6 @@ use super::command::Subcommand;
 use super::passphrase::{self, Passphrase};
 use super::terminal;
 use crate::proxy::{Proxy, shim};
-use diffwarden_run::process::{Program, Supervisor, cannot};
 
 /// The flags that a preview does not take.
 const ONLY_FOR_REAL_RUNS: [&str; 8] =

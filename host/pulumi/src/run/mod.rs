@@ -24,6 +24,11 @@ use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Report};
 use diffwarden_judge::{CarriedValue, Judge, lacks_old_object};
+use diffwarden_run::process::{Program, Supervisor, exit_code};
+use diffwarden_run::steering::carried::Records;
+use diffwarden_run::steering::{
+    Converged, RunDecisions, account, converge, freshness, presentation, real_plan, unjudged,
+};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -36,11 +41,6 @@ use self::engine::EngineCommands;
 use self::passphrase::Passphrase;
 use self::planner::{Pass, PulumiPlanner};
 use super::proxy::{ApprovedPreview, Mode, Progress, Proxy};
-use diffwarden_run::process::{Program, Supervisor, exit_code};
-use diffwarden_run::steering::carried::Records;
-use diffwarden_run::steering::{
-    Converged, RunDecisions, account, converge, freshness, presentation, real_plan, unjudged,
-};
 
 /// The flags that are about the real run's output and result.
 const NOT_BEFORE_A_REAL_RUN: [&str; 4] = ["event-log", "expect-no-changes", "json", "output"];

@@ -5,9 +5,8 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 
-use diffwarden_support::failure::Result;
-
 use diffwarden_run::process::Supervisor;
+use diffwarden_support::failure::Result;
 
 const VALUE: &str = "PULUMI_CONFIG_PASSPHRASE";
 const FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";

@@ -13,6 +13,8 @@ use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step, property_path, type_and_name};
 use diffwarden_judge::Judge;
+use diffwarden_run::process::exit_code;
+use diffwarden_run::steering::{self, ObjectKey, Planner, Refusal, RunDecisions, Verified, is_alike, is_shown};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
@@ -23,8 +25,6 @@ use super::engine::{EngineCommands, set_for_the_engine};
 use super::stranding;
 use crate::proxy::edits::{check_secret, is_plain};
 use crate::proxy::{EngineRun, GuessedSteps, Guesses, Mode};
-use diffwarden_run::process::exit_code;
-use diffwarden_run::steering::{self, ObjectKey, Planner, Refusal, RunDecisions, Verified, is_alike, is_shown};
 
 /// The flags that are about the result of a preview, which only the last one has.
 const NOT_FOR_PASSES: [&str; 12] = [

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::Judge;
+use diffwarden_run::process::exit_code;
+use diffwarden_run::steering::RunDecisions;
 use diffwarden_support::failure::Result;
 use diffwarden_support::output;
 
@@ -11,8 +13,6 @@ use super::engine::{EngineCommands, resources_of};
 use super::planner::Record;
 use super::ride_along;
 use crate::proxy::Mode;
-use diffwarden_run::process::exit_code;
-use diffwarden_run::steering::RunDecisions;
 
 /// A command line has room for some thousands.
 const TARGETS_AT_ONCE: usize = 1000;

@@ -11,11 +11,11 @@ use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
 use diffwarden_judge::deferred::plain_reason;
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_run::steering::real_plan::judge_guards;
+use diffwarden_run::steering::{name_collision, sides, unenforceable};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 
 use crate::proxy::names;
-use diffwarden_run::steering::{name_collision, sides, unenforceable};
 
 /// Refuses a decision that could leave its own object without a replacement.
 pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {

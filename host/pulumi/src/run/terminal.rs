@@ -2,10 +2,10 @@
 
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
+use diffwarden_run::process::{Program, Supervisor};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::arguments::Arguments;
-use diffwarden_run::process::{Program, Supervisor};
 
 pub fn is_interactive(arguments: &Arguments) -> bool {
     stdin().is_terminal() && stdout().is_terminal() && !arguments.is_on("non-interactive")

@@ -3,12 +3,12 @@
 use diffwarden_core::path::{Path, lookup};
 use diffwarden_core::plan::{Action, Plan};
 use diffwarden_core::value::{Value, with_secrecy_of};
+use diffwarden_run::steering::{ObjectKey, ValueEdit, is_alike};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::PlanCalls;
 use super::protocol::{self, plan_reply};
 use super::steering_plan::Object;
-use diffwarden_run::steering::{ObjectKey, ValueEdit, is_alike};
 
 impl PlanCalls {
     /// `as_written` is the run's first plan, which still shows which of the values are secret.

@@ -6,7 +6,9 @@ use diffwarden_core::plan::{Action, Plan, Role};
 use diffwarden_grpc::{Handled, Message, Reply};
 use diffwarden_judge::Judge;
 use diffwarden_judge::deferred::Guard;
+use diffwarden_run::notes::PlannedSecrecy;
 use diffwarden_run::steering::admission::{Admission, Admitted, CallKey, ProviderCall};
+use diffwarden_run::steering::fingerprint;
 use diffwarden_support::printable::printable;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
@@ -22,8 +24,6 @@ use super::protocol::{
 use super::resource_call::ResourceCall;
 use super::steering_plan::SteeringPlan;
 use super::twins::Twins;
-use diffwarden_run::notes::PlannedSecrecy;
-use diffwarden_run::steering::fingerprint;
 
 const NOT_TOLD_FROM_TWINS: &str = "it could not be told from its twins";
 const NOT_IN_THE_PLAN: &str = "it is not as the plan recorded it";

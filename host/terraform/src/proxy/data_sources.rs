@@ -6,13 +6,13 @@ use diffwarden_core::fact_source::ConfiguredProvider;
 use diffwarden_core::path::snake_case;
 use diffwarden_core::value::Value;
 use diffwarden_grpc::Message;
+use diffwarden_run::data_sources::{Answer, NOT_A_MAP, missing_argument, no_such_argument, no_such_type};
 
 use super::packed;
 use super::protocol::{self, CONFIG, TYPE_NAME, VALIDATION_DIAGNOSTICS, method, read_reply, schema_reply};
 use super::provider::{Instance, Provider};
 use super::resource_call::ResourceCall;
 use super::schema::Type;
-use diffwarden_run::data_sources::{Answer, NOT_A_MAP, missing_argument, no_such_argument, no_such_type};
 
 struct Configured {
     provider: Arc<Provider>,

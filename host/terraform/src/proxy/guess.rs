@@ -8,11 +8,11 @@ use diffwarden_core::type_name::TypeName;
 use diffwarden_formats::terraform::{self, as_written::PlannedStates};
 use diffwarden_grpc::Message;
 use diffwarden_judge::{Judge, plan_of_call};
+use diffwarden_run::notes;
+use diffwarden_run::steering::{ObjectDecisions, ValueEdit};
 
 use super::protocol::{self, change_request, plan_reply};
 use super::resource_call::ResourceCall;
-use diffwarden_run::notes;
-use diffwarden_run::steering::{ObjectDecisions, ValueEdit};
 
 #[derive(Clone)]
 pub struct Guess {

@@ -36,6 +36,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use diffwarden_core::plan::Plan;
+use diffwarden_run::process::{Supervisor, cannot};
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 use futures_util::future::{join_all, try_join_all};
@@ -54,7 +55,6 @@ use self::nesting::Nesting;
 use self::overrides::{OUR_ENTRY, Overrides, REATTACH_VARIABLE};
 use self::plugin::LaunchSettings;
 use self::provider::Provider;
-use diffwarden_run::process::{Supervisor, cannot};
 
 #[derive(Clone)]
 pub enum Phase {

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use diffwarden_core::path::Path;
 use diffwarden_core::value::Value;
 use diffwarden_grpc::{Handled, Message, Reply};
+use diffwarden_run::notes::{Note, PlannedSecrecy, READ_BACK_TIMEOUT, ReadBack};
+use diffwarden_run::steering::ValueEdit;
 use diffwarden_support::sync::lock;
 use tokio::time::timeout;
 
@@ -11,8 +13,6 @@ use super::protocol::{self, Method, TYPE_NAME, apply_reply, change_request, plan
 use super::resource_call::ResourceCall;
 use super::schema::Type;
 use super::{packed, private_data};
-use diffwarden_run::notes::{Note, PlannedSecrecy, READ_BACK_TIMEOUT, ReadBack};
-use diffwarden_run::steering::ValueEdit;
 
 /// An object as a provider has just given it, in the fields of the protocol.
 struct Stored {

@@ -2,11 +2,11 @@
 
 use diffwarden_core::path::Path;
 use diffwarden_core::value::Value;
+use diffwarden_run::steering::ValueEdit;
 use foldhash::{HashMap, HashSet};
 
 use super::candidates::Candidates;
 use super::steering_plan::{Object, ObjectEdits};
-use diffwarden_run::steering::ValueEdit;
 
 /// Objects are named by their position in the steering plan.
 #[derive(Clone)]

@@ -2,10 +2,10 @@
 
 use diffwarden_core::path::Naming;
 use diffwarden_core::value::{Number, Value};
+use diffwarden_run::steering::{ValueEdit, rewrite};
 use rmpv::Value as Packed;
 
 use super::schema::{Attribute, Type};
-use diffwarden_run::steering::{ValueEdit, rewrite};
 
 /// Any extension is an unknown; other codes than 0 add refinements.
 const UNKNOWN: i8 = 0;

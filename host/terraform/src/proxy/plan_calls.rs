@@ -8,6 +8,8 @@ use diffwarden_core::fact_source::Providers;
 use diffwarden_core::plan::{Action, Change, Plan, Role};
 use diffwarden_core::value::Value;
 use diffwarden_grpc::Message;
+use diffwarden_run::notes;
+use diffwarden_run::steering::{ObjectKey, RunDecisions, ValueEdit, fingerprint};
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
@@ -16,8 +18,6 @@ use super::protocol::{change_request, read_request};
 use super::resource_call::ResourceCall;
 use super::steering_plan::{Object, ObjectEdits, SteeringPlan};
 use super::{PlanPhase, UnsteadyValues};
-use diffwarden_run::notes;
-use diffwarden_run::steering::{ObjectKey, RunDecisions, ValueEdit, fingerprint};
 
 #[derive(Clone, Default)]
 pub struct PlanCalls {

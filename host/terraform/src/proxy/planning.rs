@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use diffwarden_grpc::{Handled, Message, Reply};
 use diffwarden_judge::Judge;
+use diffwarden_run::steering::{ValueEdit, fingerprint};
 use diffwarden_support::sync::lock;
 
 use super::guess::Guess;
 use super::protocol::{self, Tag, change_request, plan_reply, read_reply, read_request, refuse_plan};
 use super::resource_call::ResourceCall;
 use super::steering_plan::SteeringPlan;
-use diffwarden_run::steering::{ValueEdit, fingerprint};
 
 /// The summary of a warning that we add to each plan reply. The engine prints it with the call's address.
 pub const TOKEN: &str = "diffwarden call ";

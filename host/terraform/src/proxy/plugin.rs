@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diffwarden_grpc::{Call, Channel, Message, Reply};
+use diffwarden_run::process::watchdog::{Watchdog, WatchedProcess};
 use diffwarden_support::failure::{Failure, Result};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -16,7 +17,6 @@ use tokio::time::timeout;
 
 use super::environment::Environment;
 use super::logs;
-use diffwarden_run::process::watchdog::{Watchdog, WatchedProcess};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const START_TIMEOUT: Duration = Duration::from_secs(120);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 use diffwarden_grpc::{Call, Code, Message, Reply};
+use diffwarden_run::data_sources::Reads;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
@@ -18,7 +19,6 @@ use super::installed::Installed;
 use super::plugin::{LaunchSettings, Plugin};
 use super::protocol::{TYPE_NAME, method, schema_reply};
 use super::schema::Type;
-use diffwarden_run::data_sources::Reads;
 
 /// A process, with the replies that it has given.
 pub struct Instance {

@@ -6,14 +6,14 @@ use diffwarden_core::diff::{Alignments, Delta, diff};
 use diffwarden_core::path::{Naming, lookup};
 use diffwarden_core::value::Value;
 use diffwarden_grpc::{Call, Message, Reply};
+use diffwarden_run::notes::Note;
+use diffwarden_run::steering::{ValueEdit, rewrite};
 
 use super::packed;
 use super::protocol::{self, TYPE_NAME, change_request, plan_reply, refuse_plan};
 use super::provider::{Instance, Provider};
 use super::schema::Type;
 use super::steering_plan::{Found, SteeringPlan};
-use diffwarden_run::notes::Note;
-use diffwarden_run::steering::{ValueEdit, rewrite};
 
 #[derive(Clone)]
 pub struct ResourceCall {

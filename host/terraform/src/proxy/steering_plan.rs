@@ -5,10 +5,10 @@
 use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Body, Plan};
 use diffwarden_core::value::{Value, with_secrecy_of};
+use diffwarden_run::steering::{ObjectKey, ValueEdit, fingerprint, rewrite};
 use foldhash::HashMap;
 
 use super::of_type::{OfType, could_be_equal};
-use diffwarden_run::steering::{ObjectKey, ValueEdit, fingerprint, rewrite};
 
 /// Every object of each type that has any steering, since the unsteered ones must be told from the steered.
 #[derive(Clone, Default)]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use diffwarden_core::value::Value;
+use diffwarden_run::steering::ObjectKey;
 
 use super::PlanCalls;
 use super::of_type::could_be_equal;
-use diffwarden_run::steering::ObjectKey;
 
 /// For each object, as an existing and as a new one: a configuration with unknowns in the place of those values.
 #[derive(Default)]

@@ -12,6 +12,9 @@ use diffwarden_judge::deferred::{self, Guard};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Verdict;
 use diffwarden_judge::{CarriedValue, Judge, LateRego, lacks_old_object};
+use diffwarden_run::process::exit_code;
+use diffwarden_run::steering::carried::Records;
+use diffwarden_run::steering::{ObjectKey, account, freshness, presentation, real_plan};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -24,9 +27,6 @@ use super::{fresh_facts, lineage, provisioners};
 use crate::proxy::steering_plan::{LOOK_ALIKE, SteeringPlan, amend};
 use crate::proxy::{ApplyPhase, Phase};
 use crate::saved_plan::SavedPlan;
-use diffwarden_run::process::exit_code;
-use diffwarden_run::steering::carried::Records;
-use diffwarden_run::steering::{ObjectKey, account, freshness, presentation, real_plan};
 
 const NARROW_A_PLAN: [&str; 6] = ["exclude", "exclude-file", "invoke", "refresh-only", "target", "target-file"];
 

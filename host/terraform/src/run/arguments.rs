@@ -4,11 +4,11 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use diffwarden_run::process::Supervisor;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::flags::{Usage, usage};
 use super::subcommands::working_folder;
-use diffwarden_run::process::Supervisor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subcommand {

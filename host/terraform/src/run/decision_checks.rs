@@ -4,13 +4,13 @@ use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Step;
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
+use diffwarden_run::steering::is_shown;
 
 use super::planner::Pass;
 use super::shown::ShownPlan;
 use super::{exposure, stranding};
 use crate::proxy::steering_plan::{Object, SteeringPlan};
 use crate::proxy::{PlanCalls, Proxy};
-use diffwarden_run::steering::is_shown;
 
 pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
 pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";

@@ -7,6 +7,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use diffwarden_formats::LARGEST_INPUT;
 use diffwarden_formats::saved_plan::{Encrypted, damaged};
+use diffwarden_run::sealing;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use serde_json::Value as Json;
@@ -14,7 +15,6 @@ use serde_json::Value as Json;
 use super::engine::EngineCommands;
 use super::key_module::{self, KEY_VARIABLE};
 use crate::saved_plan::SavedPlan;
-use diffwarden_run::sealing;
 
 /// Any other plan of the engine's is a zip file.
 pub fn is_encrypted(engine_plan: &[u8]) -> bool {

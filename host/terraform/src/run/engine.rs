@@ -11,6 +11,7 @@ use diffwarden_judge::deferred::Guard;
 use diffwarden_judge::facts::FactCache;
 use diffwarden_judge::report::Judged;
 use diffwarden_judge::{Judge, Judgement};
+use diffwarden_run::process::{Program, Supervisor};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -27,7 +28,6 @@ use super::version::Version;
 use crate::proxy::installed::data_folder;
 use crate::proxy::overrides::{Overrides, named_cli_configuration};
 use crate::proxy::{Phase, PlanCalls, PlanPhase, Proxy, Step};
-use diffwarden_run::process::{Program, Supervisor};
 
 pub struct EngineCommands<'a> {
     pub program: &'a Program,

@@ -5,10 +5,10 @@ use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::{Secret, Value};
+use diffwarden_run::steering::sides;
 use foldhash::HashSet;
 
 use super::shown::ShownPlan;
-use diffwarden_run::steering::sides;
 
 /// The error says why the decision is refused.
 pub fn check(decision: &Decision, plan: &Plan, id: ChangeId, shown: &ShownPlan) -> Result<(), &'static str> {

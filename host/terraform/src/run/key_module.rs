@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use diffwarden_core::value::Value;
+use diffwarden_run::process::cannot;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use hcl_edit::Span;
 use hcl_edit::structure::Body;
 
 use super::code_files::{LARGEST_FILE, Syntax, labelled, of_module, syntax};
-use diffwarden_run::process::cannot;
 
 pub const KEY_VARIABLE: &str = "diffwarden_saved_plan_key";
 

@@ -34,6 +34,9 @@ use std::sync::Arc;
 
 use diffwarden_judge::Judge;
 use diffwarden_judge::options::RunOptions;
+use diffwarden_run::process::{Program, Supervisor, exit_code};
+use diffwarden_run::steering::carried::Records;
+use diffwarden_run::steering::{account, presentation, unjudged};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -47,9 +50,6 @@ use self::retained::Retained;
 use self::subcommands::Route;
 use super::proxy::Phase;
 use super::saved_plan::{self, SavedFile, SavedPlan};
-use diffwarden_run::process::{Program, Supervisor, exit_code};
-use diffwarden_run::steering::carried::Records;
-use diffwarden_run::steering::{account, presentation, unjudged};
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
 pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {

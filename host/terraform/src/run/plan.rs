@@ -7,6 +7,7 @@ use diffwarden_formats as formats;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
 use diffwarden_judge::{Judge, LateRego, deferred};
+use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
 
@@ -16,7 +17,6 @@ use super::events::Event;
 use super::planner::{FailedReads, Passes, TerraformPlanner};
 use super::retained::Retained;
 use crate::saved_plan::SavedPlan;
-use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
 
 pub struct SteeredPlan {
     pub saved: SavedPlan,

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use diffwarden_core::plan::Plan;
+use diffwarden_run::steering::ObjectKey;
 use serde_json::Value as Json;
 
 use super::events::{Event, totals_less_retained};
 use crate::proxy::steering_plan::SteeringPlan;
-use diffwarden_run::steering::ObjectKey;
 
 #[derive(Default)]
 pub struct Retained(pub BTreeSet<ObjectKey>);

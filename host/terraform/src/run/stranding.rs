@@ -8,11 +8,11 @@ use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Plan, ReplaceOrder, reachable};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
+use diffwarden_run::steering::{ObjectKey, name_collision, only_attributes};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
 use crate::proxy::{PlanCalls, could_become};
-use diffwarden_run::steering::{ObjectKey, name_collision, only_attributes};
 
 /// Fails if a guard can only answer after an object that depends on the guarded change has been deleted.
 pub fn check_late_guards(guards: &[Guard], plan: &Plan) -> Result<()> {
