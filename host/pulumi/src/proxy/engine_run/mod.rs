@@ -178,7 +178,7 @@ impl EngineRun {
     }
 
     pub fn setup(&self, method: &str, request: &Message) -> Reply {
-        field::provider_urns(request).into_iter().for_each(|urn| self.with(&urn, |provider| provider.has_shim = true));
+        field::provider_urns(request).for_each(|urn| self.with(&urn, |provider| provider.has_shim = true));
         let mut answer = Message::default();
         // The state's credentials may have expired, and mending a note needs none.
         if matches!(self.mode, Mode::Mending(_)) && method == field::method::CONFIGURE {
