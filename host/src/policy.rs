@@ -113,10 +113,10 @@ impl Command {
             Self::Explain(resource) => explain::run(&options, &of(resource)).map(|()| 0),
             Self::Suggest { plans } => suggest::run(&RunOptions { offline: Some(true), ..options }, &plans).map(|()| 0),
             Self::Policy(command) => match command {
-                PolicyCommand::New { folder, lang } => new::run(&new::Arguments { folder, lang }).map(|()| 0),
-                PolicyCommand::Build { folder, output } => build::run(&build::Arguments { folder, output }).map(|()| 0),
+                PolicyCommand::New { folder, lang } => new::run(&folder, lang).map(|()| 0),
+                PolicyCommand::Build { folder, output } => build::run(&folder, output).map(|()| 0),
                 PolicyCommand::Test { paths, filter, junit } => {
-                    cases::run(&options, &cases::Arguments { paths, filter, junit })
+                    cases::run(&options, &paths, filter.as_deref(), junit.as_deref())
                 }
                 PolicyCommand::Cut(resource) => cases::cut::run(&options, &of(resource)).map(|()| 0),
                 PolicyCommand::Inspect { file: Some(source), output: format } if is_pack(&source) => match format {
@@ -125,10 +125,8 @@ impl Command {
                         .and_then(crate::say),
                     _ => Err(Failure::new("a pack is shown only as text", "Remove --output.").at(source.display())),
                 },
-                PolicyCommand::Inspect { file, output } => {
-                    inspect::run(&inspect::Arguments { file, output }).map(|()| 0)
-                }
-                PolicyCommand::List { output } => list::run(&options, &list::Arguments { output }).map(|()| 0),
+                PolicyCommand::Inspect { file, output } => inspect::run(file.as_deref(), output).map(|()| 0),
+                PolicyCommand::List { output } => list::run(&options, output).map(|()| 0),
             },
         }
     }

@@ -1,7 +1,7 @@
 //! `diffwarden policy inspect`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 
 use diffwarden_sandbox::{Component, Scope};
 use diffwarden_support::failure::Result;
@@ -12,11 +12,6 @@ use serde_json::json;
 use super::reference::{self, Setting};
 use super::{BOLD, joined, print_json};
 
-pub struct Arguments {
-    pub file: Option<PathBuf>,
-    pub output: Format,
-}
-
 #[derive(Clone, Copy)]
 pub enum Format {
     Text,
@@ -24,10 +19,9 @@ pub enum Format {
     Markdown,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let component =
-        arguments.file.as_deref().map_or_else(Component::builtin, |file| Component::load(file).map(Into::into))?;
-    match arguments.output {
+pub fn run(file: Option<&Path>, format: Format) -> Result<()> {
+    let component = file.map_or_else(Component::builtin, |file| Component::load(file).map(Into::into))?;
+    match format {
         Format::Text => output::styled(|out| write(&component, out)),
         Format::Markdown => output::plain(|out| reference::write(&component, out)),
         Format::Json => print_json(&json!({

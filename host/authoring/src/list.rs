@@ -14,10 +14,6 @@ use serde_json::json;
 
 use super::{BOLD, joined, print_json};
 
-pub struct Arguments {
-    pub output: Format,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Text,
@@ -70,13 +66,13 @@ impl<'a> Listed<'a> {
     }
 }
 
-pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
+pub fn run(options: &RunOptions, format: Format) -> Result<()> {
     let file = options.config.config_file(Path::new("."))?;
     let policy_set = options.judge(&file)?.policy_set;
     policy_set.warnings.iter().for_each(|warning| note(&format!("Warning: {warning}")));
     let listed: Vec<Listed<'_>> = policy_set.policies.iter().map(Listed::of).collect();
     let configuration = file.path.as_ref().map(|path| path.display().to_string());
-    if arguments.output == Format::Json {
+    if format == Format::Json {
         return print_json(
             &json!({"format": 1, "configuration": configuration, "org": policy_set.org, "policies": listed}),
         );

@@ -1,4 +1,4 @@
-//! The file that `plan -out` writes. These types are its format and nothing else, so that no refactoring alters it.
+//! The file that `plan -out` writes. A file of each version in `tests/contract` holds the format still.
 //!
 //! The engine must not be able to open it. Applied without the proxy, a steered replacement destroys the old
 //! object and then fails. A zip is found from its end whatever comes before it, so the engine's file is in base64.
@@ -6,10 +6,12 @@
 //! A value spells its unknowns and secrets as the changes format does.
 
 use diffwarden_core::fact_source::{FactKey, data_source};
+use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Change, NotTaken, Noted, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -62,8 +64,9 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
     bytes.starts_with(b"{\"diffwarden_encrypted_plan\":")
 }
 
+/// `S` is the steering, which only an apply reads.
 #[derive(Deserialize, Serialize)]
-pub struct Contents {
+pub struct Contents<S> {
     /// The envelope has it.
     #[serde(skip)]
     pub version: u32,
@@ -72,7 +75,7 @@ pub struct Contents {
     /// The JSON of the plan before any steering.
     pub as_written: Box<RawValue>,
     #[serde(rename = "script")]
-    pub steering: Steering,
+    pub steering: S,
     pub facts: Vec<Fact>,
     /// The decisions and their reasons, as they were shown.
     pub decisions: String,
@@ -89,44 +92,6 @@ pub struct Contents {
     /// The Rego tables that are still to be asked. The plan does not hold them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub late_rego: Vec<String>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct Steering {
-    pub objects: Vec<Object>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct Object {
-    pub address: String,
-    pub deposed: Option<String>,
-    pub type_name: String,
-    pub fingerprint: Option<String>,
-    pub configuration: Value,
-    pub new_configuration: Value,
-    pub is_destroyed: bool,
-    #[serde(rename = "treatment")]
-    pub edits: Edits,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub amendments: Vec<Edit>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct Edits {
-    pub existing: Vec<Edit>,
-    pub new: Vec<Edit>,
-    pub is_replaced: bool,
-    pub is_retained: bool,
-    pub sets_at_apply: bool,
-    pub binds_late: bool,
-}
-
-/// Each with its path.
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Edit {
-    Keep(String),
-    Set(String, Value),
 }
 
 /// A fact that a decision about an address rests on.
@@ -153,7 +118,8 @@ pub fn add_facts(plan: &mut Plan, facts: &[Fact]) {
 pub struct Carried {
     pub address: String,
     pub policy: String,
-    pub path: String,
+    pub path: Path,
+    #[serde(with = "with_markers")]
     pub value: Value,
 }
 
@@ -203,6 +169,19 @@ pub fn add_notes(plan: &mut Plan, notes: &[Note]) -> Result<()> {
     Ok(())
 }
 
+/// Stores a value with its unknowns and its secrets.
+pub mod with_markers {
+    use super::{Deserialize, Serialize, Value};
+
+    pub fn serialize<S: serde::Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+        value.with_markers_written().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+        Value::deserialize(deserializer).map(|value| value.with_markers_read())
+    }
+}
+
 pub fn damaged(cause: impl std::fmt::Display) -> Failure {
     Failure::new(format!("the saved plan is damaged: {cause}"), "Plan again.")
 }
@@ -211,8 +190,11 @@ pub fn is_saved_plan(bytes: &[u8]) -> bool {
     bytes.starts_with(format!("{{\"{VERSION_KEY}\":").as_bytes())
 }
 
-impl Contents {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
+impl<S> Contents<S> {
+    pub fn parse(bytes: &[u8]) -> Result<Self>
+    where
+        S: DeserializeOwned,
+    {
         let envelope: Envelope<'_> = serde_json::from_slice(bytes).map_err(|error| damaged(json::cause(&error)))?;
         let version = envelope.diffwarden_plan;
         if !(1..=VERSION).contains(&version) {
@@ -227,7 +209,10 @@ impl Contents {
         Ok(Self { version, ..contents })
     }
 
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    pub fn to_bytes(&self) -> Result<Vec<u8>>
+    where
+        S: Serialize,
+    {
         let contents = serde_json::value::to_raw_value(self).map_err(damaged)?;
         let sha256 = files::sha256(contents.get().as_bytes());
         serde_json::to_vec(&Envelope { diffwarden_plan: self.version, sha256, contents: &contents }).map_err(damaged)
@@ -245,7 +230,7 @@ pub(crate) const READER: Reader = Reader { length: |documents| documents[0].has_
 
 /// `check` judges a saved plan as it was before any steering.
 fn read(documents: &[Document]) -> Result<Plan> {
-    let contents = Contents::parse(documents[0].whole().as_str().as_bytes())?;
+    let contents = Contents::<IgnoredAny>::parse(documents[0].whole().as_str().as_bytes())?;
     let mut plan = plan_as_written(contents.as_written.get(), &contents.notes)?;
     add_facts(&mut plan, &contents.facts);
     Ok(plan)

@@ -10,7 +10,7 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::saved_plan::{self as stored, damaged, is_saved_plan};
 use diffwarden_formats::{LARGEST_INPUT, json};
 use diffwarden_judge::CarriedValue;
-use diffwarden_run::steering::{ObjectKey, ValueEdit, exact_path};
+use diffwarden_run::steering::exact_path;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
@@ -52,11 +52,11 @@ impl SavedFile {
 
 impl SavedPlan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let stored = stored::Contents::parse(bytes)?;
-        let carried_value = |stored::Carried { address, policy, path, value }| {
-            Ok(CarriedValue::new(address, policy, read_path(&path)?, value.with_markers_read()))
+        let stored = stored::Contents::<SteeringPlan>::parse(bytes)?;
+        let carried = |stored::Carried { address, policy, path, value }| {
+            CarriedValue::new(address, policy, exact_path(path), value)
         };
-        let mut objects: Vec<Object> = stored.steering.objects.into_iter().map(read_object).collect::<Result<_>>()?;
+        let mut objects = stored.steering.objects;
         if stored.version == 1 {
             let as_written = stored::plan_as_written(stored.as_written.get(), &[])?;
             objects.iter_mut().for_each(|object| migrate_from_version_1(object, &as_written));
@@ -71,22 +71,18 @@ impl SavedPlan {
             guards: stored.guards,
             drops_notes: stored.drops_notes,
             late_rego: stored.late_rego,
-            carried: stored.carried.into_iter().map(carried_value).collect::<Result<_>>()?,
+            carried: stored.carried.into_iter().map(carried).collect(),
         })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let carried = |CarriedValue { address, policy, path, value, .. }| stored::Carried {
-            address,
-            policy,
-            path: path.to_string(),
-            value: value.with_markers_written(),
-        };
+        let carried =
+            |CarriedValue { address, policy, path, value, .. }| stored::Carried { address, policy, path, value };
         let contents = stored::Contents {
             version: stored::VERSION,
             engine_plan: STANDARD.encode(&self.engine_plan),
             as_written: serde_json::from_str(&self.as_written).map_err(|error| damaged(json::cause(&error)))?,
-            steering: stored::Steering { objects: self.steering_plan.objects.iter().map(store_object).collect() },
+            steering: &self.steering_plan,
             facts: self.facts.clone(),
             decisions: self.decisions.clone(),
             notes: self.notes.clone(),
@@ -127,57 +123,6 @@ fn migrate_from_version_1(object: &mut Object, as_written: &Plan) {
     }
 }
 
-fn read_path(text: &str) -> Result<Path> {
-    text.parse().map(exact_path).map_err(damaged)
-}
-
-fn read_edits(edits: Vec<stored::Edit>) -> Result<Vec<ValueEdit>> {
-    let read = |edit| match edit {
-        stored::Edit::Keep(path) => read_path(&path).map(ValueEdit::Keep),
-        stored::Edit::Set(path, value) => Ok(ValueEdit::Set(read_path(&path)?, value.with_markers_read())),
-    };
-    edits.into_iter().map(read).collect()
-}
-
-fn store_edits(edits: &[ValueEdit]) -> Vec<stored::Edit> {
-    let store = |edit: &ValueEdit| match edit {
-        ValueEdit::Keep(path) => stored::Edit::Keep(path.to_string()),
-        ValueEdit::Set(path, value) => stored::Edit::Set(path.to_string(), value.with_markers_written()),
-    };
-    edits.iter().map(store).collect()
-}
-
-fn read_object(object: stored::Object) -> Result<Object> {
-    let stored::Edits { existing, new, is_replaced, is_retained, sets_at_apply, binds_late } = object.edits;
-    let (existing, new) = (read_edits(existing)?, read_edits(new)?);
-    Ok(Object {
-        key: ObjectKey { address: object.address, deposed: object.deposed },
-        type_name: object.type_name,
-        fingerprint: object.fingerprint,
-        configuration: object.configuration.with_markers_read(),
-        new_configuration: object.new_configuration.with_markers_read(),
-        is_destroyed: object.is_destroyed,
-        edits: ObjectEdits { existing, new, is_replaced, is_retained, sets_at_apply, binds_late },
-        amendments: read_edits(object.amendments)?,
-    })
-}
-
-fn store_object(object: &Object) -> stored::Object {
-    let ObjectEdits { ref existing, ref new, is_replaced, is_retained, sets_at_apply, binds_late } = object.edits;
-    let (existing, new) = (store_edits(existing), store_edits(new));
-    stored::Object {
-        address: object.key.address.clone(),
-        deposed: object.key.deposed.clone(),
-        type_name: object.type_name.clone(),
-        fingerprint: object.fingerprint.clone(),
-        configuration: object.configuration.with_markers_written(),
-        new_configuration: object.new_configuration.with_markers_written(),
-        is_destroyed: object.is_destroyed,
-        edits: stored::Edits { existing, new, is_replaced, is_retained, sets_at_apply, binds_late },
-        amendments: store_edits(&object.amendments),
-    }
-}
-
 /// Removes the plan that an earlier run saved, ours or the engine's. Any other file is left.
 pub fn remove_earlier(file: &std::path::Path) -> Result<()> {
     let mut start = Vec::new();
@@ -200,7 +145,7 @@ fn a_saved_plan_of_each_version_opens_whole() {
     ];
     for file in files {
         let saved = SavedPlan::parse(file).unwrap();
-        assert_eq!(stored::Contents::parse(file).unwrap().to_bytes().unwrap(), file);
+        assert_eq!(stored::Contents::<SteeringPlan>::parse(file).unwrap().to_bytes().unwrap(), file);
         assert_eq!(saved.to_bytes().unwrap() == file, file == files[1]);
         assert!(saved.engine_plan.starts_with(b"PK") && saved.as_written().unwrap().at("random_pet.p").is_some());
         assert!(saved.steering_plan.objects.iter().any(|object| !object.edits.new.is_empty()));

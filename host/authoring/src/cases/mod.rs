@@ -21,20 +21,14 @@ use self::runner::Runner;
 use self::summary::{Outcome, Tested};
 use super::{name_of, project};
 
-pub struct Arguments {
-    pub paths: Vec<PathBuf>,
-    pub filter: Option<String>,
-    pub junit: Option<PathBuf>,
-}
-
-pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
+pub fn run(options: &RunOptions, paths: &[PathBuf], filter: Option<&str>, junit: Option<&Path>) -> Result<u8> {
     if let Some(source) = project::newer_source(Path::new(".")) {
         let component = project::COMPONENT;
         note(&format!("Warning: {} is newer than {component}. Run `diffwarden policy build`.", source.display()));
     }
     let (mut runner, mut results) = (Runner::new(options), Vec::new());
-    let is_wanted = |name: &str| name.contains(arguments.filter.as_deref().unwrap_or(""));
-    let found = arguments.paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?;
+    let is_wanted = |name: &str| name.contains(filter.unwrap_or(""));
+    let found = paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?;
     for path in found.iter().flatten().filter(|path| !is_rego_test(path)) {
         let name = name_of(path);
         let mut report = |case: &str, line: usize, outcome: Outcome| {
@@ -52,7 +46,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
             }
         }
     }
-    for (path, files) in arguments.paths.iter().zip(&found) {
+    for (path, files) in paths.iter().zip(&found) {
         let tests: Vec<&Path> = files.iter().map(PathBuf::as_path).filter(|file| is_rego_test(file)).collect();
         for tested in rego::run(options, path, &tests, is_wanted) {
             output::styled(|out| tested.write(out)).map(|()| results.push(tested))?;
@@ -61,7 +55,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
     if results.is_empty() {
         return Err(Failure::new("no case has such a name", "Change the text, or leave it out.").at("--filter"));
     }
-    if let Some(path) = &arguments.junit {
+    if let Some(path) = junit {
         output::file(path, summary::junit(&results).as_bytes())?;
     }
     output::styled(|out| summary::write_totals(&results, out))?;

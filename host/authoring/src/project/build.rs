@@ -1,7 +1,7 @@
 //! `diffwarden policy build`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use diffwarden_sandbox::Component;
 use diffwarden_support::failure::{Failure, Result};
@@ -11,18 +11,13 @@ use diffwarden_support::printable::printable;
 use super::{COMPONENT, Language, sdk, toolchain};
 use crate::{joined, name_of};
 
-pub struct Arguments {
-    pub folder: PathBuf,
-    pub output: Option<PathBuf>,
-}
-
-pub fn run(Arguments { folder, output }: &Arguments) -> Result<()> {
+pub fn run(folder: &Path, output: Option<PathBuf>) -> Result<()> {
     let Some((language, project)) = Language::of(folder).zip(folder.canonicalize().ok()) else {
         let cause = "it has no Cargo.toml, src/policy.ts or policy.py";
         return Err(Failure::new(cause, "Name a policy's folder, or start one with `diffwarden policy new`.")
             .at(folder.display()));
     };
-    let path = output.clone().unwrap_or_else(|| folder.join(COMPONENT));
+    let path = output.unwrap_or_else(|| folder.join(COMPONENT));
     let name = name_of(&path);
     toolchain::check(language, &project)?;
     sdk::write(&project, language)?;

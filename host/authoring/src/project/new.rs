@@ -1,7 +1,7 @@
 //! `diffwarden policy new`
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use diffwarden_sandbox::Component;
 use diffwarden_support::failure::{Failure, Result};
@@ -16,26 +16,21 @@ use super::{COMPONENT, Language, embedded_files, put, sdk, toolchain};
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/templates");
 const PLACEHOLDER: &str = "my-policy";
 
-pub struct Arguments {
-    pub folder: PathBuf,
-    pub lang: Language,
-}
-
-pub fn run(Arguments { folder, lang }: &Arguments) -> Result<()> {
+pub fn run(folder: &Path, language: Language) -> Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name).map_err(|failure| failure.at(folder.display()))?;
     if folder.symlink_metadata().is_ok() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Failure::new("it exists already", "Choose another name, or an empty folder.").at(folder.display()));
     }
     // Half a project would stand in the way of the next try.
-    write(folder, &name, *lang).inspect_err(|_| _ = std::fs::remove_dir_all(folder))?;
+    write(folder, &name, language).inspect_err(|_| _ = std::fs::remove_dir_all(folder))?;
     let path = folder.to_string_lossy();
     let quoted = shlex::try_quote(&path).unwrap_or_default();
     output::plain(|out| {
         writeln!(out, "Wrote the policy {name}. Next:\n")?;
         writeln!(out, "  cd {}\n  diffwarden policy build\n  diffwarden policy test", printable(&quoted))
     })?;
-    if let Err(missing) = toolchain::check(*lang, folder) {
+    if let Err(missing) = toolchain::check(language, folder) {
         note(&format!("Before you build: {missing}"));
     }
     Ok(())

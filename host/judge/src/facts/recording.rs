@@ -10,7 +10,7 @@ use diffwarden_support::output;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-/// Version 2 has data sources, with their addresses and secrets. It is written only where one was read.
+/// Version 2 has data sources, with their addresses, and markers in the place of their secrets. It is written only where one was read.
 const VERSION: u32 = 2;
 
 #[derive(Deserialize, Serialize)]

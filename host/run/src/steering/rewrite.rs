@@ -5,11 +5,18 @@ use diffwarden_core::diff::Alignments;
 use diffwarden_core::path::{Locator, Naming, Path, Step};
 use diffwarden_core::steer::{Edit, Editor, with_old_secrets};
 use diffwarden_core::value::Value;
+use diffwarden_formats::saved_plan::with_markers;
+use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum ValueEdit {
-    Keep(Path),
-    Set(Path, Value),
+    Keep(#[serde(deserialize_with = "read_exact")] Path),
+    Set(#[serde(deserialize_with = "read_exact")] Path, #[serde(with = "with_markers")] Value),
+}
+
+fn read_exact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Path, D::Error> {
+    Path::deserialize(deserializer).map(exact_path)
 }
 
 impl ValueEdit {

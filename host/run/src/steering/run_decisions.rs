@@ -13,7 +13,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Refusal, ValueEdit};
 
 /// Names one object in every plan of a run.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
 pub struct ObjectKey {
     pub address: String,
     pub deposed: Option<String>,

@@ -1,38 +1,46 @@
-//! The frozen decisions in the form that the proxy acts on, and how it tells which object a call is for.
+//! The decisions in the form that the proxy acts on and a saved plan stores, and how it tells which object a call is for.
 //!
 //! Calls carry no address. An existing object is known by its state, and a new one only by its configuration.
 
 use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Body, Plan};
 use diffwarden_core::value::{Value, with_secrecy_of};
+use diffwarden_formats::saved_plan::with_markers;
 use diffwarden_run::steering::{ObjectKey, ValueEdit, fingerprint, rewrite};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::of_type::{OfType, could_be_equal};
 
 /// Every object of each type that has any steering, since the unsteered ones must be told from the steered.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct SteeringPlan {
     pub objects: Vec<Object>,
+    #[serde(skip)]
     types: HashMap<String, OfType>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Object {
+    #[serde(flatten)]
     pub key: ObjectKey,
     pub type_name: String,
     /// Of its old state, if it has one.
     pub fingerprint: Option<String>,
     /// The configuration that it is planned with as an existing object, and as a new one. Null if it is not.
+    #[serde(with = "with_markers")]
     pub configuration: Value,
+    #[serde(with = "with_markers")]
     pub new_configuration: Value,
     pub is_destroyed: bool,
+    #[serde(rename = "treatment")]
     pub edits: ObjectEdits,
     /// The values that the apply will send and the engine's plan does not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amendments: Vec<ValueEdit>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct ObjectEdits {
     pub existing: Vec<ValueEdit>,
     pub new: Vec<ValueEdit>,

@@ -84,7 +84,7 @@ pub fn named<'a>(level: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Va
     labelled(level).filter(move |(label, _)| *label == name).map(|(_, inner)| inner)
 }
 
-fn of_body(body: &Body) -> Value {
+pub fn of_body(body: &Body) -> Value {
     let entry = |name: &str, inner: Value| Value::from_iter([(name, inner)]);
     let of_structure = |structure: &Structure| match structure {
         Structure::Attribute(attribute) => entry(attribute.key.as_str(), of_expression(&attribute.value)),

@@ -38,7 +38,7 @@ pub fn unit_or(working_folder: &Path) -> Result<PathBuf> {
     })
 }
 
-/// Where Terragrunt was started, and the folders that it was given. A steering plan may stand between it and us.
+/// Where Terragrunt was started, and the folders that it was given. A script may stand between it and us.
 fn starting_points() -> Vec<PathBuf> {
     let variables = ["PWD", "TG_WORKING_DIR", "TERRAGRUNT_WORKING_DIR"].into_iter().filter_map(env::var_os);
     let given: Vec<PathBuf> = variables.map(PathBuf::from).collect();
