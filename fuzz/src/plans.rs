@@ -8,7 +8,7 @@ use diffwarden_core::value::Value;
 use diffwarden_formats as formats;
 use diffwarden_formats::json::{Fault, Json, Source};
 use diffwarden_support::files;
-use diffwarden_terraform::saved_plan::SavedPlan;
+use diffwarden_terraform::saved_plan;
 use serde::de::IgnoredAny;
 
 /// Our scan agrees with serde_json, and whatever is read as a plan answers every question.
@@ -66,9 +66,9 @@ fn question(plan: &Plan) {
 pub fn saved_plan(bytes: &[u8]) {
     let head = format!(r#"{{"diffwarden_plan":1,"sha256":"{}","contents":"#, files::sha256(bytes.trim_ascii()));
     for file in [bytes, &[head.as_bytes(), bytes, b"}"].concat()] {
-        let Ok(mut saved) = SavedPlan::parse(file) else { continue };
+        let Ok(mut saved) = saved_plan::open(file) else { continue };
         assert_eq!(
-            SavedPlan::parse(&saved.to_bytes().unwrap()).unwrap().steering_plan.objects,
+            saved_plan::open(&saved.to_bytes().unwrap()).unwrap().steering_plan.objects,
             saved.steering_plan.objects
         );
         saved.as_written().iter().for_each(question);

@@ -143,3 +143,14 @@ fn pulumi_asks_a_mandatory_rule_again_before_the_call() {
         assert_eq!(stack.cloud().take_journal(), ["create source", "update it", "create last"][..made]);
     }
 }
+
+#[test]
+fn late_calls_that_look_alike_are_all_counted() {
+    for selector in ["", "types = ['six_strict']"] {
+        let project = guarded("terraform", &late("twin", "\"only\"", "count = 2"));
+        project.configure(&format!("{MANDATORY}{selector}"));
+        project.scratch.write("notes.rego", format!("{NOTES}compared := \"five_strict\"\n"));
+        project.run("apply -auto-approve").exits(1).says("vetoed by rego/main.deny");
+        assert_eq!(project.cloud().values("twin", "/note"), ["only"]);
+    }
+}

@@ -53,8 +53,6 @@ class World:
 
     def run(self, *command):
         environment = {
-            # The engines live for a second, and spend a fifth of that collecting garbage.
-            "GOGC": "400",
             "PATH": f"{TOOLS}/engines/bin:{TOOLS}/pulumi/bin:{TOOLS}/test-provider/bin:{os.defpath}",
             "HOME": str(self.folder),
             "TMPDIR": str(self.folder.parent),

@@ -77,8 +77,6 @@ impl Scratch {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true").envs(self.variables.clone());
-        // The engines and providers live for a second or two, and spend a fifth of that collecting garbage.
-        command.env("GOGC", "400");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -70,12 +70,13 @@ pub struct Contents<S> {
     /// The envelope has it.
     #[serde(skip)]
     pub version: u32,
-    /// The engine's own file, in base64.
-    pub engine_plan: String,
+    /// The engine's own file.
+    #[serde(with = "in_base64")]
+    pub engine_plan: Vec<u8>,
     /// The JSON of the plan before any steering.
     pub as_written: Box<RawValue>,
     #[serde(rename = "script")]
-    pub steering: S,
+    pub steering_plan: S,
     pub facts: Vec<Fact>,
     /// The decisions and their reasons, as they were shown.
     pub decisions: String,
@@ -182,6 +183,19 @@ pub mod with_markers {
     }
 }
 
+mod in_base64 {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::Deserialize;
+
+    pub fn serialize<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
 pub fn damaged(cause: impl std::fmt::Display) -> Failure {
     Failure::new(format!("the saved plan is damaged: {cause}"), "Plan again.")
 }
@@ -217,13 +231,13 @@ impl<S> Contents<S> {
         let sha256 = files::sha256(contents.get().as_bytes());
         serde_json::to_vec(&Envelope { diffwarden_plan: self.version, sha256, contents: &contents }).map_err(damaged)
     }
-}
 
-pub fn plan_as_written(json: &str, notes: &[Note]) -> Result<Plan> {
-    let mut plan = crate::one_plan(json.as_bytes())?;
-    // The file exists only if steering cured whatever error the first pass had.
-    plan.excuse_errors();
-    add_notes(&mut plan, notes).map(|()| plan)
+    pub fn as_written(&self) -> Result<Plan> {
+        let mut plan = crate::one_plan(self.as_written.get().as_bytes())?;
+        // The file exists only if steering cured whatever error the first pass had.
+        plan.excuse_errors();
+        add_notes(&mut plan, &self.notes).map(|()| plan)
+    }
 }
 
 pub(crate) const READER: Reader = Reader { length: |documents| documents[0].has_any(&[VERSION_KEY]).into(), read };
@@ -231,7 +245,7 @@ pub(crate) const READER: Reader = Reader { length: |documents| documents[0].has_
 /// `check` judges a saved plan as it was before any steering.
 fn read(documents: &[Document]) -> Result<Plan> {
     let contents = Contents::<IgnoredAny>::parse(documents[0].whole().as_str().as_bytes())?;
-    let mut plan = plan_as_written(contents.as_written.get(), &contents.notes)?;
+    let mut plan = contents.as_written()?;
     add_facts(&mut plan, &contents.facts);
     Ok(plan)
 }

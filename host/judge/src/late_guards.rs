@@ -20,6 +20,7 @@ use diffwarden_support::sync::lock;
 use crate::deferred::{Guard, WITHHELD, with_planned_secrecy};
 use crate::facts::{ENDLESS, FactCache, MOST_FETCHES};
 use crate::instances::Instances;
+use crate::sent_calls::SentCalls;
 
 pub struct LateGuards {
     plan: Arc<Plan>,
@@ -31,18 +32,11 @@ pub struct LateGuards {
 
 #[derive(Default)]
 struct Progress {
-    sent: BTreeMap<ChangeId, Call>,
+    sent: SentCalls,
     /// The guards that wait for the values of later calls, each as its change and its position there.
     open: BTreeSet<(ChangeId, usize)>,
     warnings: BTreeSet<String>,
     instances: Instances,
-}
-
-#[derive(Clone)]
-struct Call {
-    after: Value,
-    /// A Terraform provider's call has no address, so it may fit several changes.
-    fits: Vec<ChangeId>,
 }
 
 impl LateGuards {
@@ -69,31 +63,21 @@ impl LateGuards {
             return Ok(());
         }
         let Progress { sent, open, warnings, instances } = &mut *lock(&self.progress);
-        let call = Call { after: after.clone(), fits: fits.to_vec() };
-        let mut with_call = sent.clone();
-        let place = assign(&mut with_call, &call, &mut BTreeSet::new()).unwrap_or(fits[0]);
-        with_call.insert(place, call.clone());
+        let (with_call, place) = sent.with(fits, after);
         let own = fits.iter().flat_map(|&id| {
             let guards = self.guards.get(&id).into_iter().flatten().enumerate();
             guards.filter(|(_, guard)| !is_settled(&guard.policy)).map(move |(at, _)| (id, at, true))
         });
         let mut still_open = BTreeSet::new();
         for (id, at, is_own) in own.chain(open.iter().map(|&(id, at)| (id, at, false))) {
-            let mut objects: BTreeMap<ChangeId, &Value> =
-                with_call.iter().map(|(&id, call)| (id, &call.after)).collect();
-            // As the call of another change that it fits, it changes places with that one's.
-            if is_own && id != place {
-                objects.remove(&place);
-                objects.extend(with_call.get(&id).map(|other| (place, &other.after)));
-                objects.insert(id, after);
-            }
+            let objects = with_call.objects(place, if is_own { id } else { place });
             let guard = &self.guards[&id][at];
             let mut question = Question { late: self, id, guard, instances };
             let doubt = match question.ask(&objects, false)? {
                 (Answer::No, _) => continue,
                 (Answer::Yes(_), _) => return Err(question.veto(is_own, "")),
                 (_, true) if matches!(question.ask(&objects, true)?, (Answer::No, _)) => {
-                    still_open.extend(with_call.contains_key(&id).then_some((id, at)));
+                    still_open.extend(with_call.has(id).then_some((id, at)));
                     continue;
                 }
                 (Answer::CannotTell((_, doubt)) | Answer::LacksValue(doubt), _) => {
@@ -111,16 +95,6 @@ impl LateGuards {
         (*sent, *open) = (with_call, still_open);
         Ok(())
     }
-}
-
-/// Finds a change for a call, and moves earlier calls to other changes that they fit where that makes room.
-fn assign(sent: &mut BTreeMap<ChangeId, Call>, call: &Call, tried: &mut BTreeSet<ChangeId>) -> Option<ChangeId> {
-    call.fits.iter().copied().find(|id| !sent.contains_key(id)).or_else(|| {
-        call.fits.iter().copied().find(|id| {
-            let Some(earlier) = sent.get(id).filter(|_| tried.insert(*id)).cloned() else { return false };
-            assign(sent, &earlier, tried).map(|other| sent.insert(other, earlier)).is_some()
-        })
-    })
 }
 
 struct Question<'a> {

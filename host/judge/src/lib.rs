@@ -20,6 +20,7 @@ mod path_check;
 mod policy_index;
 mod rego;
 pub mod report;
+mod sent_calls;
 mod stand_in;
 pub mod transcript;
 mod watchers;

@@ -1,36 +1,18 @@
-//! The engine's plan with the decisions that it was made under, and its conversion from and to the stored format.
+//! Opens a saved plan for an apply: the engine's plan with the decisions that it was made under.
 
 use std::io::Read;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Answer, Plan};
 use diffwarden_core::value::Value;
-use diffwarden_formats::saved_plan::{self as stored, damaged, is_saved_plan};
-use diffwarden_formats::{LARGEST_INPUT, json};
-use diffwarden_judge::CarriedValue;
-use diffwarden_run::steering::exact_path;
+use diffwarden_formats::LARGEST_INPUT;
+use diffwarden_formats::saved_plan::{self as stored, is_saved_plan};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 
 use super::proxy::steering_plan::{Object, ObjectEdits, SteeringPlan};
 
-pub struct SavedPlan {
-    /// The engine's own file.
-    pub engine_plan: Vec<u8>,
-    /// The JSON of the plan before any steering.
-    pub as_written: String,
-    pub steering_plan: SteeringPlan,
-    pub facts: Vec<stored::Fact>,
-    /// The decisions and their reasons, as they were shown.
-    pub decisions: String,
-    pub carried: Vec<CarriedValue>,
-    pub notes: Vec<stored::Note>,
-    pub guards: Vec<stored::Guard>,
-    pub drops_notes: bool,
-    pub late_rego: Vec<String>,
-}
+pub type SavedPlan = stored::Contents<SteeringPlan>;
 
 /// A file that `plan -out` wrote.
 pub enum SavedFile {
@@ -42,7 +24,7 @@ impl SavedFile {
     /// None if the file is not one of ours.
     pub fn read(file: &std::path::Path) -> Result<Option<Self>> {
         let read = match files::read(file, LARGEST_INPUT)? {
-            bytes if is_saved_plan(&bytes) => SavedPlan::parse(&bytes).map(Box::new).map(Self::Plain),
+            bytes if is_saved_plan(&bytes) => open(&bytes).map(Box::new).map(Self::Plain),
             bytes if stored::is_encrypted(&bytes) => stored::Encrypted::parse(&bytes).map(Self::Encrypted),
             _ => return Ok(None),
         };
@@ -50,53 +32,13 @@ impl SavedFile {
     }
 }
 
-impl SavedPlan {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let stored = stored::Contents::<SteeringPlan>::parse(bytes)?;
-        let carried = |stored::Carried { address, policy, path, value }| {
-            CarriedValue::new(address, policy, exact_path(path), value)
-        };
-        let mut objects = stored.steering.objects;
-        if stored.version == 1 {
-            let as_written = stored::plan_as_written(stored.as_written.get(), &[])?;
-            objects.iter_mut().for_each(|object| migrate_from_version_1(object, &as_written));
-        }
-        Ok(Self {
-            engine_plan: STANDARD.decode(stored.engine_plan).map_err(damaged)?,
-            as_written: stored.as_written.get().to_owned(),
-            steering_plan: SteeringPlan::new(objects),
-            facts: stored.facts,
-            decisions: stored.decisions,
-            notes: stored.notes,
-            guards: stored.guards,
-            drops_notes: stored.drops_notes,
-            late_rego: stored.late_rego,
-            carried: stored.carried.into_iter().map(carried).collect(),
-        })
+pub fn open(bytes: &[u8]) -> Result<SavedPlan> {
+    let mut saved = SavedPlan::parse(bytes)?;
+    if saved.version == 1 {
+        let as_written = saved.as_written()?;
+        saved.steering_plan.objects.iter_mut().for_each(|object| migrate_from_version_1(object, &as_written));
     }
-
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let carried =
-            |CarriedValue { address, policy, path, value, .. }| stored::Carried { address, policy, path, value };
-        let contents = stored::Contents {
-            version: stored::VERSION,
-            engine_plan: STANDARD.encode(&self.engine_plan),
-            as_written: serde_json::from_str(&self.as_written).map_err(|error| damaged(json::cause(&error)))?,
-            steering: &self.steering_plan,
-            facts: self.facts.clone(),
-            decisions: self.decisions.clone(),
-            notes: self.notes.clone(),
-            guards: self.guards.clone(),
-            drops_notes: self.drops_notes,
-            late_rego: self.late_rego.clone(),
-            carried: self.carried.iter().cloned().map(carried).collect(),
-        };
-        contents.to_bytes()
-    }
-
-    pub fn as_written(&self) -> Result<Plan> {
-        stored::plan_as_written(&self.as_written, &self.notes)
-    }
+    Ok(SavedPlan { version: stored::VERSION, steering_plan: SteeringPlan::new(saved.steering_plan.objects), ..saved })
 }
 
 /// Version 1 has no amendments, and keys and recognises some objects in other ways.
@@ -144,8 +86,8 @@ fn a_saved_plan_of_each_version_opens_whole() {
         include_bytes!("../../../tests/contract/saved-plan-2.json"),
     ];
     for file in files {
-        let saved = SavedPlan::parse(file).unwrap();
-        assert_eq!(stored::Contents::<SteeringPlan>::parse(file).unwrap().to_bytes().unwrap(), file);
+        let saved = open(file).unwrap();
+        assert_eq!(SavedPlan::parse(file).unwrap().to_bytes().unwrap(), file);
         assert_eq!(saved.to_bytes().unwrap() == file, file == files[1]);
         assert!(saved.engine_plan.starts_with(b"PK") && saved.as_written().unwrap().at("random_pet.p").is_some());
         assert!(saved.steering_plan.objects.iter().any(|object| !object.edits.new.is_empty()));

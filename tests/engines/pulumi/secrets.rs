@@ -77,3 +77,21 @@ fn a_late_veto_does_not_quote_what_may_be_an_unmarked_secret() {
     stack.run("up --yes").exits(1).says("vetoed by veto: its words are withheld").never_says("it is made of");
     stack.run("preview").exits(1).says("it is made of id-");
 }
+
+#[test]
+fn a_late_set_does_not_copy_what_may_be_an_unmarked_secret() {
+    let stack = Stack::of_things(&json!({
+        "source": thing("source", json!({})),
+        "it": thing("it", json!({"note": "made of ${source.id}"})),
+    }));
+    stack.scratch.write("cloud/takes-no-secrets", "");
+    let set = |path, value| {
+        format!("[[set]]\naddresses = ['it']\nif = 'size(after.note) > 0'\npath = '{path}'\nvalue = \"{value}\"\n")
+    };
+    stack.configure(&(set("link", "after.note") + &set("zone", "'constant'")));
+    stack.up();
+    assert_eq!(
+        ["/link", "/zone"].map(|path| stack.cloud().values("it", path).remove(0)),
+        [json!(null), json!("constant")]
+    );
+}

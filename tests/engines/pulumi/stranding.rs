@@ -65,3 +65,16 @@ fn the_provider_validates_a_set_before_anything_is_destroyed() {
         assert_eq!(stack.cloud().take_journal(), [""; 0]);
     }
 }
+
+#[test]
+fn no_name_is_steered_that_the_preview_did_not_check() {
+    let rule = "[[carry-over]]\npaths = ['name']\nif = \"has(after.note) && after.note != ''\"\n";
+    for (level, code, name) in [("", 0, "new"), ("level = 'mandatory'", 1, "old")] {
+        let stack = Stack::deployed(&json!({"it": thing("old", json!({"zone": "a"}))}));
+        let it = thing("new", json!({"zone": "b", "note": "${source.id}"}));
+        stack.edit(&json!({"source": thing("source", json!({})), "it": it}));
+        stack.configure(&format!("{rule}{level}"));
+        stack.run("up --yes").exits(code);
+        assert_eq!(stack.resource("it")["outputs"]["name"], name);
+    }
+}

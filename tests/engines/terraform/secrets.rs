@@ -74,6 +74,8 @@ fn a_reason_quotes_nothing_that_is_made_of_a_secret(engine: &'static str) {
     let reason = quoted.map(|expression| format!("${{{expression}}}")).join(", ");
     project.configure(&format!("[[veto]]\ngrants = ['secrets']\nif = 'after.size > 0'\nreason = '{reason}'"));
     project.run("plan").exits(1).says("(secret), (secret), (secret), 22, db");
+    project.configure("[[veto]]\ngrants = ['secrets']\nif = 'ip(after.secret.substring(13, 19)).isLoopback()'");
+    project.run("plan").exits(1).says("it fails on a secret").never_says("hunter");
 }
 
 on_one_engine!(terraform: a_write_only_value_is_a_secret_and_not_null);

@@ -179,8 +179,29 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     let project = Project::deployed(engine, &thing("a", "current"));
     project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "current")));
-    project.assert_refused(APPLY, "the code gives the name that it keeps to six_strict.b");
+    project.assert_refused(APPLY, "the code gives the name that six_strict.a keeps to six_strict.b");
+
+    let code = |name: &str| {
+        block("six_strict", "source", &format!("note = \"{name}\"")) + &thing("a", "${six_strict.source.note}")
+    };
+    let upstream = Project::deployed(engine, &code("current"));
+    upstream.configure("[[ignore]]\npaths = ['note']");
+    upstream.edit(&(code("archive") + &thing("b", "current")));
+    upstream.assert_refused(APPLY, "the name that six_strict.a keeps to six_strict.b");
+
     project.edit(&(thing("a", "archive") + &thing("b", "other")));
     project.apply();
     assert_eq!(project.cloud().take_journal(), ["create other"]);
+}
+
+#[test]
+fn a_file_is_not_retained_under_the_name_of_its_replacement() {
+    let code =
+        |content: &str| format!("resource \"local_file\" \"key\" {{\nfilename = \"key\"\ncontent = \"{content}\"\n}}");
+    let project = Project::new("terraform", &code("old"));
+    project.apply();
+    project.edit(&code("new"));
+    project.configure("[[retain]]");
+    project.run(APPLY).exits(1).says("would keep the name that its replacement needs");
+    assert_eq!(project.scratch.read("key"), "old");
 }

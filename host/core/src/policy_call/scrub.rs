@@ -97,11 +97,13 @@ pub fn each_part(secret: &Value, has_secret_keys: bool, visit: &mut impl FnMut(&
             Value::Map(map) if has_secret_keys => map.iter().for_each(|(key, _)| visit(key)),
             Value::Text(text) => {
                 visit(text);
-                // OPA has escapes of its own for such characters, so the runs between them count too.
-                let is_odd = |letter: char| {
-                    !letter.is_alphanumeric() && !letter.is_ascii_graphic() && !" \n\r\t".contains(letter)
-                };
-                text.split(is_odd).filter(|run| (3..text.len()).contains(&run.len())).for_each(&mut *visit);
+                // OPA has escapes of its own for odd characters, and YAML indents each line. So the runs between count too.
+                let is_odd =
+                    |letter: char| !letter.is_alphanumeric() && !letter.is_ascii_graphic() && !" \t".contains(letter);
+                text.split(is_odd)
+                    .map(str::trim)
+                    .filter(|run| (3..text.len()).contains(&run.len()))
+                    .for_each(&mut *visit);
                 part.embedded_json().iter().for_each(|inner| each_part(inner, false, visit));
             }
             _ => {}
@@ -130,6 +132,8 @@ fn no_part_of_a_secret_is_left() {
     assert_eq!(scrubber.scrub("abcdef, bcbc é"), "(secret), (secret)(secret) é");
     scrubber.learn(&crate::testing::value(r#"{"$secret": "{\"pin\": \"x7\"}"}"#));
     assert_eq!(scrubber.scrub("the pin is x7"), "the pin is (secret)");
+    scrubber.learn(&Value::from("first line\nsecond").into_secret());
+    assert_eq!(scrubber.scrub("  first line\n  second"), "  (secret)\n  (secret)");
     scrubber.add("é".to_owned());
     assert_eq!(scrubber.scrub("é"), "(secret)");
 }

@@ -14,7 +14,7 @@ use diffwarden_support::sync::lock;
 use super::{Table, tables, unseen};
 use crate::deferred::{WITHHELD, with_planned_secrecy, without_a_second_chance};
 use crate::findings::Finding;
-use crate::whole_plan::selected_among;
+use crate::sent_calls::SentCalls;
 use crate::{Judge, JudgeContext, Judgement, Scope};
 
 /// The new objects that the rules have let through, by address, so that a rule can compare two late values.
@@ -29,6 +29,7 @@ pub struct LateRego {
     plan: Arc<Plan>,
     /// Those whose calls have to wait for an answer.
     pub changes: BTreeSet<ChangeId>,
+    sent: Mutex<SentCalls>,
 }
 
 fn is_asked_again(policy: &&Policy) -> bool {
@@ -43,7 +44,7 @@ impl LateRego {
             let too_late = without_a_second_chance(plan);
             changes.extend(unseen::paths(plan, &Steered::default()).into_keys().filter(|id| !too_late.contains(id)));
         }
-        Self { judge: Judge::new(policy_set, judge.facts.clone()), plan: plan.clone(), changes }
+        Self { judge: Judge::new(policy_set, judge.facts.clone()), plan: plan.clone(), changes, sent: Mutex::default() }
     }
 
     /// The names of the tables that an apply has to ask.
@@ -52,15 +53,24 @@ impl LateRego {
         policies.map(|policy| policy.name().to_owned()).collect()
     }
 
-    /// The error says why the call must not be made. `is_certain` is false if the call may be another change's.
-    pub fn ask(&self, id: ChangeId, after: &Value, is_certain: bool) -> Result<(), String> {
-        let view = Arc::new(self.plan.view(id).with_after(with_planned_secrecy(&self.plan, id, after)));
-        let policies: Vec<&Policy> = self.judge.policy_set.policies.iter().collect();
-        let call = Call { judge: &self.judge, approved: &self.plan, plan: &self.plan, id, view, is_certain };
-        match call.vetoes(&policies).map_err(|_| format!("the mandatory Rego failed: {WITHHELD}"))?.first() {
-            Some(veto) => Err(format!("vetoed by {}: {WITHHELD}", veto.policy)),
-            None => Ok(()),
+    /// Asks about a call as that of each change that it fits. The error says why it must not be made.
+    pub fn ask(&self, fits: &[ChangeId], after: &Value) -> Result<(), String> {
+        if !fits.iter().any(|id| self.changes.contains(id)) {
+            return Ok(());
         }
+        let (plan, mut sent) = (&self.plan, lock(&self.sent));
+        let (with_call, place) = sent.with(fits, after);
+        let policies: Vec<&Policy> = self.judge.policy_set.policies.iter().collect();
+        for &id in fits.iter().filter(|id| self.changes.contains(id)) {
+            let objects = with_call.objects(place, id).into_iter();
+            let views = objects.map(|(id, after)| with_after(plan, id, with_planned_secrecy(plan, id, after)));
+            let vetoes = late_vetoes(&self.judge, &policies, [plan, plan], id, views);
+            if let Some(veto) = vetoes.map_err(|_| format!("the mandatory Rego failed: {WITHHELD}"))?.first() {
+                return Err(format!("vetoed by {}: {WITHHELD}", veto.policy));
+            }
+        }
+        *sent = with_call;
+        Ok(())
     }
 }
 
@@ -73,60 +83,45 @@ pub fn judge_step(context: &JudgeContext<'_>, policies: &[&Policy], id: ChangeId
     if !is_sent || without_a_second_chance(approved).contains(&id) {
         return;
     }
-    // With policies left out, it is the org's floor that asks what would be sent without them.
-    let is_certain = context.floor.is_none();
-    match (Call { judge: context.judge, approved, plan: context.plan, id, view, is_certain }).vetoes(&policies) {
-        Ok(vetoes) if vetoes.is_empty() => {}
+    let (plan, mut known) = (context.plan, lock(&context.judge.late_values.0));
+    let earlier = known.iter().filter_map(|(address, after)| Some(with_after(plan, plan.at(address)?, after.clone())));
+    match late_vetoes(context.judge, &policies, [approved, plan], id, earlier.chain([(id, view.clone())])) {
+        // With policies left out, it is the org's floor that asks what would be sent without them.
+        Ok(vetoes) if vetoes.is_empty() && context.floor.is_some() => {}
+        Ok(vetoes) if vetoes.is_empty() => _ = known.insert(plan[id].address.clone(), view.after.clone()),
         Ok(vetoes) => judgement.outcome_mut(id).decisions.extend(vetoes),
         Err(failure) => judgement.errors.push(failure),
     }
 }
 
-struct Call<'a> {
-    judge: &'a Judge,
-    approved: &'a Arc<Plan>,
-    /// The approved plan, or one that has this change in the place of the approved one.
-    plan: &'a Arc<Plan>,
-    id: ChangeId,
-    view: Arc<View>,
-    is_certain: bool,
+fn with_after(plan: &Plan, id: ChangeId, after: Value) -> (ChangeId, Arc<View>) {
+    (id, Arc::new(plan.view(id).with_after(after)))
 }
 
-impl Call<'_> {
-    fn vetoes(&self, policies: &[&Policy]) -> Result<Vec<Decision>> {
-        let (mut known, mut steered) = (lock(&self.judge.late_values.0), Steered::default());
-        for (id, after) in known.iter().filter_map(|(address, after)| Some((self.plan.at(address)?, after))) {
-            steered.insert(id, Arc::new(self.plan.view(id).with_after(after.clone())));
+/// The vetoes that come with the call of one change, given the new objects so far.
+fn late_vetoes(
+    judge: &Judge,
+    policies: &[&Policy],
+    [approved, plan]: [&Arc<Plan>; 2],
+    id: ChangeId,
+    views: impl Iterator<Item = (ChangeId, Arc<View>)>,
+) -> Result<Vec<Decision>> {
+    let (mut steered, mut vetoes) = (Steered::default(), Vec::new());
+    views.for_each(|(id, view)| steered.insert(id, view));
+    let context = |plan| JudgeContext::new(judge, plan, Scope::default());
+    let (now, as_approved) = (JudgeContext { steered: Arc::new(steered), ..context(plan) }, context(approved));
+    for table in tables(&now, policies) {
+        let concerned = table.rules.values().map(|rule| unseen::read_by(&table, rule, BTreeSet::from([id])));
+        let is_concerned = concerned.collect::<Result<Vec<_>>>()?.iter().any(|ids| !ids.is_empty());
+        let mut found = if is_concerned { in_force(&table)? } else { Vec::new() };
+        if !found.is_empty() {
+            // What the approved plan draws too was lifted by a decision that no plan shows, such as a `retain`.
+            let lifted = in_force(&Table { context: &as_approved, ..table })?;
+            found.retain(|veto| !lifted.contains(veto));
         }
-        steered.insert(self.id, self.view.clone());
-        let context = |plan| JudgeContext::new(self.judge, plan, Scope::default());
-        let (now, as_approved) =
-            (JudgeContext { steered: Arc::new(steered), ..context(self.plan) }, context(self.approved));
-        let mut vetoes = Vec::new();
-        for table in tables(&now, policies) {
-            let mut found = if self.concerns(&table)? { in_force(&table)? } else { Vec::new() };
-            if !found.is_empty() {
-                // What the approved plan draws too was lifted by a decision that no plan shows, such as a `retain`.
-                let lifted = in_force(&Table { context: &as_approved, ..table })?;
-                found.retain(|veto| !lifted.contains(veto));
-            }
-            vetoes.extend(found);
-        }
-        if vetoes.is_empty() && self.is_certain {
-            known.insert(self.plan[self.id].address.clone(), self.view.after.clone());
-        }
-        Ok(vetoes)
+        vetoes.extend(found);
     }
-
-    fn concerns(&self, table: &Table<'_>) -> Result<bool> {
-        for policy in table.rules.values() {
-            let selected = selected_among(table.context, policy, &table.context.steered, BTreeSet::from([self.id]));
-            if !selected.map_err(|cause| table.failed(cause))?.is_empty() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
+    Ok(vetoes)
 }
 
 fn in_force(table: &Table<'_>) -> Result<Vec<Decision>> {

@@ -7,6 +7,7 @@ use diffwarden_core::decision::Kind;
 use diffwarden_core::path::{Path, Step};
 use diffwarden_core::plan::{Action, Answer, ChangeId, Plan};
 use diffwarden_core::steer::Steered;
+use diffwarden_core::type_name::TypeName;
 use diffwarden_core::value::{Secret, Value};
 use diffwarden_support::failure::Result;
 
@@ -46,8 +47,7 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     // One word on each resource is enough, however many rules the table has.
     let (mut vetoes, mut later, mut never) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     for policy in rules {
-        let selected = selected_among(table.context, policy, steered, unseen.keys().copied().collect());
-        for id in selected.map_err(|cause| table.failed(cause))? {
+        for id in read_by(table, policy, unseen.keys().copied().collect())? {
             if policy.level == Level::Mandatory && seen_later.contains(&id) {
                 later.insert(id);
             } else if policy.vetoes_unknown.unwrap_or_else(|| judge.asks_again && is_named(id)) {
@@ -76,6 +76,15 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
         ));
     }
     Ok(vetoes.into_iter().map(|(id, decision)| Finding { id, decision, aside: None }).collect())
+}
+
+/// Those of these resources that a rule selects, and those of other types that its Rego names and so may compare.
+pub(super) fn read_by(table: &Table<'_>, rule: &Policy, ids: BTreeSet<ChangeId>) -> Result<BTreeSet<ChangeId>> {
+    let JudgeContext { plan, steered, .. } = table.context;
+    let is_named = |name: &TypeName| !rule.wants_type(name) && table.shared.program.names_field(name.as_str());
+    let named: Vec<ChangeId> = ids.iter().copied().filter(|&id| is_named(&plan[id].type_name)).collect();
+    let selected = selected_among(table.context, rule, steered, ids).map_err(|cause| table.failed(cause))?;
+    Ok(selected.into_iter().chain(named).collect())
 }
 
 /// The changes that will send a value which the plan does not show, each with those paths.

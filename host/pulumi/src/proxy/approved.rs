@@ -18,7 +18,9 @@ use diffwarden_judge::report::skip_flag;
 use diffwarden_judge::{Judge, Scope};
 use diffwarden_run::notes;
 use diffwarden_run::steering::admission::{Admission, CallKey};
-use diffwarden_run::steering::{ObjectDecisions, ObjectKey, is_provisional, needs_lookup, ride_along_paths};
+use diffwarden_run::steering::{
+    ObjectDecisions, ObjectKey, ends_in_a_name, is_provisional, needs_lookup, ride_along_paths,
+};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
@@ -220,8 +222,28 @@ impl ApprovedPreview {
 
     /// A policy's own words, unless they may quote a secret that nothing marks as one.
     fn safe_to_show<'a>(&self, words: &'a str, step: &Step) -> &'a str {
-        let is_risky = step.new_state.as_ref().is_some_and(|new| self.secrecy.may_be_unmarked(&step.urn, &new.inputs));
-        if is_risky { WITHHELD } else { words }
+        if self.may_have_unmarked_secret(step) { WITHHELD } else { words }
+    }
+
+    fn may_have_unmarked_secret(&self, step: &Step) -> bool {
+        step.new_state.as_ref().is_some_and(|new| self.secrecy.may_be_unmarked(&step.urn, &new.inputs))
+    }
+
+    /// Why it is too late for an edit that the preview did not have.
+    pub fn objection(&self, edit: &Decision, step: &Step) -> Option<&'static str> {
+        let is_old_object_there =
+            step.op != "create" && self.plan.at(&step.urn).is_some_and(|id| !self.plan[id].deletes_first());
+        if is_old_object_there && edit.kind.edits() && edit.path.as_ref().is_some_and(ends_in_a_name) {
+            return Some("it is decided only during the run, too late to see whether another object needs that name");
+        }
+        let settings = self.judge.policy_set.named(&edit.policy).map(|policy| &policy.config.settings);
+        let public = settings.into_iter().chain(step.old_state.as_ref().map(|old| &old.outputs));
+        let is_public = |text: &str| {
+            public.clone().any(|all| all.any(&mut |part| part.as_str().is_some_and(|one| one.contains(text))))
+        };
+        let has_new_text = edit.value.as_ref()?.any(&mut |part| part.as_str().is_some_and(|text| !is_public(text)));
+        (has_new_text && self.may_have_unmarked_secret(step))
+            .then_some("its value may come from a secret that nothing marks")
     }
 
     fn failed(&self, error: &Failure, step: &Step) -> Failure {

@@ -1,7 +1,6 @@
 //! What an object's inputs say about its name. No call of a provider tells which input that is.
 
 use diffwarden_core::decision::{Decision, Kind};
-use diffwarden_core::path::Step as PathStep;
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::Step;
@@ -42,13 +41,6 @@ pub fn has_generated_name(given: &Value, checked: &Value) -> bool {
 /// Whether a decision retains an object whose replacement has the same name in the same place.
 pub fn blocks_its_replacement(decision: &Decision, replacement: &Step) -> bool {
     decision.kind == Kind::Retain && &*decision.policy != TEARDOWN && keeps_its_name(replacement)
-}
-
-/// Whether a `set` gives a replacement the name of its old object.
-pub fn sets_the_old_name(decision: &Decision, replacement: &Step) -> bool {
-    let last = decision.path.iter().flat_map(|path| path.0.last()).next();
-    let is_of_a_name = matches!(last, Some(PathStep::Key(key) | PathStep::Name(key)) if is_name(key));
-    decision.kind == Kind::Set && is_of_a_name && keeps_its_name(replacement)
 }
 
 pub fn keeps_its_name(replacement: &Step) -> bool {
@@ -92,7 +84,5 @@ fn a_name_is_taken_only_if_it_stays_in_its_place() {
         let retain = |policy: &str| Decision::new(policy.into(), Kind::Retain, None, String::new());
         assert_eq!(blocks_its_replacement(&retain("retain"), &step), is_taken, "{old} {new}");
         assert!(!blocks_its_replacement(&retain(TEARDOWN), &step));
-        let set = |path: &str| Decision::new("set".into(), Kind::Set, path.parse().ok(), String::new());
-        assert_eq!(["name", "size"].map(|path| sets_the_old_name(&set(path), &step)), [is_taken, false]);
     }
 }

@@ -20,10 +20,6 @@ use crate::proxy::names;
 /// Refuses a decision that could leave its own object without a replacement.
 pub fn check(decision: &Decision, step: Option<&Step>, plan: &Plan, id: ChangeId) -> Result<()> {
     if !plan[id].deletes_first() {
-        if plan[id].action == Action::Replace && step.is_some_and(|step| names::sets_the_old_name(decision, step)) {
-            let why = "the new object is created first, and needs the name that the old one has";
-            return Err(unenforceable(&plan[id].address, decision, why));
-        }
         return Ok(());
     }
     let refusal = |why, remedy: &str| {

@@ -81,8 +81,7 @@ impl Admission {
     /// Holds a new object to the guards of every change that it may be for. The error is the veto.
     pub fn ask_guards(&self, changes: &[ChangeId], after: &Value) -> Result<(), String> {
         self.guards.admit(changes, after, |_| false)?;
-        let mut of_rego = changes.iter().filter(|id| self.rego.changes.contains(id));
-        of_rego.try_for_each(|&id| self.rego.ask(id, after, changes.len() == 1))
+        self.rego.ask(changes, after)
     }
 
     pub fn count_retained(&self) -> usize {

@@ -1,53 +1,59 @@
 //! Finds the steering that leaves an object with a name which the code has passed on to another.
 
-use diffwarden_core::decision::Decision;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{ChangeId, Plan};
-use diffwarden_core::value::{Text, Value};
+use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
+use diffwarden_core::value::Value;
 use diffwarden_support::failure::Failure;
 
 use super::{ObjectKey, Refusal, RunDecisions};
 
 /// No provider says which attributes name an object or its place, so this goes by what they are usually called.
-fn is_name(key: &str) -> bool {
+pub fn is_name(key: &str) -> bool {
     let key = key.to_lowercase();
     ["name", "identifier"].iter().any(|end| key.ends_with(end)) || ["bucket", "key", "path"].contains(&&*key)
+}
+
+pub fn ends_in_a_name(path: &Path) -> bool {
+    matches!(path.0.last(), Some(Step::Key(key) | Step::Name(key)) if is_name(key))
 }
 
 fn is_place(key: &str) -> bool {
     is_name(key) || ["location", "namespace", "project", "region"].contains(&key)
 }
 
-/// The other object's create or update would fail, or overwrite this one.
-pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Vec<Refusal> {
-    let refusal = |(key, decision): (&ObjectKey, &Decision)| {
-        let path = decision.path.as_ref().filter(|_| decision.kind.edits())?;
-        let (Step::Key(attribute) | Step::Name(attribute), around) = path.0.split_last()? else { return None };
-        let (id, around) = (plan.at(&key.address).filter(|_| is_name(attribute))?, Path(around.to_vec()));
-        let old = |id: ChangeId| lookup(&plan[id].body().before, path);
-        let name =
-            lookup(&plan[id].body().after, path).filter(|name| name.as_str().is_some() && old(id) == Some(name))?;
-        let written = &as_written[as_written.at(&key.address)?].body().after;
-        let is_beside_it = |other: ChangeId| {
-            let [own, others] = [id, other].map(|id| lookup(&plan[id].body().after, &around).unwrap_or(&Value::Null));
-            let may_agree = |(key, own): (&Text, &Value)| {
-                others.get(key).is_none_or(|others| others == own || others.holds_unknown() || own.holds_unknown())
-            };
-            own.entries().iter().filter(|(key, _)| is_place(key)).all(may_agree)
-                && plan.provider(id) == plan.provider(other)
-        };
-        let (namesakes, _) = plan.with_values(plan[id].type_name.as_str(), &[(path.clone(), name)]);
-        let (old_ones, new_ones): (Vec<_>, Vec<_>) =
-            namesakes.into_iter().filter(|&other| is_beside_it(other)).partition(|&other| old(other) == Some(name));
-        // What two objects share already is no name.
-        let other = new_ones.first().filter(|_| old_ones.len() == 1 && lookup(written, path) != Some(name))?;
-        Some(Refusal::new(
-            key.clone(),
-            decision,
-            format!("the code gives the name that it keeps to {}", plan[*other].address),
-        ))
+/// The other object's create or update would fail, or overwrite this one. The edit may be that of a dependency.
+pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Option<Refusal> {
+    let edit_at = |id: ChangeId| Some((id, decisions.get(&plan[id])?.decisions.iter().find(|one| one.kind.edits())?));
+    let mut changed = as_written.ids().filter(|&id| matches!(as_written[id].action, Action::Update | Action::Replace));
+    decisions.all().next()?;
+    changed.find_map(|written| {
+        let (id, deltas) = (plan.at(&as_written[written].address)?, as_written.view(written).deltas());
+        let other =
+            deltas.iter().filter(|delta| ends_in_a_name(&delta.path)).find_map(|one| namesake(plan, id, &one.path))?;
+        let (at, edit) = edit_at(id).or_else(|| {
+            reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(edit_at).min_by_key(|(at, _)| *at)
+        })?;
+        let why = format!("the code gives the name that {} keeps to {}", plan[id].address, plan[other].address);
+        Some(Refusal::new(ObjectKey::of(&plan[at]), edit, why))
+    })
+}
+
+/// The change that newly gives its object the name which this one keeps, in the same place.
+fn namesake(plan: &Plan, id: ChangeId, path: &Path) -> Option<ChangeId> {
+    let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
+    let name = lookup(new(id), path).filter(|name| name.as_str().is_some() && lookup(old(id), path) == Some(name))?;
+    let around = |id| lookup(new(id), &Path(path.0[..path.0.len() - 1].to_vec())).unwrap_or(&Value::Null).entries();
+    let is_beside_it = |&other: &ChangeId| {
+        let may_agree = |own: &Value, others: &Value| own == others || own.holds_unknown() || others.holds_unknown();
+        let mut places = around(id).zip(around(other)).filter(|(key, ..)| is_place(key));
+        plan.provider(id) == plan.provider(other)
+            && places.all(|(_, own, others)| own.zip(others).is_none_or(|(own, others)| may_agree(own, others)))
     };
-    decisions.all().filter_map(refusal).collect()
+    let namesakes = plan.with_values(plan[id].type_name.as_str(), &[(path.clone(), name)]).0.into_iter();
+    let (old_ones, new_ones): (Vec<_>, Vec<_>) =
+        namesakes.filter(is_beside_it).partition(|&other| lookup(old(other), path) == Some(name));
+    // What two objects share already is no name.
+    new_ones.first().copied().filter(|_| old_ones.len() == 1)
 }
 
 pub fn name_collision(address: &str) -> Failure {

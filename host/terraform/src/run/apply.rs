@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_formats as formats;
+use diffwarden_formats::saved_plan::Carried;
 use diffwarden_formats::terraform::address::{segments, split};
 use diffwarden_judge::deferred::{self, Guard};
 use diffwarden_judge::options::RunOptions;
@@ -14,7 +15,7 @@ use diffwarden_judge::report::Verdict;
 use diffwarden_judge::{CarriedValue, Judge, LateRego, lacks_old_object};
 use diffwarden_run::process::exit_code;
 use diffwarden_run::steering::carried::Records;
-use diffwarden_run::steering::{ObjectKey, account, freshness, presentation, real_plan};
+use diffwarden_run::steering::{ObjectKey, account, exact_path, freshness, presentation, real_plan};
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -105,7 +106,10 @@ impl Apply<'_> {
             self.engine.display.show(&Event::ours("warn", "log", warning));
         }
         guards.extend(saved.guards.iter().cloned());
-        self.run(&saved.steering_plan, plan, guards, &saved.carried, as_written)
+        let carried = |one: &Carried| {
+            CarriedValue::new(one.address.clone(), one.policy.clone(), exact_path(one.path.clone()), one.value.clone())
+        };
+        self.run(&saved.steering_plan, plan, guards, &Vec::from_iter(saved.carried.iter().map(carried)), as_written)
     }
 
     /// Judges a plan that the engine made alone, and applies it only if it is fine as written.

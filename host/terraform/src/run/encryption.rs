@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 
 use super::engine::EngineCommands;
 use super::key_module::{self, KEY_VARIABLE};
-use crate::saved_plan::SavedPlan;
+use crate::saved_plan::{self, SavedPlan};
 
 /// Any other plan of the engine's is a zip file.
 pub fn is_encrypted(engine_plan: &[u8]) -> bool {
@@ -58,7 +58,7 @@ pub fn seal(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<Vec<u8>> {
 pub fn open(engine: &EngineCommands<'_>, encrypted: &Encrypted) -> Result<SavedPlan> {
     files::write(&engine.plan_file(), &STANDARD.decode(&encrypted.key_plan).map_err(damaged)?)?;
     let bytes = sealing::unseal(&read_key(engine)?, &encrypted.sealed);
-    SavedPlan::parse(&bytes.ok_or_else(|| damaged("it does not fit its key"))?)
+    saved_plan::open(&bytes.ok_or_else(|| damaged("it does not fit its key"))?)
 }
 
 fn read_key(engine: &EngineCommands<'_>) -> Result<Vec<u8>> {

@@ -162,7 +162,7 @@ fn dispatch(
     };
     if let Some(saved) = &saved {
         files::write(&engine.plan_file(), &saved.engine_plan)?;
-        engine.use_variables_of(&saved.as_written)?;
+        engine.use_variables_of(saved.as_written.get())?;
         if arguments.only_reads() {
             return show(&engine, saved);
         }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use diffwarden_core::plan::{Plan, Role};
-use diffwarden_formats as formats;
+use diffwarden_formats::{self as formats, saved_plan as stored};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
-use diffwarden_judge::{Judge, LateRego, deferred};
+use diffwarden_judge::{CarriedValue, Judge, LateRego, deferred};
 use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
@@ -87,17 +87,19 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
     engine.check_guards(&guards, &last.record.shown)?;
     let facts = freshness::facts_behind(judge, steered);
     let decisions = text::without_colour(&decisions);
+    let carried = |CarriedValue { address, policy, path, value, .. }| stored::Carried { address, policy, path, value };
     let saved = SavedPlan {
+        version: stored::VERSION,
         engine_plan: files::read(&engine.plan_file(), formats::LARGEST_INPUT)?,
-        as_written: as_written.to_owned(),
+        as_written: serde_json::from_str(as_written).map_err(stored::damaged)?,
         steering_plan,
         facts,
         decisions,
-        notes: formats::saved_plan::Note::all_of(&first.plan),
+        notes: stored::Note::all_of(&first.plan),
         guards,
         late_rego: LateRego::new(judge, steered).names(),
         drops_notes: !judge.policy_set.keeps_notes,
-        carried: converged.carried,
+        carried: converged.carried.into_iter().map(carried).collect(),
     };
     let has_changes = last.record.shown.has_changes(arguments.is_on("refresh-only"));
     Ok(Some(SteeredPlan { saved, steered: steered.clone(), has_changes }))

@@ -8,7 +8,7 @@ use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Plan, ReplaceOrder, reachable};
 use diffwarden_core::value::Value;
 use diffwarden_judge::deferred::{Guard, awaited_after_a_delete, created_after_a_delete};
-use diffwarden_run::steering::{ObjectKey, name_collision, only_attributes};
+use diffwarden_run::steering::{ObjectKey, is_name, name_collision, only_attributes};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::HashSet;
 
@@ -103,7 +103,11 @@ pub fn keeps_its_name(change: &Change, plan_calls: &PlanCalls) -> bool {
         (change.action == Action::Replace).then(|| plan_calls.replacement_in_the_same_place(&ObjectKey::of(change)));
     configuration.flatten().is_some_and(|configuration| {
         let is_configured = |name: &str, _: &Value| configuration.get(name).is_some_and(|given| *given != Value::Null);
-        takes_the_old_name(&change.body().before, &only_attributes(&change.body().after.revealed(), is_configured))
+        let (old, new) =
+            (change.body().before.revealed(), only_attributes(&change.body().after.revealed(), is_configured));
+        // A file's id is a digest of its content, and its create overwrites without a word.
+        let is_file = new.entries().keys().iter().map(|key| key.as_str()).filter(|key| is_name(key)).eq(["filename"]);
+        (is_file && old.get("filename") == new.get("filename")) || takes_the_old_name(&old, &new)
     })
 }
 

@@ -77,7 +77,11 @@ impl Expression {
     }
 
     pub fn evaluate(&self, change: &Change) -> Result<Outcome, String> {
-        self.evaluate_with(Secrets::AsGranted, change)
+        // An error that needs a secret to come about may quote a part of it, which the host would not recognise.
+        self.evaluate_with(Secrets::AsGranted, change).or_else(|_| {
+            let withheld = fault(self.key, self.start, "it fails on a secret, and the error may quote that");
+            self.evaluate_with(Secrets::Hidden, change).and(Err(withheld))
+        })
     }
 
     pub fn evaluate_with(&self, secrets: Secrets, change: &Change) -> Result<Outcome, String> {

@@ -43,8 +43,8 @@ impl Template {
         };
         let quote = |expression: &Expression| match expression.evaluate(change) {
             Ok(Outcome::Value(value @ (Value::Number(_) | Value::Bool(_)))) => value.to_string(),
-            // The host recognises a secret, but not a part of one or its upper case. An error may quote those too.
-            Ok(Outcome::Value(_)) | Err(_) if needs_a_secret(expression) => "(secret)".to_owned(),
+            // The host recognises a secret, but not a part of one or its upper case.
+            Ok(Outcome::Value(_)) if needs_a_secret(expression) => "(secret)".to_owned(),
             Ok(Outcome::Value(Value::Text(text))) => text,
             Ok(Outcome::Value(value)) => value.to_string(),
             Ok(Outcome::CannotTell(doubt)) if doubt.is_secret => "(sensitive value)".to_owned(),

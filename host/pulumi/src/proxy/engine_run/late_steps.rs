@@ -71,9 +71,21 @@ impl EngineRun {
     ) -> Result<bool, Reply> {
         let mut is_predicted = true;
         if !std::mem::replace(is_admitted, true) {
-            let JudgedStep { mut decided, is_steered, veto, ride_along } = Self::judge(approved, step, None)?;
+            let JudgedStep { mut decided, is_steered, veto, ride_along } = Self::judge(approved, step.clone(), None)?;
             veto.map_or(Ok(()), |veto| Err(refuse(&veto)))?;
             self.ride_along_values.add_paths(&as_sent.urn, ride_along);
+            // As in the preview, a rule that cannot steer does nothing, or stops the run if it is mandatory.
+            let earlier = self.decided(&step.urn).decisions;
+            for (edit, why) in
+                decided.decisions.clone().iter().filter_map(|one| Some((one, approved.objection(one, &step)?)))
+            {
+                if edit.mandatory
+                    && earlier.iter().all(|other| (other.identity(), &other.value) != (edit.identity(), &edit.value))
+                {
+                    return Err(refuse(&unenforceable(&step.urn, edit, why)));
+                }
+                decided.decisions.retain(|other| other != edit);
+            }
             let is_news = self.with(&as_sent.urn, |resource| {
                 decided.decisions.retain(|one| !resource.is_untidy || !approved.judge.policy_set.only_tidies(one));
                 resource.decided.extend(decided)
