@@ -4,6 +4,7 @@ use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::Failure;
+use foldhash::HashSet;
 
 use super::{ObjectKey, Refusal, RunDecisions};
 
@@ -36,6 +37,14 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
         let why = format!("the code gives the name that {} keeps to {}", plan[id].address, plan[other].address);
         Some(Refusal::new(ObjectKey::of(&plan[at]), edit, why))
     })
+}
+
+/// A guess hides what the code does to its object's dependents. That matters if a new object could take the name of one.
+pub fn may_be_passed_on<'a>(guessed: impl Iterator<Item = &'a ChangeId>, plan: &Plan) -> bool {
+    let dependents = reachable(guessed.flat_map(|&id| plan.dependents(id)), |id| plan.dependents(id));
+    let types: HashSet<&str> = dependents.into_iter().map(|id| plan[id].type_name.as_str()).collect();
+    let is_new = |&id: &ChangeId| matches!(plan[id].action, Action::Create | Action::Replace);
+    plan.ids().filter(is_new).any(|id| types.contains(plan[id].type_name.as_str()))
 }
 
 /// The change that newly gives its object the name which this one keeps, in the same place.

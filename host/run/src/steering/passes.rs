@@ -186,7 +186,8 @@ impl<'a, P: Planner> Run<'a, P> {
         }
         let has_added_any = self.decisions.merge(&judgement, &retracted)?;
         self.decision_inputs.note(&self.decisions, &inputs);
-        if !guesses.iter().all(|(key, edits)| self.decisions.keeps(key, edits)) {
+        let is_borne_out = guesses.iter().all(|(key, edits)| self.decisions.keeps(key, edits));
+        if !is_borne_out || names::may_be_passed_on(guesses.iter().filter_map(|(key, _)| index.get(key)), plan) {
             return Ok(State::StartingOver);
         }
         let reason = match *failed {
