@@ -79,7 +79,7 @@ impl Command {
             Self::Pull { source, output } => commands::pull(&source, output, options),
             Self::Verify { source, keys } => commands::verify(&source, &keys, options),
             Self::Lock { file, update, accept_grants } => {
-                update::run(options, &update::Arguments { file, update, accept_grants })
+                update::run(options, file.as_deref(), update.as_deref(), accept_grants)
             }
         };
         Ok(lines?.iter().map(|line| format!("{}\n", printable(line))).collect())

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use diffwarden_authoring::project::{Language, build, new};
-use diffwarden_authoring::{cases, explain, inspect, list, suggest, traced_run};
+use diffwarden_authoring::{cases, explain, inspect, list, suggest};
 use diffwarden_config::pack::commands::is_pack;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::{Failure, Result};
@@ -108,9 +108,8 @@ fn inspect_formats() -> impl TypedValueParser<Value = inspect::Format> {
 
 impl Command {
     pub fn run(self, options: RunOptions) -> Result<u8> {
-        let of = |Resource { address, file }| traced_run::Arguments { address, file };
         match self {
-            Self::Explain(resource) => explain::run(&options, &of(resource)).map(|()| 0),
+            Self::Explain(resource) => explain::run(&options, &resource.address, resource.file.as_deref()).map(|()| 0),
             Self::Suggest { plans } => suggest::run(&RunOptions { offline: Some(true), ..options }, &plans).map(|()| 0),
             Self::Policy(command) => match command {
                 PolicyCommand::New { folder, lang } => new::run(&folder, lang).map(|()| 0),
@@ -118,7 +117,9 @@ impl Command {
                 PolicyCommand::Test { paths, filter, junit } => {
                     cases::run(&options, &paths, filter.as_deref(), junit.as_deref())
                 }
-                PolicyCommand::Cut(resource) => cases::cut::run(&options, &of(resource)).map(|()| 0),
+                PolicyCommand::Cut(resource) => {
+                    cases::cut::run(&options, &resource.address, resource.file.as_deref()).map(|()| 0)
+                }
                 PolicyCommand::Inspect { file: Some(source), output: format } if is_pack(&source) => match format {
                     inspect::Format::Text => pack::Command::Inspect { source: source.display().to_string() }
                         .run(&options.config)

@@ -16,13 +16,13 @@ use diffwarden_support::failure::Result;
 use diffwarden_support::output;
 use diffwarden_support::printable::{cut, printable};
 
-use super::traced_run::{Arguments, TracedRun};
+use super::traced_run::TracedRun;
 use super::{BOLD, DIM, joined};
 
 const LONGEST_READ: usize = 300;
 
-pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
-    let traced_run = TracedRun::hold(options, arguments, &arguments.address)?;
+pub fn run(options: &RunOptions, address: &str, file: Option<&std::path::Path>) -> Result<()> {
+    let traced_run = TracedRun::hold(options, address, file, address)?;
     let (policy_set, builtin) = (&traced_run.judge.policy_set, Component::builtin()?);
     let off = turned_off(policy_set, &builtin);
     output::styled(|out| {

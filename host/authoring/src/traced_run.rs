@@ -1,7 +1,7 @@
 //! Judges a plan with a transcript, for the commands that look at one resource.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use diffwarden_config::Addresses;
@@ -13,11 +13,6 @@ use diffwarden_judge::report::{Judged, Report, Row};
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 
-pub struct Arguments {
-    pub address: String,
-    pub file: Option<PathBuf>,
-}
-
 pub struct TracedRun {
     pub judge: Judge,
     /// It has only the plans that hold the address.
@@ -27,15 +22,15 @@ pub struct TracedRun {
 
 impl TracedRun {
     /// `traced` is a glob of the changes to keep transcripts of.
-    pub fn hold(options: &RunOptions, arguments: &Arguments, traced: &str) -> Result<Self> {
-        if arguments.file.is_none() && std::io::stdin().is_terminal() {
+    pub fn hold(options: &RunOptions, address: &str, file: Option<&Path>, traced: &str) -> Result<Self> {
+        if file.is_none() && std::io::stdin().is_terminal() {
             return Err(Failure::new("no plan was given", "Name its file after the address, or pipe it in."));
         }
-        let wanted = Addresses::new(std::slice::from_ref(&arguments.address));
+        let wanted = Addresses::new(&[address.to_owned()]);
         let mut judge = options.judge(&options.config.config_file(Path::new("."))?)?;
         judge.traced = Addresses::new(&[traced.to_owned()]);
         let (mut report, mut known) = (Report::default(), Vec::new());
-        let path = arguments.file.as_deref().unwrap_or(Path::new("-"));
+        let path = file.unwrap_or(Path::new("-"));
         for input in formats::load(path) {
             let plan = input.plan?;
             if covered(&wanted, &plan).next().is_some() {
@@ -45,7 +40,7 @@ impl TracedRun {
             }
         }
         if report.inputs.is_empty() {
-            return Err(no_such_resource(&arguments.address, &known).at(path.display()));
+            return Err(no_such_resource(address, &known).at(path.display()));
         }
         options.conclude(&judge, &mut report);
         Ok(Self { judge, report, wanted })

@@ -78,3 +78,20 @@ fn no_name_is_steered_that_the_preview_did_not_check() {
         assert_eq!(stack.resource("it")["outputs"]["name"], name);
     }
 }
+
+#[test]
+fn a_secret_name_is_not_kept_where_a_new_object_needs_it() {
+    let named = |name: &str, zone: &str| json!({"type": "test:index:Thing", "properties": {"name": {"fn::secret": name}, "zone": zone}});
+    let stack = Stack::of_things(&json!({"it": named("old", "a")}));
+    stack.plain("up --yes --skip-preview").exits(0);
+    stack.cloud().take_calls();
+    for (rule, program) in [
+        ("carry-over", json!({"it": named("new", "b")})),
+        ("ignore", json!({"it": named("new", "a"), "other": named("old", "a")})),
+    ] {
+        stack.edit(&program);
+        stack.configure(&format!("[[{rule}]]\npaths = ['name']"));
+        stack.run("up --yes").exits(1).says("would keep a name");
+        assert!(stack.cloud().take_calls().is_empty());
+    }
+}

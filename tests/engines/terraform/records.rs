@@ -6,6 +6,7 @@ use super::{APPLY, Project, block};
 use crate::support::repository;
 
 on_both_engines!(
+    a_retry_takes_no_name_that_has_been_passed_on,
     a_rename_does_not_lose_a_carried_value,
     a_live_answer_beats_the_record,
     a_new_state_inherits_nothing,
@@ -145,4 +146,13 @@ fn a_rename_does_not_lose_a_carried_value(engine: &'static str) {
     project.assert_refused(APPLY, "it may be the former six_strict.group");
     project.edit(&group("b", 2));
     assert_applies(&project, 9);
+}
+
+fn a_retry_takes_no_name_that_has_been_passed_on(engine: &'static str) {
+    let (project, renamed) =
+        (due(engine, "[[carry-over]]\npaths = ['name']"), group("b", 2).replace("= \"group", "= \"new"));
+    project.edit(&renamed);
+    stop_halfway(&project, "create");
+    project.edit(&(renamed + &group("b", 2).replacen("group", "other", 1)));
+    project.assert_refused(APPLY, "six_strict.group would keep a name");
 }

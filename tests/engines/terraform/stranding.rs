@@ -179,7 +179,12 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     let project = Project::deployed(engine, &thing("a", "current"));
     project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "current")));
-    project.assert_refused(APPLY, "the code gives the name that six_strict.a keeps to six_strict.b");
+    project.assert_refused(APPLY, "six_strict.a would keep a name that the new object of six_strict.b needs");
+    project.edit(&(thing("a", "archive") + &thing("b", "${sensitive(\"current\")}")));
+    project.assert_refused(APPLY, "six_strict.a would keep a name");
+    project.configure("[[retain]]");
+    project.edit(&thing("renamed", "current"));
+    project.assert_refused(APPLY, "six_strict.a would keep a name");
 
     let code = |name: &str| {
         block("six_strict", "source", &format!("note = \"{name}\"")) + &thing("a", "${six_strict.source.note}")
@@ -187,8 +192,9 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     let upstream = Project::deployed(engine, &code("current"));
     upstream.configure("[[ignore]]\npaths = ['note']");
     upstream.edit(&(code("archive") + &thing("b", "current")));
-    upstream.assert_refused(APPLY, "the name that six_strict.a keeps to six_strict.b");
+    upstream.assert_refused(APPLY, "six_strict.a would keep a name");
 
+    project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "other")));
     project.apply();
     assert_eq!(project.cloud().take_journal(), ["create other"]);

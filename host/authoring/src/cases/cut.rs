@@ -23,10 +23,10 @@ use super::file::CaseFile;
 use super::redaction::Redactor;
 use super::runner::Runner;
 use crate::joined;
-use crate::traced_run::{self, Arguments, TracedRun};
+use crate::traced_run::{self, TracedRun};
 
-pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
-    let traced_run = TracedRun::hold(options, arguments, "*")?;
+pub fn run(options: &RunOptions, address: &str, file: Option<&std::path::Path>) -> Result<()> {
+    let traced_run = TracedRun::hold(options, address, file, "*")?;
     if let Some(error) = traced_run.report.all_errors().into_iter().next() {
         return Err(error);
     }
@@ -34,7 +34,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
     let is_named = |row: &Row<'_>| {
         let change = row.change();
         change.metadata.deposed.is_none()
-            && [&*change.address, traced_run::name(&row.judgement.plan, row.id)].contains(&&*arguments.address)
+            && [&*change.address, traced_run::name(&row.judgement.plan, row.id)].contains(&address)
     };
     if rows.iter().any(is_named) {
         rows.retain(is_named);
@@ -42,7 +42,7 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<()> {
     let [row] = rows[..] else {
         let some = joined(rows.iter().take(3).map(|row| &row.change().address));
         return Err(Failure::new(format!("it covers {} resources", rows.len()), format!("Name one, such as {some}."))
-            .at(&arguments.address));
+            .at(address));
     };
     let text = Cutter::new(row).case_file();
     output::plain(|out| out.write_all(text.as_bytes()))?;

@@ -1,7 +1,7 @@
 //! `diffwarden pack lock`
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use diffwarden_core::suggest;
 use diffwarden_support::failure::{Failure, Result};
@@ -12,16 +12,14 @@ use super::outline::Outline;
 use super::store::{Pinning, Store};
 use crate::{ConfigFile, ConfigOptions, FILE_NAME, Role};
 
-pub struct Arguments {
-    /// An org's configuration or a pack's manifest, in the place of the repository's configuration.
-    pub file: Option<PathBuf>,
-    /// The packs whose pins move. An empty list is all of them.
-    pub update: Option<Vec<String>>,
-    pub accept_grants: bool,
-}
-
-pub fn run(options: &ConfigOptions, arguments: &Arguments) -> Result<Vec<String>> {
-    let file = match &arguments.file {
+/// `file` stands in the place of the repository's configuration. `update` has the packs whose pins move, or none for all.
+pub fn run(
+    options: &ConfigOptions,
+    file: Option<&Path>,
+    update: Option<&[String]>,
+    accept_grants: bool,
+) -> Result<Vec<String>> {
+    let file = match file {
         Some(path) if path.ends_with(MANIFEST) => ConfigFile::read(path, Role::Pack)?,
         Some(path) if path.ends_with(FILE_NAME) => ConfigFile::read(path, Role::Repository)?,
         Some(path) => ConfigFile::read(path, Role::Org)?,
@@ -31,14 +29,14 @@ pub fn run(options: &ConfigOptions, arguments: &Arguments) -> Result<Vec<String>
         return Err(Failure::new(format!("there is no {FILE_NAME}"), "Run `diffwarden init`, and list a pack in it."));
     }
     let mut lock = LockFile::of(&file)?;
-    let mut pins = resolve(&file, options, &pinning(&file, options, arguments)?)?;
+    let mut pins = resolve(&file, options, &pinning(&file, options, update)?)?;
     let (store, mut lines) = (Store::open(&file, &Pinning::Follow)?, Vec::new());
     for (name, pin) in &pins {
         let former = lock.pins.get(name);
         let asked: Vec<&str> = (pin.grants.iter().map(String::as_str))
             .filter(|grant| former.is_none_or(|former| !former.grants.contains(*grant)))
             .collect();
-        if !asked.is_empty() && former.is_some_and(|former| former.digest != pin.digest) && !arguments.accept_grants {
+        if !asked.is_empty() && former.is_some_and(|former| former.digest != pin.digest) && !accept_grants {
             let cause = format!("{name} {} asks for new grants: {}", pin.version, asked.join("; "));
             let remedy = "If you trust it with them, run this again with --accept-grants.";
             return Err(Failure::new(cause, remedy).at(lock.path.display()));
@@ -71,9 +69,9 @@ pub fn run(options: &ConfigOptions, arguments: &Arguments) -> Result<Vec<String>
     Ok(if lines.is_empty() { vec![format!("{} has no packs to pin.", file.name())] } else { lines })
 }
 
-fn pinning(file: &ConfigFile, options: &ConfigOptions, arguments: &Arguments) -> Result<Pinning> {
+fn pinning(file: &ConfigFile, options: &ConfigOptions, update: Option<&[String]>) -> Result<Pinning> {
     let known = &file.contents.packs;
-    let Some(names) = &arguments.update else { return Ok(options.pinning()) };
+    let Some(names) = update else { return Ok(options.pinning()) };
     if options.is_locked {
         return Err(
             Failure::new("--locked forbids moving a pin", "Go without it, and unset DIFFWARDEN_LOCKED.").at("--update")
@@ -84,7 +82,7 @@ fn pinning(file: &ConfigFile, options: &ConfigOptions, arguments: &Arguments) ->
             Failure::new(format!("there is no pack `{name}`"), suggest::remedy(name, known.keys())).at("--update")
         );
     }
-    Ok(Pinning::Update(if names.is_empty() { known.keys().cloned().collect() } else { names.clone() }))
+    Ok(Pinning::Update(if names.is_empty() { known.keys().cloned().collect() } else { names.to_vec() }))
 }
 
 fn resolve(file: &ConfigFile, options: &ConfigOptions, pinning: &Pinning) -> Result<BTreeMap<String, Pin>> {

@@ -5,6 +5,7 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::report::skip_flag;
+use diffwarden_run::steering::TEARDOWN;
 
 pub const TAKEN: &str = "the retained object would keep the name that its replacement needs";
 
@@ -15,9 +16,6 @@ pub fn way_out(urn: &str, retain: &Decision) -> String {
         skip.map_or(".".to_owned(), |flag| format!(", or let the old one be deleted: {flag}"))
     )
 }
-
-/// It retains only the objects of a cluster that goes, so their replacements are made in another.
-const TEARDOWN: &str = "cluster-teardown";
 
 fn is_name(key: &str) -> bool {
     matches!(key, "name" | "bucket" | "identifier") || key.ends_with("Name") || key.ends_with("Identifier")

@@ -33,6 +33,7 @@ use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 use diffwarden_support::printable::printable;
+use diffwarden_support::sync::lock;
 use serde::de::IgnoredAny;
 
 use self::arguments::{Arguments, is_set};
@@ -254,10 +255,10 @@ fn apply(
     let carrying = records.begin(carried, plan, || engine.lineage())?;
     let engine_run = engine.proxy.enter(Mode::Applying(approved.clone()), run_decisions);
     let ended = engine.supervisor.run(&mut engine.real_run());
-    let is_created = |urn: &str| engine_run.progress(urn) == Progress::Created;
+    let is_created = |urn: &str| engine_run.with(urn, |resource| resource.progress) == Progress::Created;
     let is_unfinished = |urn: &str| {
         let Some(change) = plan.at(urn).map(|id| &plan[id]) else { return false };
-        match engine_run.progress(urn) {
+        match engine_run.with(urn, |resource| resource.progress) {
             Progress::Untouched => lacks_old_object(change),
             Progress::Deleting => lacks_old_object(change) || change.deletes_first(),
             Progress::Created => false,
@@ -273,7 +274,7 @@ fn apply(
     output::print_errors(&carrying.end(is_unfinished, is_obsolete));
     engine.move_new_files_home().map_err(|failure| output::print_errors(&[failure])).ok();
 
-    let mut retained = approved.admission.retained();
+    let mut retained = lock(&approved.admission.retained).clone();
     retained.sort();
     if let count @ 1.. = retained.len() {
         let lines: String = retained.iter().map(|urn| format!("    {}\n", printable(urn))).collect();
@@ -281,7 +282,8 @@ fn apply(
         let text = format!("\nOf what the engine counts as deleted, {count} {are} retained: {fate}.\n{lines}");
         say(engine.arguments, &text).ok();
     }
-    let failed: Vec<&Step> = steps.iter().filter(|step| engine_run.has_failed_delete(&step.urn)).collect();
+    let failed: Vec<&Step> =
+        steps.iter().filter(|step| engine_run.with(&step.urn, |resource| resource.has_failed_delete)).collect();
     if !failed.is_empty() {
         let plan = preview::plan(steps.to_vec(), true, false)?;
         let ids: BTreeSet<_> = failed.iter().filter_map(|step| plan.at(&step.urn)).collect();

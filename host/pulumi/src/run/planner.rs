@@ -98,7 +98,9 @@ impl<'a> PulumiPlanner<'a> {
         let is_built_in =
             |urn: &str| type_and_name(urn).is_some_and(|(type_name, _)| type_name == "pulumi:providers:pulumi");
         let mut providers = changing.filter_map(|step| step.state()?.provider_urn());
-        let Some(bypassing) = providers.find(|urn| !is_built_in(urn) && !engine_run.has_shim(urn)) else {
+        let Some(bypassing) =
+            providers.find(|urn| !is_built_in(urn) && !engine_run.with(urn, |resource| resource.has_shim))
+        else {
             return Ok(());
         };
         let remedy = "Nothing was changed. Install it as a binary plugin with `pulumi plugin install`, and take it out of `plugins:` and PULUMI_DEBUG_PROVIDERS.";
@@ -290,7 +292,9 @@ impl<'a> PulumiPlanner<'a> {
         let is_fresh = |change: &Change| {
             change.metadata.role != Role::Managed
                 || change.metadata.id.is_none()
-                || record.engine_run.has_read(change.metadata.moved_from.as_ref().unwrap_or(&change.address))
+                || record.engine_run.with(change.metadata.moved_from.as_ref().unwrap_or(&change.address), |resource| {
+                    resource.is_refreshed
+                })
         };
         plan.metadata.refreshed |= self.engine.arguments.is_on("refresh") || plan.own_changes().iter().all(is_fresh);
         Ok(Pass::new(plan, failed, record))

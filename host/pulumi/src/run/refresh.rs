@@ -43,7 +43,11 @@ pub fn mend_notes(engine: &EngineCommands<'_>, preview: &Record) -> Result<()> {
             .as_ref()
             .is_some_and(|old| old.init_errors.iter().flatten().count() == 0 && !old.refresh_before_update);
         let is_targeted = !engine.arguments.is_partial() || run.given(&step.urn).is_some();
-        step.op == "same" && is_plain && is_targeted && !run.has_read(urn) && engine.proxy.has_outdated_note(step)
+        step.op == "same"
+            && is_plain
+            && is_targeted
+            && !run.with(urn, |resource| resource.is_refreshed)
+            && engine.proxy.has_outdated_note(step)
     };
     // An object that gets a new URN in this run has its turn in the next.
     let steps = preview.steps.iter().filter(is_due).filter(|step| step.old_urn() == step.urn);

@@ -38,7 +38,7 @@ pub struct Admission {
     /// How many of each call are still approved.
     approvals: Mutex<HashMap<CallKey, usize>>,
     /// The names in the deletes that were retained.
-    retained: Mutex<Vec<String>>,
+    pub retained: Mutex<Vec<String>>,
     pub guards: LateGuards,
     pub rego: LateRego,
 }
@@ -82,14 +82,6 @@ impl Admission {
     pub fn ask_guards(&self, changes: &[ChangeId], after: &Value) -> Result<(), String> {
         self.guards.admit(changes, after, |_| false)?;
         self.rego.ask(changes, after)
-    }
-
-    pub fn count_retained(&self) -> usize {
-        lock(&self.retained).len()
-    }
-
-    pub fn retained(&self) -> Vec<String> {
-        lock(&self.retained).clone()
     }
 }
 

@@ -1,12 +1,18 @@
 //! Finds the steering that leaves an object with a name which the code has passed on to another.
 
+use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
-use diffwarden_core::value::Value;
+use diffwarden_core::value::{Secret, Text, Value};
 use diffwarden_support::failure::Failure;
 use foldhash::HashSet;
 
 use super::{ObjectKey, Refusal, RunDecisions};
+
+/// It retains only the objects of a cluster that goes, so their namesakes are made in another.
+pub const TEARDOWN: &str = "cluster-teardown";
+/// Unlike `key_name`, these name the object itself and nothing that it uses.
+const OWN_NAMES: [&str; 5] = ["bucket", "filename", "identifier", "metadata.name", "name"];
 
 /// No provider says which attributes name an object or its place, so this goes by what they are usually called.
 pub fn is_name(key: &str) -> bool {
@@ -22,21 +28,36 @@ fn is_place(key: &str) -> bool {
     is_name(key) || ["location", "namespace", "project", "region"].contains(&key)
 }
 
-/// The other object's create or update would fail, or overwrite this one. The edit may be that of a dependency.
+/// Finds a decision that leaves a name with an object, while the plan gives that name to another. The other one's create
+/// or update would fail, or overwrite this one. The decision may be about a dependency.
 pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Option<Refusal> {
-    let edit_at = |id: ChangeId| Some((id, decisions.get(&plan[id])?.decisions.iter().find(|one| one.kind.edits())?));
-    let mut changed = as_written.ids().filter(|&id| matches!(as_written[id].action, Action::Update | Action::Replace));
-    decisions.all().next()?;
-    changed.find_map(|written| {
-        let (id, deltas) = (plan.at(&as_written[written].address)?, as_written.view(written).deltas());
-        let other =
-            deltas.iter().filter(|delta| ends_in_a_name(&delta.path)).find_map(|one| namesake(plan, id, &one.path))?;
-        let (at, edit) = edit_at(id).or_else(|| {
-            reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(edit_at).min_by_key(|(at, _)| *at)
-        })?;
-        let why = format!("the code gives the name that {} keeps to {}", plan[id].address, plan[other].address);
-        Some(Refusal::new(ObjectKey::of(&plan[at]), edit, why))
+    let steering_at = |id: ChangeId| Some((id, decisions.get(&plan[id])?.decisions.first()?));
+    let affected = reachable(plan.ids().filter(|&id| steering_at(id).is_some()), |id| plan.dependents(id));
+    plan.ids().filter(|id| affected.contains(id)).find_map(|id| {
+        let (own, body) = (decisions.get(&plan[id]).map_or(&[][..], |decided| &decided.decisions), plan[id].body());
+        let is_retained = own.iter().any(|one| one.kind == Kind::Retain && &*one.policy != TEARDOWN);
+        let of_retained =
+            OWN_NAMES.iter().filter(|_| is_retained).filter_map(|path| Some((path.parse().ok()?, &body.before)));
+        let of_steered = steered_names(own, as_written, plan, id).into_iter().map(|path| (path, &body.after));
+        let other = of_retained.chain(of_steered).find_map(|(path, kept)| namesake(plan, id, kept, &path))?;
+        let upstream =
+            || reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(steering_at).min_by_key(|one| one.0);
+        let (at, decision) = steering_at(id).or_else(upstream)?;
+        let why =
+            format!("{} would keep a name that the new object of {} needs", plan[id].address, plan[other].address);
+        Some(Refusal::new(ObjectKey::of(&plan[at]), decision, why))
     })
+}
+
+/// The paths at which an object may have its name only because of steering.
+fn steered_names(own: &[Decision], as_written: &Plan, plan: &Plan, id: ChangeId) -> Vec<Path> {
+    let written = as_written.at(&plan[id].address).filter(|&written| as_written[written].action.has_both_sides());
+    let renamed = written.into_iter().flat_map(|written| as_written.view(written).deltas()).map(|delta| &delta.path);
+    let edited = own.iter().filter(|one| one.kind.edits()).filter_map(|one| one.path.as_ref());
+    let is_old = |path: &&Path| lookup(&plan[id].body().before, path) == lookup(&plan[id].body().after, path);
+    let carried = own.iter().filter(|one| one.is_carried).filter_map(|one| one.path.as_ref());
+    let carried = carried.filter(|path| OWN_NAMES.contains(&&*path.to_string().replace("[0]", "")));
+    renamed.chain(edited).filter(|path| ends_in_a_name(path)).filter(is_old).chain(carried).cloned().collect()
 }
 
 /// A guess hides what the code does to its object's dependents. That matters if a new object could take the name of one.
@@ -47,22 +68,42 @@ pub fn may_be_passed_on<'a>(guessed: impl Iterator<Item = &'a ChangeId>, plan: &
     plan.ids().filter(is_new).any(|id| types.contains(plan[id].type_name.as_str()))
 }
 
-/// The change that newly gives its object the name which this one keeps, in the same place.
-fn namesake(plan: &Plan, id: ChangeId, path: &Path) -> Option<ChangeId> {
+/// The change that gives its object the name which this one keeps, in the same place.
+fn namesake(plan: &Plan, id: ChangeId, kept: &Value, path: &Path) -> Option<ChangeId> {
     let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
-    let name = lookup(new(id), path).filter(|name| name.as_str().is_some() && lookup(old(id), path) == Some(name))?;
-    let around = |id| lookup(new(id), &Path(path.0[..path.0.len() - 1].to_vec())).unwrap_or(&Value::Null).entries();
-    let is_beside_it = |&other: &ChangeId| {
-        let may_agree = |own: &Value, others: &Value| own == others || own.holds_unknown() || others.holds_unknown();
-        let mut places = around(id).zip(around(other)).filter(|(key, ..)| is_place(key));
-        plan.provider(id) == plan.provider(other)
-            && places.all(|(_, own, others)| own.zip(others).is_none_or(|(own, others)| may_agree(own, others)))
+    let withheld = Value::Secret(Secret::Hidden);
+    let at = |object: &Value, path: &Path| lookup(object, path).map(Value::revealed).unwrap_or_default();
+    let name = Some(at(kept, path)).filter(|name| !name.is_empty())?;
+    // Each engine's own check of a replacement that is created first cannot compare a name that is withheld.
+    if name == withheld && plan[id].action == Action::Replace && !plan[id].deletes_first() {
+        return Some(id);
+    }
+    let may_agree = |one: &Value, other: &Value| one == other || [one, other].contains(&&withheld);
+    let around = Path(path.0[..path.0.len() - 1].to_vec());
+    let is_in_its_place = |other: ChangeId| {
+        let [own, others] = [kept, new(other)].map(|object| at(object, &around));
+        let is_apart = |(key, own, others): (&Text, Option<&Value>, Option<&Value>)| {
+            is_place(key)
+                && own.zip(others).is_some_and(|(own, others)| !may_agree(own, others) && !others.holds_unknown())
+        };
+        plan.provider(id).zip(plan.provider(other)).is_none_or(|(own, others)| own == others)
+            && !own.entries().zip(others.entries()).any(is_apart)
     };
-    let namesakes = plan.with_values(plan[id].type_name.as_str(), &[(path.clone(), name)]).0.into_iter();
+    let has_it =
+        |object: &Value| lookup(object, path).is_some_and(|one| !one.is_empty() && may_agree(&name, &one.revealed()));
+    // Several types of resource can write one file.
+    let of_its_kind = plan.of_type(if path.to_string() == "filename" { "*" } else { plan[id].type_name.as_str() });
+    let is_namesake = |&other: &ChangeId| {
+        other != id
+            && plan[other].metadata.role.is_judged()
+            && !plan[other].metadata.imported
+            && has_it(new(other))
+            && is_in_its_place(other)
+    };
     let (old_ones, new_ones): (Vec<_>, Vec<_>) =
-        namesakes.filter(is_beside_it).partition(|&other| lookup(old(other), path) == Some(name));
+        of_its_kind.iter().copied().filter(is_namesake).partition(|&other| has_it(old(id)) && has_it(old(other)));
     // What two objects share already is no name.
-    new_ones.first().copied().filter(|_| old_ones.len() == 1)
+    new_ones.first().copied().filter(|_| old_ones.is_empty())
 }
 
 pub fn name_collision(address: &str) -> Failure {

@@ -77,7 +77,7 @@ impl ApplyPhase {
     }
 
     pub fn retained_so_far(&self) -> usize {
-        self.admission.count_retained()
+        lock(&self.admission.retained).len()
     }
 
     /// The engine says that it is about to create the object at this address.

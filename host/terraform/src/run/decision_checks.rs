@@ -2,54 +2,37 @@
 
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Step;
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::plan::{Action, ChangeId};
 use diffwarden_core::value::Value;
-use diffwarden_run::steering::is_shown;
+use diffwarden_run::steering::{ObjectKey, Refusal, RunDecisions, is_shown};
 
 use super::planner::Pass;
-use super::shown::ShownPlan;
 use super::{exposure, stranding};
+use crate::proxy::Proxy;
 use crate::proxy::steering_plan::{Object, SteeringPlan};
-use crate::proxy::{PlanCalls, Proxy};
 
 pub const NOT_PROXIED: &str = "its provider is built into the engine or overridden, so it cannot be proxied";
 pub const HAS_PROVISIONER: &str = "it has a destroy-time provisioner, which the engine would run";
 
-pub struct DecisionChecks<'a> {
-    plan: &'a Plan,
-    shown: &'a ShownPlan,
-    plan_calls: &'a PlanCalls,
-    steering_plan: &'a SteeringPlan,
-    proxy: &'a Proxy<'a>,
-    /// The changes whose values may fail a condition between another object's delete and its create.
-    checked_too_late: foldhash::HashSet<ChangeId>,
-}
-
-impl<'a> DecisionChecks<'a> {
-    pub fn new(pass: &'a Pass, steering_plan: &'a SteeringPlan, proxy: &'a Proxy<'a>) -> Self {
-        let (plan, shown, plan_calls) = (&*pass.plan, &*pass.record.shown, &pass.record.calls);
-        let open = if steering_plan.objects.is_empty() { Vec::new() } else { shown.with_open_conditions(plan) };
-        let checked_too_late = stranding::checked_after_a_delete(open, plan);
-        Self { plan, shown, plan_calls, steering_plan, proxy, checked_too_late }
-    }
-
-    /// `all` are the object's decisions. The error says why the plan does not carry this one out.
-    pub fn verify(
-        &self,
-        decision: &Decision,
-        all: &[Decision],
-        object: &Object,
-        id: ChangeId,
-    ) -> Result<(), &'static str> {
-        let plan = self.plan;
+/// The decisions that the plan does not carry out.
+pub fn refusals(
+    decisions: &RunDecisions,
+    pass: &Pass,
+    steering_plan: &SteeringPlan,
+    proxy: &Proxy<'_>,
+) -> Vec<Refusal> {
+    let (plan, shown, plan_calls) = (&*pass.plan, &*pass.record.shown, &pass.record.calls);
+    let open = if steering_plan.objects.is_empty() { Vec::new() } else { shown.with_open_conditions(plan) };
+    let checked_too_late = stranding::checked_after_a_delete(open, plan);
+    let verify = |decision: &Decision, all: &[Decision], object: &Object, id: ChangeId| {
         let is_positional = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_));
-        let is_proxied = || self.proxy.serves(self.shown.provider_of(&object.key.address));
+        let is_proxied = || proxy.serves(shown.provider_of(&object.key.address));
         let (old, deletes_first) = (&plan[id].body().before, plan[id].deletes_first());
         let is_beside_an_unknown_number = |path| {
-            let new = self.plan_calls.configuration(&object.key, true);
+            let new = plan_calls.configuration(&object.key, true);
             new.is_some_and(|new| stranding::is_beside_an_unknown_number(path, old, &new))
         };
-        exposure::check(decision, plan, id, self.shown)?;
+        exposure::check(decision, plan, id, shown)?;
         match decision.kind {
             Kind::Replace if is_shown(decision, all, plan, id) => Ok(()),
             Kind::Replace => Err("the engine does not replace it in this kind of plan"),
@@ -62,19 +45,19 @@ impl<'a> DecisionChecks<'a> {
             {
                 Err("a number beside it is not known yet, so the provider can check the two only after the delete")
             }
-            Kind::Set | Kind::Ignore | Kind::RideAlong if self.checked_too_late.contains(&id) => Err(
+            Kind::Set | Kind::Ignore | Kind::RideAlong if checked_too_late.contains(&id) => Err(
                 "a condition or validation in the code may turn on it, and is checked only after an object has been deleted",
             ),
-            Kind::Retain if self.shown.has_destroy_action(&object.key.address) => {
+            Kind::Retain if shown.has_destroy_action(&object.key.address) => {
                 Err("it has an action before or after its delete, which the engine would run")
             }
-            Kind::Retain if stranding::keeps_its_name(&plan[id], self.plan_calls) => {
+            Kind::Retain if stranding::keeps_its_name(&plan[id], plan_calls) => {
                 Err("the retained object would keep the name that its replacement needs")
             }
             Kind::Retain => object
                 .fingerprint
                 .iter()
-                .try_for_each(|state| self.steering_plan.destroyed(&object.type_name, state).map(drop)),
+                .try_for_each(|state| steering_plan.destroyed(&object.type_name, state).map(drop)),
             Kind::Set
                 if object.edits.binds_late && !decision.path.iter().flat_map(|path| &path.0).all(is_positional) =>
             {
@@ -86,5 +69,14 @@ impl<'a> DecisionChecks<'a> {
             }
             Kind::Set | Kind::Ignore | Kind::RideAlong => Err("the provider plans something else there"),
         }
+    };
+    let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
+    for object in &steering_plan.objects {
+        let all = decisions.0.get(&object.key).map_or(&[][..], |decided| &decided.decisions);
+        for decision in all {
+            let why = verify(decision, all, object, index[&object.key]).err();
+            refusals.extend(why.map(|why| Refusal::new(object.key.clone(), decision, why)));
+        }
     }
+    refusals
 }

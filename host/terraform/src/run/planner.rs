@@ -12,7 +12,7 @@ use diffwarden_judge::deferred::created_after_a_delete;
 use diffwarden_run::steering::{self, ObjectKey, Planner, Refusal, RunDecisions, Verified, account, unenforceable};
 use diffwarden_support::failure::{Failure, Result};
 
-use super::decision_checks::{DecisionChecks, HAS_PROVISIONER};
+use super::decision_checks::{self, HAS_PROVISIONER};
 use super::engine::EngineCommands;
 use super::events::Event;
 use super::shown::ShownPlan;
@@ -229,16 +229,7 @@ impl Planner for TerraformPlanner<'_, '_> {
         }
         stranding::check_dependents_of_twins(&twins(&steering_plan), plan, as_written)?;
         stranding::check_caused_replacements(plan, as_written, calls)?;
-        let checks = DecisionChecks::new(&passes.last, &steering_plan, &self.engine.proxy);
-        let (index, mut refusals) = (ObjectKey::index(plan), Vec::new());
-        for (object, decided) in
-            steering_plan.objects.iter().filter_map(|object| Some((object, run_decisions.0.get(&object.key)?)))
-        {
-            for decision in &decided.decisions {
-                let why = checks.verify(decision, &decided.decisions, object, index[&object.key]).err();
-                refusals.extend(why.map(|why| Refusal::new(object.key.clone(), decision, why)));
-            }
-        }
+        let mut refusals = decision_checks::refusals(run_decisions, &passes.last, &steering_plan, &self.engine.proxy);
         self.verify_retains(run_decisions)?;
         refusals.extend(self.risky_tidying(run_decisions, passes));
         Ok(Verified::Except(refusals))

@@ -60,9 +60,7 @@ impl EngineRun {
             is_retained = shown.is_none() && judged.decided.has(Kind::Retain);
             self.ride_along_values.add_paths(&urn, judged.ride_along);
         }
-        if self.progress(&urn) == Progress::Untouched {
-            self.with(&urn, |resource| resource.progress = Progress::Deleting);
-        }
+        self.with(&urn, |resource| resource.progress = resource.progress.max(Progress::Deleting));
         let [outputs, inputs] =
             [&old.outputs, &old.inputs].map(|stale| self.ride_along_values.renewed(&urn, stale, &old.inputs));
         let request = with_properties(request, field::OUTPUTS, &outputs)?;

@@ -51,13 +51,13 @@ pub struct EngineRun {
 
 /// What is decided about a resource, and what its calls have shown so far.
 #[derive(Default)]
-pub(super) struct Resource {
+pub struct Resource {
     decided: ObjectDecisions,
     /// A decision that only tidies has stepped aside, so it gets no new one.
     is_untidy: bool,
-    is_refreshed: bool,
+    pub is_refreshed: bool,
     /// It is a provider that came through a shim.
-    has_shim: bool,
+    pub has_shim: bool,
     old: OldState,
     check: Option<Check>,
     pub progress: Progress,
@@ -75,7 +75,7 @@ struct Check {
     connection: usize,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
     #[default]
     Untouched,
@@ -116,24 +116,9 @@ impl EngineRun {
         if let Mode::Guessing(guesses) = &self.mode { Some(guesses) } else { None }
     }
 
-    pub(super) fn with<T>(&self, urn: &str, work: impl FnOnce(&mut Resource) -> T) -> T {
+    /// Reads or alters the record of a resource.
+    pub fn with<T>(&self, urn: &str, work: impl FnOnce(&mut Resource) -> T) -> T {
         work(lock(&self.resources).entry(ObjectKey::at(urn)).or_default())
-    }
-
-    pub fn has_read(&self, urn: &str) -> bool {
-        self.with(urn, |resource| resource.is_refreshed)
-    }
-
-    pub fn has_shim(&self, provider: &str) -> bool {
-        self.with(provider, |resource| resource.has_shim)
-    }
-
-    pub fn progress(&self, urn: &str) -> Progress {
-        self.with(urn, |resource| resource.progress)
-    }
-
-    pub fn has_failed_delete(&self, urn: &str) -> bool {
-        self.with(urn, |resource| resource.has_failed_delete)
     }
 
     /// What the program gave a resource, before any edit.
