@@ -12,8 +12,14 @@ provider "aws" {
   }
 }
 
+# The benchmark makes the stack larger with this.
+variable "more_services" {
+  default = 0
+}
+
 locals {
-  tags = { Team = "checkout" }
+  tags          = { Team = "checkout" }
+  more_services = { for number in range(var.more_services) : "more-${number}" => ["logs:PutLogEvents"] }
 }
 
 resource "random_pet" "stage" {}
@@ -24,7 +30,7 @@ resource "random_password" "database" {
 
 module "service" {
   source   = "./modules/service"
-  for_each = { orders = ["logs:PutLogEvents", "logs:CreateLogStream"], search = [] }
+  for_each = merge(local.more_services, { orders = ["logs:PutLogEvents", "logs:CreateLogStream"], search = [] })
 
   name        = "${each.key}-${random_pet.stage.id}"
   actions     = each.value
