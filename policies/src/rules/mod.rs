@@ -164,7 +164,7 @@ impl Policy for Protect {
             || (action == Action::Update && rule.has_paths());
         if applies && rule.has_paths() {
             rule.possibly_changed_paths().iter().take(20).for_each(|path| change.veto_at(path, &rule.reason));
-        } else if applies && (action == Action::Forget || !change.is("retained")) {
+        } else if applies && (rule.names(action) || !change.is("retained")) {
             change.veto(&rule.reason);
         }
         Ok(())

@@ -91,7 +91,25 @@ fn a_secret_name_is_not_kept_where_a_new_object_needs_it() {
     ] {
         stack.edit(&program);
         stack.configure(&format!("[[{rule}]]\npaths = ['name']"));
-        stack.run("up --yes").exits(1).says("would keep a name");
+        stack.run("up --yes").exits(1).says("would keep or get the name");
         assert!(stack.cloud().take_calls().is_empty());
+    }
+}
+
+#[test]
+fn an_object_that_the_program_retains_is_not_replaced_in_silence() {
+    let program = |mut properties: serde_json::Value| {
+        properties["name"] = "it".into();
+        json!({"it": {"type": "test:index:Thing", "properties": properties, "options": {"retainOnDelete": true}}})
+    };
+    let stack = Stack::deployed(&program(json!({"size": 1, "zone": "a"})));
+    for (properties, config, cause) in [
+        (json!({"size": 2, "zone": "a"}), "[[replace-on]]\npaths = ['size']", "needs the name that the old one has"),
+        (json!({"size": 1, "zone": "b"}), "[[protect]]\nactions = ['replace']", "vetoed by protect"),
+    ] {
+        stack.edit(&program(properties));
+        stack.configure(config);
+        stack.run("up --yes").exits(1).says(cause);
+        assert_eq!(stack.cloud().take_journal(), [""; 0]);
     }
 }

@@ -86,3 +86,13 @@ fn a_hidden_null_is_not_configured(engine: &'static str) {
         assert!(project.cloud().values("user", "/name").is_empty());
     }
 }
+
+on_one_engine!(terraform: a_null_that_the_provider_fills_in_is_not_configured);
+
+fn a_null_that_the_provider_fills_in_is_not_configured(engine: &'static str) {
+    let parameter = "name = \"null-tier\"\ntype = \"String\"\nvalue = \"x\"\ntier = local.tier";
+    let code = format!("locals {{ tier = null }}\nresource \"aws_ssm_parameter\" \"it\" {{\n{parameter}\n}}\n");
+    let project = Project::new(engine, &format!("{}{code}", super::AWS));
+    project.configure("[[veto]]\nlevel = 'mandatory'\nif = \"configured('tier') && after.tier != 'Standard'\"");
+    project.apply().never_says("cannot tell");
+}

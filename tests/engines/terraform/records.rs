@@ -154,5 +154,5 @@ fn a_retry_takes_no_name_that_has_been_passed_on(engine: &'static str) {
     project.edit(&renamed);
     stop_halfway(&project, "create");
     project.edit(&(renamed + &group("b", 2).replacen("group", "other", 1)));
-    project.assert_refused(APPLY, "six_strict.group would keep a name");
+    project.assert_refused(APPLY, "six_strict.group would keep or get the name");
 }

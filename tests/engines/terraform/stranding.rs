@@ -179,12 +179,15 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     let project = Project::deployed(engine, &thing("a", "current"));
     project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "current")));
-    project.assert_refused(APPLY, "six_strict.a would keep a name that the new object of six_strict.b needs");
+    project.assert_refused(APPLY, "six_strict.a would keep or get the name of six_strict.b");
     project.edit(&(thing("a", "archive") + &thing("b", "${sensitive(\"current\")}")));
-    project.assert_refused(APPLY, "six_strict.a would keep a name");
+    project.assert_refused(APPLY, "six_strict.a would keep or get the name");
+    project.configure("[[set]]\npath = 'name'\nvalue = 'after.name.lowerAscii()'");
+    project.edit(&(thing("a", "current") + &thing("b", "Current")));
+    project.assert_refused(APPLY, "six_strict.b would keep or get the name of six_strict.a");
     project.configure("[[retain]]");
     project.edit(&thing("renamed", "current"));
-    project.assert_refused(APPLY, "six_strict.a would keep a name");
+    project.assert_refused(APPLY, "six_strict.a would keep or get the name");
 
     let code = |name: &str| {
         block("six_strict", "source", &format!("note = \"{name}\"")) + &thing("a", "${six_strict.source.note}")
@@ -192,7 +195,7 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     let upstream = Project::deployed(engine, &code("current"));
     upstream.configure("[[ignore]]\npaths = ['note']");
     upstream.edit(&(code("archive") + &thing("b", "current")));
-    upstream.assert_refused(APPLY, "six_strict.a would keep a name");
+    upstream.assert_refused(APPLY, "six_strict.a would keep or get the name");
 
     project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "other")));

@@ -183,9 +183,14 @@ impl Plan {
         let gives_an_unknown = |configuration: Value| {
             configuration.holds_unknown() && crate::path::lookup(&configuration, path).is_some_and(Value::holds_unknown)
         };
+        // Modules pass on variables that are null, and the provider may then fill the attribute in.
+        let is_open =
+            || matches!(crate::path::lookup(&self[id].body().after, path), Some(Value::Null | Value::Unknown));
+        let as_evaluated = || self.evaluated(id).map(|given| origin::given_in(&given, path));
         match self.origin_of(id).map_or(Answer::No, |origin| origin.configured(self, id, path)) {
-            Answer::CannotTell => self.evaluated(id).map_or(Answer::CannotTell, |given| origin::given_in(&given, path)),
+            Answer::CannotTell => as_evaluated().unwrap_or(Answer::CannotTell),
             Answer::No if self.evaluated(id).is_some_and(gives_an_unknown) => Answer::Yes,
+            Answer::Yes if self.evaluated.is_some() && is_open() && as_evaluated() == Some(Answer::No) => Answer::No,
             answer => answer,
         }
     }
@@ -193,11 +198,9 @@ impl Plan {
     /// Whether a change sends a write-only value at a located path. A plan has null there, and shows only by the name
     /// and by the code that it is one.
     pub fn is_write_only(&self, id: ChangeId, path: &Path) -> bool {
-        let is_given = |configuration: Value| origin::given_in(&configuration, path) != Answer::No;
         matches!(path.0.last(), Some(Step::Key(name)) if name.ends_with("_wo"))
             && matches!(self[id].action, Action::Create | Action::Update | Action::Replace)
             && self.configured(id, path) == Answer::Yes
-            && self.evaluated(id).is_none_or(is_given)
     }
 
     pub fn sources(&self, id: ChangeId, path: &Path) -> Sources {

@@ -11,8 +11,6 @@ use super::{ObjectKey, Refusal, RunDecisions};
 
 /// It retains only the objects of a cluster that goes, so their namesakes are made in another.
 pub const TEARDOWN: &str = "cluster-teardown";
-/// Unlike `key_name`, these name the object itself and nothing that it uses.
-const OWN_NAMES: [&str; 5] = ["bucket", "filename", "identifier", "metadata.name", "name"];
 
 /// No provider says which attributes name an object or its place, so this goes by what they are usually called.
 pub fn is_name(key: &str) -> bool {
@@ -22,6 +20,12 @@ pub fn is_name(key: &str) -> bool {
 
 pub fn ends_in_a_name(path: &Path) -> bool {
     matches!(path.0.last(), Some(Step::Key(key) | Step::Name(key)) if is_name(key))
+}
+
+/// Unlike `key_name`, these name the object itself and nothing that it uses. Beside a `name`, a `path` is only a folder.
+fn own_names(object: &Value) -> impl Iterator<Item = Path> {
+    let name = if object.get("name").is_some() { "name" } else { "path" };
+    [name, "bucket", "filename", "identifier", "metadata.name"].into_iter().filter_map(|path| path.parse().ok())
 }
 
 fn is_place(key: &str) -> bool {
@@ -36,28 +40,25 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
     plan.ids().filter(|id| affected.contains(id)).find_map(|id| {
         let (own, body) = (decisions.get(&plan[id]).map_or(&[][..], |decided| &decided.decisions), plan[id].body());
         let is_retained = own.iter().any(|one| one.kind == Kind::Retain && &*one.policy != TEARDOWN);
-        let of_retained =
-            OWN_NAMES.iter().filter(|_| is_retained).filter_map(|path| Some((path.parse().ok()?, &body.before)));
+        let of_retained = own_names(&body.before).filter(|_| is_retained).map(|path| (path, &body.before));
         let of_steered = steered_names(own, as_written, plan, id).into_iter().map(|path| (path, &body.after));
         let other = of_retained.chain(of_steered).find_map(|(path, kept)| namesake(plan, id, kept, &path))?;
         let upstream =
             || reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(steering_at).min_by_key(|one| one.0);
         let (at, decision) = steering_at(id).or_else(upstream)?;
-        let why =
-            format!("{} would keep a name that the new object of {} needs", plan[id].address, plan[other].address);
+        let why = format!("{} would keep or get the name of {}", plan[id].address, plan[other].address);
         Some(Refusal::new(ObjectKey::of(&plan[at]), decision, why))
     })
 }
 
 /// The paths at which an object may have its name only because of steering.
 fn steered_names(own: &[Decision], as_written: &Plan, plan: &Plan, id: ChangeId) -> Vec<Path> {
-    let written = as_written.at(&plan[id].address).filter(|&written| as_written[written].action.has_both_sides());
-    let renamed = written.into_iter().flat_map(|written| as_written.view(written).deltas()).map(|delta| &delta.path);
+    let (body, Some(written)) = (plan[id].body(), as_written.at(&plan[id].address)) else { return Vec::new() };
+    let renamed = as_written.view(written).deltas().iter().map(|delta| &delta.path);
     let edited = own.iter().filter(|one| one.kind.edits()).filter_map(|one| one.path.as_ref());
-    let is_old = |path: &&Path| lookup(&plan[id].body().before, path) == lookup(&plan[id].body().after, path);
-    let carried = own.iter().filter(|one| one.is_carried).filter_map(|one| one.path.as_ref());
-    let carried = carried.filter(|path| OWN_NAMES.contains(&&*path.to_string().replace("[0]", "")));
-    renamed.chain(edited).filter(|path| ends_in_a_name(path)).filter(is_old).chain(carried).cloned().collect()
+    let is_kept = |path: &&Path| ends_in_a_name(path) && lookup(&body.before, path) == lookup(&body.after, path);
+    let is_altered = |path: &Path| lookup(&as_written[written].body().after, path) != lookup(&body.after, path);
+    renamed.chain(edited).filter(is_kept).cloned().chain(own_names(&body.after).filter(is_altered)).collect()
 }
 
 /// A guess hides what the code does to its object's dependents. That matters if a new object could take the name of one.
@@ -73,7 +74,7 @@ fn namesake(plan: &Plan, id: ChangeId, kept: &Value, path: &Path) -> Option<Chan
     let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
     let withheld = Value::Secret(Secret::Hidden);
     let at = |object: &Value, path: &Path| lookup(object, path).map(Value::revealed).unwrap_or_default();
-    let name = Some(at(kept, path)).filter(|name| !name.is_empty())?;
+    let name = Some(at(kept, path)).filter(|name| !name.is_empty() && !name.holds_unknown())?;
     // Each engine's own check of a replacement that is created first cannot compare a name that is withheld.
     if name == withheld && plan[id].action == Action::Replace && !plan[id].deletes_first() {
         return Some(id);

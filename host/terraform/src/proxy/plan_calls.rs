@@ -142,11 +142,7 @@ impl PlanCalls {
         notes::add_to_plan(plan, |change| self.call(&ObjectKey::of(change), false)?.0.note);
     }
 
-    /// The configuration that the engine sent for an object, before any edit. None if its provider is not proxied.
-    pub fn inputs(&self, key: &ObjectKey) -> Option<Value> {
-        self.configuration(key, false).or_else(|| self.configuration(key, true))
-    }
-
+    /// The one that the engine sent for an object, before any edit. None if its provider is not proxied.
     pub fn configuration(&self, key: &ObjectKey, as_new_object: bool) -> Option<Value> {
         self.call(key, as_new_object)?.0.configuration().ok()
     }

@@ -199,7 +199,8 @@ impl Planner for TerraformPlanner<'_, '_> {
     fn inputs(Pass { plan, record, .. }: &Pass, id: ChangeId) -> Option<Value> {
         let is_given = |name: &str, _: &Value| plan.configured(id, &Path::key(name)) == Answer::Yes;
         let configured = || steering::only_attributes(&plan[id].body().after, is_given);
-        record.calls.inputs(&ObjectKey::of(&plan[id])).or_else(|| plan[id].action.has_both_sides().then(configured))
+        let sent = |is_new| record.calls.configuration(&ObjectKey::of(&plan[id]), is_new);
+        sent(false).or_else(|| sent(true)).or_else(|| plan[id].action.has_both_sides().then(configured))
     }
 
     fn verify(&mut self, run_decisions: &RunDecisions, passes: &Passes) -> Result<Verified> {
