@@ -113,3 +113,16 @@ fn an_object_that_the_program_retains_is_not_replaced_in_silence() {
         assert_eq!(stack.cloud().take_journal(), [""; 0]);
     }
 }
+
+#[test]
+fn a_carried_name_does_not_stop_the_retry_of_a_replacement() {
+    let stack = Stack::deployed(&json!({"it": thing("old", json!({"zone": "a"}))}));
+    let mut it = thing("new", json!({"zone": "b"}));
+    it["options"] = json!({"deleteBeforeReplace": true});
+    stack.edit(&json!({"it": it}));
+    stack.configure("[[carry-over]]\npaths = ['name']");
+    stack.cloud().fail_once("create", "old");
+    stack.run("up --yes").exits(1).says("told to fail");
+    stack.up();
+    assert_eq!(stack.cloud().values("old", "/zone"), ["b"]);
+}

@@ -48,8 +48,8 @@ pub fn check_caused_replacements(steered: &[Step], as_written: &[Step]) -> Resul
     let being_deleted: Vec<&Step> = steered.iter().filter(|step| step.op == "delete").collect();
     let mut deleted_first = HashSet::default();
     for step in steered {
-        let is_retained = step.old_state.as_ref().is_some_and(|old| old.retain_on_delete);
-        deleted_first.extend((step.op == "delete-replaced" && !is_retained).then(|| step.old_urn()));
+        let is_gone = |old: &State| (step.op == "delete-replaced" || old.pending_replacement) && !old.retain_on_delete;
+        deleted_first.extend(step.old_state.as_ref().is_some_and(is_gone).then(|| step.old_urn()));
         let written = written.get(&*step.urn).copied();
         let inputs = |step: &Step| step.new_state.as_ref().map(|new| new.inputs.clone());
         if !creating(&step)
