@@ -64,13 +64,19 @@ fn an_ignore_holds_with_a_secret_on_one_side_and_keeps_it_secret() {
     }
 }
 
-#[test]
-fn a_late_veto_does_not_quote_what_may_be_an_unmarked_secret() {
+/// The note of `it` is unknown in the preview, and its provider gets no secret marks.
+fn with_a_late_unmarked_note() -> Stack {
     let stack = Stack::of_things(&json!({
         "source": thing("source", json!({})),
         "it": thing("it", json!({"note": "made of ${source.id}"})),
     }));
     stack.scratch.write("cloud/takes-no-secrets", "");
+    stack
+}
+
+#[test]
+fn a_late_veto_does_not_quote_what_may_be_an_unmarked_secret() {
+    let stack = with_a_late_unmarked_note();
     stack.configure(
         "[[veto]]\naddresses = ['it']\nif = \"after.note.startsWith('made')\"\nreason = 'it is ${after.note}'",
     );
@@ -80,11 +86,7 @@ fn a_late_veto_does_not_quote_what_may_be_an_unmarked_secret() {
 
 #[test]
 fn a_late_set_does_not_copy_what_may_be_an_unmarked_secret() {
-    let stack = Stack::of_things(&json!({
-        "source": thing("source", json!({})),
-        "it": thing("it", json!({"note": "made of ${source.id}"})),
-    }));
-    stack.scratch.write("cloud/takes-no-secrets", "");
+    let stack = with_a_late_unmarked_note();
     let set = |path, value| {
         format!("[[set]]\naddresses = ['it']\nif = 'size(after.note) > 0'\npath = '{path}'\nvalue = \"{value}\"\n")
     };
