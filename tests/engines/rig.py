@@ -1,4 +1,4 @@
-"""moto and a real kube-apiserver on loopback, with the routes under /rig that the tests drive them by.
+"""moto, a real kube-apiserver and real AWS providers on loopback, with the routes under /rig that the tests drive them by.
 
 It prints its port, and stops everything when its standard input closes.
 """
@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import re
+import select
 import shutil
 import socket
 import ssl
@@ -19,6 +20,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import boto3
 import moto.eks.models
@@ -30,6 +32,9 @@ TOOLS = os.path.join(os.environ["DIFFWARDEN_TOOLS"], "engines", "bin")
 FOLDER = tempfile.mkdtemp(prefix="rig-")
 children, requests, faults, endpoints, forwarders, clients = [], [], {}, {}, {}, {}
 kube_lock, client_lock, kube_port = threading.Lock(), threading.Lock(), []
+provider_lock, loans = threading.Lock(), []
+SCENARIOS = [*Path(__file__).parent.rglob("*.rs"), *Path(__file__).resolve().parents[2].glob("examples/**/*.tf")]
+AWS_TYPES = sorted({name for file in SCENARIOS for name in re.findall(r"aws_\w+", file.read_text())})
 
 
 def free_port():
@@ -125,7 +130,32 @@ def call_aws(service, operation, parameters):
     return getattr(clients[service], operation)(**parameters)
 
 
+def start_provider(variables):
+    (program,) = Path(TOOLS).parents[1].glob("providers/plugins/*/hashicorp/aws/*/*/terraform-provider-aws*")
+    quiet = {"TF_LOG_SDK": "off", "TF_LOG_PROVIDER_AWS": "off", "HOME": FOLDER, "TMPDIR": FOLDER}
+    provider = subprocess.Popen([program], env=variables | quiet, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    children.append(provider)
+    return provider.stdout.readline().decode().split("|")[3]
+
+
+def lend_provider(borrower, environment):
+    """A real AWS provider with the borrower's AWS variables, which nobody else uses until the borrower has ended."""
+    pairs = (pair.split("=", 1) for pair in environment if pair.startswith(("AWS_", "TF_PLUGIN_MAGIC_COOKIE")))
+    variables, address = dict(pairs), None
+    with provider_lock:
+        for loan in loans:
+            if loan[0] == variables and select.select([loan[1]], [], [], 0)[0]:
+                loans.remove(loan)
+                os.close(loan[1])
+                address = loan[2]
+                break
+    process, address = os.pidfd_open(borrower), address or start_provider(variables)
+    loans.append((variables, process, address))
+    return {"Socket": address, "Types": AWS_TYPES, "Folder": FOLDER}
+
+
 ROUTES = {
+    "lend-provider": lend_provider,
     "aws": call_aws,
     "kube": lambda *request: json.loads(kube_request(api_server_port(), *request)),
     "open-endpoint": open_endpoint,
@@ -170,6 +200,8 @@ def application(request):
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 server = make_server("127.0.0.1", 0, application, threaded=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()
+key = call_aws("kms", "create_key", {})["KeyMetadata"]["KeyId"]
+call_aws("kms", "create_alias", {"AliasName": "alias/stacks", "TargetKeyId": key})
 print(server.port, flush=True)
 sys.stdin.read()
 for child in children:

@@ -33,7 +33,8 @@ pub fn call(route: &str, arguments: Json) -> Json {
 pub fn scratch() -> Scratch {
     let mut scratch = Scratch::new();
     scratch.set("AWS_ACCESS_KEY_ID", "made-up").set("AWS_SECRET_ACCESS_KEY", "made-up").set("AWS_REGION", "us-east-1");
-    scratch.set("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", RIG.1));
+    let address = format!("http://127.0.0.1:{}", RIG.1);
+    scratch.set("AWS_ENDPOINT_URL", &address).set("RIG", address);
     std::fs::create_dir(scratch.path("tmp")).unwrap();
     let temporary = scratch.path("tmp");
     scratch.set("TMPDIR", temporary.display());

@@ -90,8 +90,13 @@ impl Stack {
     pub fn new(resources: &Json) -> Self {
         let stack = Self::empty();
         stack.edit(resources);
-        stack.run("stack init dev").exits(0);
+        // Deriving a key from a passphrase would be half of each command's time.
+        stack.run("stack init dev --secrets-provider awskms://alias/stacks").exits(0);
         stack
+    }
+
+    pub fn use_a_passphrase(&self) {
+        self.plain("stack change-secrets-provider passphrase").exits(0);
     }
 
     /// A stack of the test provider's things.
@@ -139,9 +144,7 @@ impl Stack {
 
     /// Makes the real AWS provider available as the package `aws`, through the dynamic bridge.
     pub fn bridge_aws(&self, types: &[&str]) {
-        let version = tool("providers/plugins/registry.terraform.io/hashicorp/aws/6.46.0");
-        let platform = std::fs::read_dir(version).unwrap().next().unwrap().unwrap().path();
-        symlink(platform.join("terraform-provider-aws_v6.46.0"), self.scratch.path("terraform-provider-aws")).unwrap();
+        symlink(tool("mirror/aws/terraform-provider-aws"), self.scratch.path("terraform-provider-aws")).unwrap();
         let parameter =
             json!({"local": {"path": self.scratch.path("terraform-provider-aws")}, "includes": types}).to_string();
         let parameterization = json!({"name": "aws", "version": "0.0.0", "value": base64::engine::general_purpose::STANDARD.encode(parameter)});

@@ -109,6 +109,7 @@ fn kubernetes_passes_over_a_note_and_the_state_needs_no_passphrase() {
         json!({"map": map})
     };
     let mut stack = on_kubernetes("noted", &program("first"));
+    stack.use_a_passphrase();
     stack.up();
     let outputs = || -> Json { stack.resource("map")["outputs"].take() };
     let before = outputs();

@@ -17,6 +17,7 @@ fn the_stack_and_the_passphrase_are_asked_for_once() {
     let it =
         |note| json!({"it": {"type": "test:index:Thing", "properties": {"name": "it", "note": note, "size": note}}});
     let stack = Stack::deployed(&it(1));
+    stack.use_a_passphrase();
     stack.edit(&it(2));
     stack.configure("[[ignore]]\npaths = ['size']");
     stack.run("stack unselect").exits(0);

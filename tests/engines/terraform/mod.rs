@@ -69,7 +69,7 @@ mod tutorial;
 mod versions;
 
 use std::cell::Cell;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value as Json;
 
@@ -186,22 +186,7 @@ impl Project {
 
     pub fn empty(engine: &'static str) -> Self {
         let mut scratch = rig::scratch();
-        let (mirror, settings) = (scratch.path("mirror"), scratch.path("engine.tfrc"));
-        std::fs::create_dir(&mirror).unwrap();
-        for host in ["registry.terraform.io", "registry.opentofu.org"] {
-            // The engines do not follow a link above a provider's platform folder.
-            for provider in
-                std::fs::read_dir(tool("providers/plugins/registry.terraform.io/hashicorp")).unwrap().flatten()
-            {
-                for version in std::fs::read_dir(provider.path()).unwrap().flatten() {
-                    let folder =
-                        mirror.join(host).join("hashicorp").join(provider.file_name()).join(version.file_name());
-                    std::fs::create_dir_all(&folder).unwrap();
-                    let platform = std::fs::read_dir(version.path()).unwrap().next().unwrap().unwrap();
-                    symlink(platform.path(), folder.join(platform.file_name())).unwrap();
-                }
-            }
-        }
+        let (mirror, settings) = (tool("mirror/plugins"), scratch.path("engine.tfrc"));
         scratch.write(
             "engine.tfrc",
             format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror:?} }}\n}}\n"),
