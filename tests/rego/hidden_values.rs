@@ -43,6 +43,16 @@ fn a_secret_is_scrubbed_in_gos_spellings() {
 }
 
 #[test]
+fn a_secret_is_scrubbed_where_yaml_breaks_its_line() {
+    let rego = "package main\ndeny contains sprintf(\"%s %q\", [text, text]) if \
+        text := yaml.marshal(input.resource_changes[0].change.after)";
+    for words in ["hush now ", "hush: 'now' ", "hush  \"now\"\t é ", "hush now\\n "] {
+        let plan = creating(&[("a.one", json!({"phrase": {"$secret": words.repeat(20)}}))]);
+        with_policy(TABLE, rego).check_plan(&plan, &[]).exits(1).says("phrase: ").never_says("hush");
+    }
+}
+
+#[test]
 fn a_secret_of_one_letter_leaves_no_gap_in_a_word() {
     let rego = "package main\ndeny contains sprintf(\"%v %v\", [one.word, one.key]) if one := input.resource_changes[0].change.after";
     let plan = creating(&[("a.one", json!({"word": "unknown", "key": {"$secret": "k"}}))]);

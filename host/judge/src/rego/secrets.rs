@@ -8,6 +8,8 @@ use diffwarden_rego::Program;
 
 pub struct Secrets {
     secret: Scrubber,
+    /// Those with a space, at which YAML may break a long line, as `without_gaps` gives them.
+    foldable: Scrubber,
     /// The pieces of the policy's own text that happen to hold a secret, such as a sentence with "password" in it.
     public: Scrubber,
 }
@@ -59,6 +61,19 @@ fn as_go_float(text: &str) -> Vec<String> {
     with_exponent.into_iter().chain((number.fract() != 0.0).then(|| number.to_string())).collect()
 }
 
+/// A text without all that a line break may add, also inside quotes, and where each of its bytes was.
+fn without_gaps(text: &str) -> (String, Vec<usize>) {
+    let (mut joined, mut origins) = (String::new(), Vec::new());
+    for (at, letter) in text.char_indices() {
+        let is_an_escaped_break = letter == 'n' && text[..at].ends_with('\\');
+        if !is_an_escaped_break && !" \n\\".contains(letter) {
+            joined.push(letter);
+            origins.extend(at..at + letter.len_utf8());
+        }
+    }
+    (joined, origins)
+}
+
 /// Whether a letter or two are only a part of a word, or a digit or two of a number. A gap there would give them away.
 fn is_inside_a_word(text: &str, place: &Range<usize>) -> bool {
     let bytes = text.as_bytes();
@@ -74,18 +89,35 @@ fn is_inside_a_word(text: &str, place: &Range<usize>) -> bool {
 impl Secrets {
     /// For texts of up to `longest` bytes. A longer secret, such as a certificate, cannot be in one.
     pub fn new(secrets: &Value, program: &Program, longest: usize) -> Self {
-        let (mut secret, mut public) = (Scrubber::default(), Scrubber::default());
+        let [mut secret, mut foldable, mut public] = std::array::from_fn(|_| Scrubber::default());
         if longest > 0 && !secrets.is_empty() {
             let mut add = |text: &str| {
                 if text.len() <= longest {
-                    spellings(text).for_each(|form| secret.add(form));
+                    for form in spellings(text) {
+                        if form.contains(' ') {
+                            foldable.add(without_gaps(&form).0);
+                        }
+                        secret.add(form);
+                    }
                 }
             };
             each_part(secrets, true, &mut add);
             let holding = program.own_texts().filter(|piece| !secret.find(piece).is_empty());
             holding.for_each(|piece| public.add(piece.to_owned()));
         }
-        Self { secret, public }
+        Self { secret, foldable, public }
+    }
+
+    /// The places where a secret runs over the end of a line.
+    fn find_folded(&self, text: &str) -> Vec<Range<usize>> {
+        let has_a_break = |text: &str| text.contains('\n') || text.contains("\\n");
+        if !has_a_break(text) {
+            return Vec::new();
+        }
+        let (joined, origins) = without_gaps(text);
+        let found = self.foldable.find(&joined).into_iter().filter(|place| !place.is_empty());
+        let places = found.map(|place| origins[place.start]..origins[place.end - 1] + 1);
+        places.filter(|place| has_a_break(&text[place.clone()])).collect()
     }
 
     /// A secret stays where it is only a part of one of the `addresses`, or of the policy's own words. Those are
@@ -93,6 +125,7 @@ impl Secrets {
     pub fn scrub(&self, text: &str, addresses: &[Range<usize>]) -> String {
         let mut places = self.secret.find(text);
         places.retain(|place| !is_inside_a_word(text, place));
+        places.extend(self.find_folded(text));
         if places.is_empty() {
             return text.to_owned();
         }
