@@ -266,18 +266,25 @@ fn a_repository_cannot_ignore_an_unknown_that_the_orgs_rule_waits_for() {
     project.assert_refused("apply -auto-approve", "note is not known yet, and the repository's steering cannot lift");
     project.configure("[[ignore]]\npaths = ['size']");
     project.run("plan").exits(0);
+
+    let unnamed = "package main\ndeny contains \"no\" if \"bad\" in input.resource_changes[_].change.after";
+    project.scratch.write("notes.rego", unnamed);
+    project.configure("[[ignore]]\npaths = ['note']");
+    project.assert_refused("apply -auto-approve", "note is not known yet, and the repository's steering cannot lift");
 }
 
 #[test]
 fn an_update_that_turns_out_to_change_nothing_is_judged_at_the_end() {
     let veto =
         |actions: &str| format!("[[veto]]\nlevel = 'mandatory'\nif = \"after.note == 'bad'\"\nactions = [{actions}]");
-    for (config, code) in [(MANDATORY.to_owned(), 1), (veto("'no-op', 'update'"), 1), (veto("'update'"), 0)] {
+    let always = veto("'no-op', 'update'");
+    let failing = always.replace("after.note == 'bad'", "has(after.note) && int(after.note) > 1");
+    for (config, code) in [(MANDATORY.to_owned(), 1), (always, 1), (veto("'update'"), 0), (failing, 2)] {
         let project = Project::deployed("tofu", &block("five_strict", "it", "note = \"bad\""));
         project.edit(&(block("six_strict", "source", "") + &late("it", "\"bad\"", "")));
         project.scratch.write("notes.rego", NOTES);
         project.configure(&config);
-        project.run("apply -auto-approve").exits(code).says("Apply complete");
+        project.run("apply -auto-approve").exits(code.min(1)).says("Apply complete");
         project.run("plan").exits(code);
     }
 }

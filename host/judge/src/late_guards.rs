@@ -79,12 +79,17 @@ impl LateGuards {
         let idle = self.guards.iter().filter(|(id, _)| self.plan[**id].action == Action::Update && !sent.has(**id));
         let mut objects = sent.objects(self.plan.whole(), self.plan.whole());
         objects.extend(idle.clone().map(|(&id, _)| (id, &self.plan.view(id).before)));
-        let mut asked = idle.flat_map(|(&id, guards)| guards.iter().map(move |guard| (id, guard)));
-        let objects_to = |&(id, guard): &(ChangeId, &Guard)| {
-            self.of_no_ops.contains(&guard.policy)
-                && matches!(Question { late: self, id, guard, instances }.ask(&objects, false), Ok((Answer::Yes(_), _)))
+        let asked = idle.flat_map(|(&id, guards)| guards.iter().map(move |guard| (id, guard)));
+        let breach = |(id, guard): (ChangeId, &Guard)| {
+            let fails = match (Question { late: self, id, guard, instances }).ask(&objects, false) {
+                Ok((Answer::No, _)) => return None,
+                Ok(_) => guard.vetoes_unknown,
+                Err(_) => true,
+            };
+            Some(Breach { policy: guard.policy.clone(), fails })
         };
-        asked.find(objects_to).map(|(_, guard)| Breach { policy: guard.policy.clone(), fails: guard.vetoes_unknown })
+        let asked = asked.filter(|(_, guard)| self.of_no_ops.contains(&guard.policy));
+        asked.filter_map(breach).max_by_key(|breach| breach.fails)
     }
 
     /// Holds a call to the guards of each change that it fits, but for those that `is_settled`, and to the guards that

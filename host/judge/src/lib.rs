@@ -107,7 +107,7 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    fn of(plan: Arc<Plan>) -> Self {
+    pub fn of(plan: Arc<Plan>) -> Self {
         let (unmoved, changes, transcripts, errors, warnings) = Default::default();
         Self { plan, unmoved, changes, transcripts, errors, warnings }
     }

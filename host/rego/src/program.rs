@@ -21,7 +21,7 @@ pub struct Program {
     sections: BTreeSet<String>,
     reads_only_sections: bool,
     pub reads_the_clock: bool,
-    pub reads_every_attribute: bool,
+    reads_every_attribute: bool,
     definitions_on_deletes: Vec<String>,
     /// The SHA-256 of its files.
     pub digest: String,
@@ -87,6 +87,11 @@ impl Program {
     /// Whether its files or its data name a field, after a dot or in quotes.
     pub fn names_field(&self, field: &str) -> bool {
         self.texts().any(|text| text::names_field(text, field))
+    }
+
+    /// Whether it may read an attribute of an object, or with None the object as a whole.
+    pub fn may_read(&self, attribute: Option<&str>) -> bool {
+        self.reads_every_attribute || attribute.is_none_or(|name| self.names_field(name))
     }
 
     /// Whether one definition both names a field and asks for a delete.

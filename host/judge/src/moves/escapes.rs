@@ -23,18 +23,13 @@ pub(crate) fn report(policies: &[&Policy], judgement: &mut Judgement) {
     let has_imports = plan.ids().any(|id| plan[id].metadata.imported);
     let shared = LazyCell::new(|| second_addresses(&plan));
     for policy in policies.iter().filter(|policy| !policy.may_decide(Kind::Move)) {
-        let covers = |id: ChangeId| {
-            policy.wants_type(&plan[id].type_name)
-                && policy.selector.accepts_address(&plan, id)
-                && policy.exemption(&plan, id).is_none()
-        };
         let is_mandatory = policy.level == Level::Mandatory;
         let may_be_missed = policy.minds_moves() && (is_mandatory || has_imports);
         for &(own, other) in may_be_missed
             .then(|| shared.iter())
             .into_iter()
             .flatten()
-            .filter(|&&(own, other)| covers(own) && !covers(other))
+            .filter(|&&(own, other)| covers(policy, &plan, own) && !covers(policy, &plan, other))
         {
             let (other, deed) =
                 (&plan[other].address, if plan[other].metadata.imported { "imports" } else { "destroys" });
@@ -51,6 +46,13 @@ pub(crate) fn report(policies: &[&Policy], judgement: &mut Judgement) {
     }
     mark_vetoed_as_written(Some(&findings), judgement);
     record(findings, judgement);
+}
+
+/// Whether a rule applies to a change's type and address, whatever its values are.
+pub(crate) fn covers(policy: &Policy, plan: &Plan, id: ChangeId) -> bool {
+    policy.wants_type(&plan[id].type_name)
+        && policy.selector.accepts_address(plan, id)
+        && policy.exemption(plan, id).is_none()
 }
 
 fn kind_of(policy: &Policy) -> Kind {

@@ -11,108 +11,141 @@ use diffwarden_core::type_name::TypeName;
 use diffwarden_core::value::{Secret, Value};
 use diffwarden_formats::terraform::unknown_outputs;
 use diffwarden_support::failure::Result;
+use foldhash::HashSet;
 
 use super::{Table, deletes};
 use crate::deferred::without_a_second_chance;
 use crate::findings::Finding;
+use crate::moves::escapes::covers;
 use crate::whole_plan::selected_among;
 use crate::{Judge, JudgeContext, Judgement};
 
 const MOST_NAMED: usize = 5;
 const STRICTER: &str = "To refuse such a plan, give it `unknown = \"veto\"`.";
 
+/// What becomes of a change that has a value which a rule cannot see.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    AskedLater,
+    NeverAsked,
+    /// It would be asked later if its rule were mandatory.
+    NotMandatory,
+    Vetoed,
+}
+
+struct Unseen<'a> {
+    table: &'a Table<'a>,
+    paths: BTreeMap<ChangeId, Vec<Path>>,
+    too_late: HashSet<ChangeId>,
+    may_guard_a_delete: bool,
+}
+
+fn is_strict(policy: &Policy) -> bool {
+    policy.level == Level::Mandatory || policy.vetoes_in_doubt()
+}
+
 /// Warns of what the rules could not see, or returns their vetoes of it.
 pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec<Finding>> {
     let JudgeContext { judge, plan, steered, .. } = table.context;
-    let is_strict = |policy: &Policy| policy.level == Level::Mandatory || policy.vetoes_in_doubt();
     // Under `check`, any other rule says what it would under conftest.
     let cares = |policy: &&&Policy| policy.level != Level::Advisory && (is_strict(policy) || judge.asks_again);
     let rules: Vec<&Policy> = table.rules.values().filter(cares).copied().collect();
     if rules.is_empty() {
         return Ok(Vec::new());
     }
-    let (unseen, too_late) = (paths(plan, steered, &rules), without_a_second_chance(plan));
-    let is_seen_later = |id: ChangeId| {
-        let is_proxied = || match &plan.metadata.providers {
-            Some(providers) if plan[id].metadata.role != Role::Data => providers.0(plan, id).is_some(),
-            // A deferred read has had no call yet, and nor has a saved plan. The engine's own provider is not proxied.
-            _ => !is_built_in(plan, id),
-        };
-        judge.asks_again && !too_late.contains(&id) && !plan.view(id).after.holds_withheld() && is_proxied()
-    };
-    let seen_later: BTreeSet<ChangeId> = unseen.keys().copied().filter(|&id| is_seen_later(id)).collect();
-    // Which values Rego reads cannot be known, so the attributes that it names stand for them.
-    let is_named = |id: ChangeId| {
-        let mut certain = unseen[&id].iter().filter(|path| plan.configured(id, path) != Answer::No);
-        let program = &table.shared.program;
-        certain
-            .any(|path| program.reads_every_attribute || path.attribute().is_none_or(|name| program.names_field(name)))
-    };
     let may_guard_a_delete = ["delete", "replace"].iter().any(|word| table.shared.program.names_field(word))
         && !deletes::of(plan, steered).is_empty();
-    let comes_after_a_delete = |policy: &Policy, id: ChangeId| {
-        let is_tied =
-            || unseen[&id].iter().filter_map(Path::attribute).any(|name| table.shared.program.ties_to_a_delete(name));
-        may_guard_a_delete && policy.vetoes_unknown.map_or_else(is_tied, |is_strict| is_strict && is_named(id))
-    };
-    let listed = |id: &ChangeId| some_of(unseen[id].iter().map(Path::to_string));
+    let too_late = without_a_second_chance(plan);
+    let unseen = Unseen { table, paths: paths(plan, steered, &rules), too_late, may_guard_a_delete };
     // One word on each resource is enough, however many rules the table has.
-    let (mut vetoes, [mut later, mut never, mut unasked]) = (BTreeMap::new(), [const { BTreeSet::new() }; 3]);
+    let (mut vetoes, mut warned) = (BTreeMap::new(), BTreeMap::<Fate, BTreeSet<ChangeId>>::new());
     for &policy in &rules {
-        for id in read_by(table, policy, unseen.keys().copied().collect())? {
-            if !is_strict(policy) {
-                unasked.extend(is_named(id).then_some(id));
-            } else if policy.level == Level::Mandatory && seen_later.contains(&id) && !comes_after_a_delete(policy, id)
-            {
-                later.insert(id);
-            } else if policy.vetoes_unknown.unwrap_or_else(|| judge.asks_again && is_named(id)) {
-                let reason = format!(
-                    "cannot tell: the plan does not show {}, which any rule of {} may read. Apply what it comes from \
-                     first, narrow the table's `types`, or waive the whole table",
-                    listed(&id),
-                    table.shared.name
-                );
-                vetoes.entry(id).or_insert_with(|| policy.stamp(policy.config.decision(Kind::Veto, None, reason)));
-            } else {
-                never.insert(id);
+        for id in read_by(table, policy, unseen.paths.keys().copied().collect())? {
+            match unseen.fate(policy, id) {
+                Some(Fate::Vetoed) => _ = vetoes.entry(id).or_insert_with(|| unseen.veto(policy, id)),
+                Some(fate) => _ = warned.entry(fate).or_default().insert(id),
+                None => {}
             }
         }
     }
-    let named =
-        |ids: BTreeSet<ChangeId>| some_of(ids.iter().map(|id| format!("{} ({})", plan[*id].address, listed(id))));
-    let name = &table.shared.name;
-    if !later.is_empty() {
-        judgement.warnings.push(format!(
-            "the mandatory Rego of {name} cannot tell yet about {}. An apply with this configuration asks it \
-             again before each change is made.{}",
-            named(later.clone()),
-            if may_guard_a_delete {
-                format!(" The plan's deletes do not wait for that. {STRICTER}")
-            } else {
-                String::new()
-            },
-        ));
-    }
-    if !never.is_empty() {
-        judgement.warnings.push(format!(
-            "the mandatory Rego of {name} did not judge values that the plan does not show: {}. {STRICTER}",
-            named(never),
-        ));
-    }
-    if !unasked.is_empty() {
-        judgement.warnings.push(format!(
-            "the Rego of {name} did not judge values that the plan does not show: {}. To have it asked again during \
-             the apply, give it `level = \"mandatory\"`.",
-            named(unasked),
-        ));
-    }
-    for veto in deletes::vetoes(table, &later)? {
+    judgement.warnings.extend(warned.iter().map(|(&fate, ids)| unseen.warning(fate, ids)));
+    for veto in deletes::vetoes(table, &warned.remove(&Fate::AskedLater).unwrap_or_default())? {
         vetoes.entry(veto.id).or_insert(veto.decision);
     }
     if let Some(policy) = rules.into_iter().filter(|policy| is_strict(policy)).max_by_key(|one| one.vetoes_unknown) {
         vetoes.extend(of_outputs(table, policy, judgement)?.map(|veto| (plan.whole(), veto)));
     }
     Ok(vetoes.into_iter().map(|(id, decision)| Finding { id, decision, aside: None }).collect())
+}
+
+impl Unseen<'_> {
+    fn fate(&self, policy: &Policy, id: ChangeId) -> Option<Fate> {
+        if !is_strict(policy) {
+            self.is_read(id).then_some(Fate::NotMandatory)
+        } else if policy.level == Level::Mandatory && self.is_seen_later(id) && !self.follows_a_delete(policy, id) {
+            Some(Fate::AskedLater)
+        } else if policy.vetoes_unknown.unwrap_or_else(|| self.table.context.judge.asks_again && self.is_read(id)) {
+            Some(Fate::Vetoed)
+        } else {
+            Some(Fate::NeverAsked)
+        }
+    }
+
+    fn is_seen_later(&self, id: ChangeId) -> bool {
+        let JudgeContext { judge, plan, .. } = self.table.context;
+        let is_proxied = || match &plan.metadata.providers {
+            Some(providers) if plan[id].metadata.role != Role::Data => providers.0(plan, id).is_some(),
+            // A deferred read has had no call yet, and nor has a saved plan. The engine's own provider is not proxied.
+            _ => !is_built_in(plan, id),
+        };
+        judge.asks_again && !self.too_late.contains(&id) && !plan.view(id).after.holds_withheld() && is_proxied()
+    }
+
+    fn is_read(&self, id: ChangeId) -> bool {
+        let mut certain =
+            self.paths[&id].iter().filter(|path| self.table.context.plan.configured(id, path) != Answer::No);
+        certain.any(|path| self.table.shared.program.may_read(path.attribute()))
+    }
+
+    /// Whether a late answer could come after a delete that it would have vetoed.
+    fn follows_a_delete(&self, policy: &Policy, id: ChangeId) -> bool {
+        let program = &self.table.shared.program;
+        let is_tied = || self.paths[&id].iter().filter_map(Path::attribute).any(|name| program.ties_to_a_delete(name));
+        self.may_guard_a_delete && policy.vetoes_unknown.map_or_else(is_tied, |vetoes| vetoes && self.is_read(id))
+    }
+
+    fn listed(&self, id: ChangeId) -> String {
+        some_of(self.paths[&id].iter().map(Path::to_string))
+    }
+
+    fn veto(&self, policy: &Policy, id: ChangeId) -> Decision {
+        let (listed, name) = (self.listed(id), &self.table.shared.name);
+        let reason = format!(
+            "cannot tell: the plan does not show {listed}, which any rule of {name} may read. Apply what it comes from \
+             first, narrow the table's `types`, or waive the whole table"
+        );
+        policy.stamp(policy.config.decision(Kind::Veto, None, reason))
+    }
+
+    fn warning(&self, fate: Fate, ids: &BTreeSet<ChangeId>) -> String {
+        let (plan, name) = (self.table.context.plan, &self.table.shared.name);
+        let named = some_of(ids.iter().map(|&id| format!("{} ({})", plan[id].address, self.listed(id))));
+        let later = format!(
+            "the mandatory Rego of {name} cannot tell yet about {named}. An apply with this configuration asks it \
+             again before each change is made."
+        );
+        let never = format!("Rego of {name} did not judge values that the plan does not show: {named}.");
+        match fate {
+            Fate::AskedLater if self.may_guard_a_delete => {
+                format!("{later} The plan's deletes do not wait for that. {STRICTER}")
+            }
+            Fate::AskedLater => later,
+            Fate::NeverAsked | Fate::Vetoed => format!("the mandatory {never} {STRICTER}"),
+            Fate::NotMandatory => {
+                format!("the {never} To have it asked again during the apply, give it `level = \"mandatory\"`.")
+            }
+        }
+    }
 }
 
 /// No call comes with an output, so a rule is never asked about one that is unknown.
@@ -143,9 +176,10 @@ pub fn waiting(judge: &Judge, plan: &Plan) -> BTreeMap<ChangeId, Decision> {
     let unseen = if rules.is_empty() { BTreeMap::new() } else { paths(plan, &Steered::default(), &rules) };
     let guard = |(id, paths): (ChangeId, Vec<Path>)| {
         let reads_it = |rule: &&&Policy| {
-            let names = |name: &str| rule.rego().is_some_and(|rego| rego.table.program.names_field(name));
-            (rule.wants_type(&plan[id].type_name) || names(plan[id].type_name.as_str()))
-                && paths.iter().any(|path| path.attribute().is_none_or(names))
+            rule.rego().map(|rego| &rego.table.program).is_some_and(|program| {
+                (rule.wants_type(&plan[id].type_name) || program.names_field(plan[id].type_name.as_str()))
+                    && paths.iter().any(|path| program.may_read(path.attribute()))
+            })
         };
         let rule = rules.iter().find(reads_it)?;
         let reason = format!("cannot tell: the plan does not show {}", some_of(paths.iter().map(Path::to_string)));
@@ -154,25 +188,22 @@ pub fn waiting(judge: &Judge, plan: &Plan) -> BTreeMap<ChangeId, Decision> {
     unseen.into_iter().filter_map(guard).collect()
 }
 
-/// For a change whose edits take an unknown away, the veto of an org's rule that names it, and is never asked.
+/// For a change whose edits take an unknown away, the veto of an org's rule that may read it, and is never asked.
 pub fn steered_past(judge: &Judge, plan: &Plan, id: ChangeId, edits: &[&Path]) -> Option<Decision> {
     let mut unknown = Vec::new();
     collect(plan, id, &plan.view(id).after, &mut Path::default(), &mut unknown);
     unknown.retain(|path| edits.iter().any(|edit| edit.overlaps(path)));
     let veto = |rule: &Policy| {
         let program = &rule.rego()?.table.program;
-        let path = unknown.iter().find(|path| path.attribute().is_some_and(|name| program.names_field(name)))?;
-        let reads_it = rule.wants_type(&plan[id].type_name)
-            && rule.selector.accepts_address(plan, id)
-            && rule.exemption(plan, id).is_none();
+        let path = unknown.iter().find(|path| program.may_read(path.attribute()))?;
         let reason = format!("cannot tell: {path} is not known yet, and the repository's steering cannot lift this");
-        reads_it.then(|| rule.stamp(rule.config.decision(Kind::Veto, None, reason)))
+        covers(rule, plan, id).then(|| rule.stamp(rule.config.decision(Kind::Veto, None, reason)))
     };
     let of_the_org = |rule: &&Policy| rule.mandated_by == judge.policy_set.floor() && rule.vetoes_in_doubt();
     judge.policy_set.policies.iter().filter(of_the_org).find_map(veto)
 }
 
-/// Those of these resources that a rule selects, the data sources, and those of other types that its Rego names and so may compare.
+/// Those of these resources that a rule selects or may compare: data sources, and other types that its Rego names.
 pub(super) fn read_by(table: &Table<'_>, rule: &Policy, ids: BTreeSet<ChangeId>) -> Result<BTreeSet<ChangeId>> {
     let JudgeContext { plan, steered, .. } = table.context;
     let is_named = |name: &TypeName| !rule.wants_type(name) && table.shared.program.names_field(name.as_str());

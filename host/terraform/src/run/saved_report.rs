@@ -53,12 +53,5 @@ pub fn judgement(saved: &SavedPlan) -> Result<Judgement> {
     let is_incomplete = saved.outcomes.is_empty() && !saved.steering_plan.objects.is_empty();
     let warnings = is_incomplete.then(|| "an earlier release saved it, so this report lacks its decisions.".to_owned());
     let changes = saved.outcomes.iter().filter_map(judged).collect();
-    Ok(Judgement {
-        plan,
-        unmoved: None,
-        changes,
-        transcripts: Default::default(),
-        errors: Vec::new(),
-        warnings: warnings.into_iter().collect(),
-    })
+    Ok(Judgement { changes, warnings: warnings.into_iter().collect(), ..Judgement::of(plan) })
 }
