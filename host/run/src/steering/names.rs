@@ -8,7 +8,7 @@ use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
 use diffwarden_core::value::{Secret, Text, Value};
 use diffwarden_support::failure::Failure;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{ObjectKey, Refusal, RunDecisions};
 
@@ -50,12 +50,14 @@ fn is_place(key: &str) -> bool {
 pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Option<Refusal> {
     let steering_at = |id: ChangeId| Some((id, decisions.get(&plan[id])?.decisions.first()?));
     let affected = reachable(plan.ids().filter(|&id| steering_at(id).is_some()), |id| plan.dependents(id));
+    let mut holders = Holders::default();
     plan.ids().filter(|id| affected.contains(id)).find_map(|id| {
         let (own, body) = (decisions.get(&plan[id]).map_or(&[][..], |decided| &decided.decisions), plan[id].body());
         let is_retained = own.iter().any(|one| one.kind == Kind::Retain && &*one.policy != TEARDOWN);
         let of_retained = own_names(&body.before).filter(|_| is_retained).map(|path| (path, &body.before));
         let of_steered = steered_names(own, as_written, plan, id).into_iter().map(|path| (path, &body.after));
-        let other = of_retained.chain(of_steered).find_map(|(path, kept)| namesake(plan, id, kept, &path));
+        let other =
+            of_retained.chain(of_steered).find_map(|(path, kept)| namesake(plan, id, kept, &path, &mut holders));
         let other = other.or_else(|| (is_retained && moves_with_a_dependency(plan, id)).then_some(id))?;
         let upstream =
             || reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(steering_at).min_by_key(|one| one.0);
@@ -105,8 +107,17 @@ pub fn may_be_passed_on<'a>(guessed: impl Iterator<Item = &'a ChangeId>, plan: &
     plan.ids().filter(is_new).any(|id| types.contains(plan[id].type_name.as_str()))
 }
 
+/// For a type and a path, the changes that give their objects each name there.
+type Holders<'a> = HashMap<(&'a str, Path), HashMap<Value, Vec<ChangeId>>>;
+
 /// The change that gives its object the name which this one keeps, in the same place.
-fn namesake(plan: &Plan, id: ChangeId, kept: &Value, path: &Path) -> Option<ChangeId> {
+fn namesake<'a>(
+    plan: &'a Plan,
+    id: ChangeId,
+    kept: &Value,
+    path: &Path,
+    holders: &mut Holders<'a>,
+) -> Option<ChangeId> {
     let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
     let withheld = Value::Secret(Secret::Hidden);
     let at = |object: &Value, path: &Path| lookup(object, path).map(Value::revealed).unwrap_or_default();
@@ -131,18 +142,24 @@ fn namesake(plan: &Plan, id: ChangeId, kept: &Value, path: &Path) -> Option<Chan
     };
     let has_it = |object: &Value| may_agree(&name, &name_of(object)) && !at(object, path).is_empty();
     // Several types of resource can write one file.
-    let of_its_kind = plan.of_type(if is_file { "*" } else { plan[id].type_name.as_str() });
-    let is_namesake = |&other: &ChangeId| {
-        other != id
-            && plan[other].metadata.role.is_judged()
-            && !plan[other].metadata.imported
-            && has_it(new(other))
-            && is_in_its_place(other)
-    };
-    let (old_ones, new_ones): (Vec<_>, Vec<_>) =
-        of_its_kind.iter().copied().filter(is_namesake).partition(|&other| has_it(old(id)) && has_it(old(other)));
+    let kind = if is_file { "*" } else { plan[id].type_name.as_str() };
+    let by_name = holders.entry((kind, path.clone())).or_insert_with(|| {
+        let mut by_name = HashMap::<Value, Vec<ChangeId>>::default();
+        for &other in plan.of_type(kind).iter() {
+            let metadata = &plan[other].metadata;
+            if metadata.role.is_judged() && !metadata.imported && !at(new(other), path).is_empty() {
+                by_name.entry(name_of(new(other))).or_default().push(other);
+            }
+        }
+        by_name
+    });
+    let agreeing = if name == withheld { by_name.keys().collect() } else { vec![&name, &withheld] };
+    let (old_ones, new_ones): (Vec<ChangeId>, Vec<ChangeId>) = (agreeing.into_iter())
+        .flat_map(|name| by_name.get(name).into_iter().flatten().copied())
+        .filter(|&other| other != id && is_in_its_place(other))
+        .partition(|&other| has_it(old(id)) && has_it(old(other)));
     // What two objects share already is no name.
-    new_ones.first().copied().filter(|_| old_ones.is_empty())
+    new_ones.into_iter().min().filter(|_| old_ones.is_empty())
 }
 
 pub fn name_collision(address: &str) -> Failure {
