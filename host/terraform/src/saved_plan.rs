@@ -67,8 +67,9 @@ fn migrate_from_version_1(object: &mut Object, as_written: &Plan) {
 
 fn start_of(file: &std::path::Path) -> Vec<u8> {
     let mut start = Vec::new();
-    let opened = file.is_file().then(|| std::fs::File::open(file).ok()).flatten();
-    opened.and_then(|opened| opened.take(64).read_to_end(&mut start).ok());
+    if file.is_file() {
+        std::fs::File::open(file).and_then(|opened| opened.take(64).read_to_end(&mut start)).ok();
+    }
     start
 }
 

@@ -147,12 +147,7 @@ impl Arguments {
     pub fn copy_pipes(&mut self, supervisor: &Supervisor) -> Result<()> {
         let folder = self.folder();
         let files = self.flags.iter_mut().filter(|(name, _)| NAME_AN_INPUT.contains(&name.as_str()));
-        for file in files.filter_map(|(_, value)| value.as_mut()) {
-            if let Some(copy) = supervisor.copy_if_read_once(&folder.join(&*file))? {
-                *file = copy.to_string_lossy().into_owned();
-            }
-        }
-        Ok(())
+        supervisor.copy_pipes(&folder, files.filter_map(|(_, value)| value.as_mut()))
     }
 
     fn flag(&self, name: &str) -> Option<&Option<String>> {
@@ -221,10 +216,8 @@ impl Arguments {
 /// `-yf`, `-sdev`, `-s=dev` or `-s dev`.
 fn read_cluster(cluster: &str, rest: &mut impl Iterator<Item = String>, flags: &mut Vec<(String, Option<String>)>) {
     for (at, letter) in cluster.char_indices() {
-        let name = SHORT_NAMES
-            .iter()
-            .find(|(short, _)| *short == letter)
-            .map_or_else(|| letter.to_string(), |(_, long)| (*long).to_owned());
+        let known = SHORT_NAMES.iter().find(|(short, _)| *short == letter);
+        let name = known.map_or_else(|| letter.to_string(), |(_, long)| (*long).to_owned());
         let after = &cluster[at + letter.len_utf8()..];
         let value = match after.strip_prefix('=') {
             Some(value) => Some(value.to_owned()),

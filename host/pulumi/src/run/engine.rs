@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Command, ExitStatus};
 
-use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
+use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_run::process::{Program, Supervisor, cannot};
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
@@ -12,11 +12,12 @@ use serde::Deserialize;
 use super::arguments::{Arguments, RUN_PROGRAM};
 use super::command::Subcommand;
 use super::passphrase::{self, Passphrase};
+use super::state_changes::is_stack;
 use super::terminal;
 use crate::proxy::{Proxy, shim};
 
 /// The flags that a preview does not take.
-pub const ONLY_FOR_REAL_RUNS: [&str; 8] =
+const ONLY_FOR_REAL_RUNS: [&str; 8] =
     ["continue-on-error", "plan", "preview-only", "remove", "secrets-provider", "skip-preview", "strict", "yes"];
 
 /// The flags that say which program runs, and with what.
@@ -37,6 +38,20 @@ pub fn set_for_the_engine(command: &mut Command, name: &str, value: impl AsRef<O
     if std::env::var_os(name).is_none() {
         command.env(format!("{}{name}", shim::ADDED_PREFIX), "");
     }
+}
+
+/// Makes the bare engine preview the user's command, with the user's flags except these.
+pub fn as_preview(mut engine: Command, arguments: &Arguments, left_out: &[&str]) -> Command {
+    let is_destroy = arguments.subcommand == Subcommand::Destroy;
+    engine.args(if is_destroy { &["destroy", "--preview-only"][..] } else { &["preview"] });
+    arguments.give_except(&mut engine, &[&ONLY_FOR_REAL_RUNS, left_out].concat());
+    engine
+}
+
+/// Has a preview print all its steps as one JSON document.
+pub fn as_json(preview: &mut Command) -> &mut Command {
+    preview.args(["--json", "--show-sames", "--show-replacement-steps"]);
+    preview.env_remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW")
 }
 
 impl EngineCommands<'_> {
@@ -60,13 +75,7 @@ impl EngineCommands<'_> {
 
     /// A preview with the user's flags, except these.
     pub fn preview(&self, left_out: &[&str]) -> Command {
-        let mut command = self.command(if self.arguments.subcommand == Subcommand::Destroy {
-            &["destroy", "--preview-only"]
-        } else {
-            &["preview"]
-        });
-        self.arguments.give_except(&mut command, &[&ONLY_FOR_REAL_RUNS, left_out].concat());
-        command
+        as_preview(self.command(&[]), self.arguments, left_out)
     }
 
     /// A preview that only runs the program, whatever the user's command is.
@@ -121,19 +130,21 @@ impl EngineCommands<'_> {
         status.success().then_some(state).ok_or_else(unreadable)
     }
 
+    /// The resources of the stack's state, each as a step that deletes it. None if they cannot be read.
+    pub fn stored_resources(&self) -> Option<Vec<Step>> {
+        resources_of(&self.export().ok()?)
+    }
+
     /// Tells this stack from an earlier one of its name, by when its root resource was created. Empty if it has none.
     pub fn lineage(&self) -> Option<String> {
         let resources = resources_of(&self.export().ok()?).unwrap_or_default();
-        let is_root =
-            |step: &&Step| type_and_name(&step.urn).is_some_and(|(type_name, _)| type_name == "pulumi:pulumi:Stack");
         let lineage =
             |root: &Step| Some(format!("{} {}", root.urn, root.state()?.created.as_str().unwrap_or_default()));
-        Some(resources.iter().find(is_root).and_then(lineage).unwrap_or_default())
+        Some(resources.iter().find(|step| is_stack(step)).and_then(lineage).unwrap_or_default())
     }
 }
 
-/// The resources of an exported state, each as a step that deletes it.
-pub fn resources_of(export: &[u8]) -> Option<Vec<Step>> {
+fn resources_of(export: &[u8]) -> Option<Vec<Step>> {
     #[derive(Deserialize)]
     struct Export {
         deployment: Deployment,

@@ -25,6 +25,7 @@ use diffwarden_formats::pulumi::step::Step;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Report, text};
 use diffwarden_judge::{CarriedValue, Judge, lacks_old_object};
+use diffwarden_run::observing::observe;
 use diffwarden_run::process::{Program, Supervisor, exit_code};
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{
@@ -49,63 +50,53 @@ const NOT_BEFORE_A_REAL_RUN: [&str; 4] = ["event-log", "expect-no-changes", "jso
 
 /// Returns the engine's exit code, or 1 for a veto or an error of ours.
 pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
-    let attempt = || {
-        let program = Program::find("pulumi")?;
-        let Some(mut arguments) = read_command_line(options, words)? else { return Err(program.pass_through(words)) };
-        if options.observes()? {
-            return observe(&program, &arguments, options).and_then(|()| Err(program.pass_through(words)));
-        }
-        arguments.check()?;
-        match arguments.value("color") {
-            Some("never") => anstream::ColorChoice::Never.write_global(),
-            Some("always") => anstream::ColorChoice::Always.write_global(),
-            _ => {}
-        }
-        let supervisor = Supervisor::new(&program, "pulumi cancel".to_owned())?;
-        arguments.copy_pipes(&supervisor)?;
-        terminal::choose_stack(&program, &mut arguments, &supervisor)?;
-        let ended = options.config.config_file(&arguments.folder()).and_then(|file| {
-            let judge = options.judge(&file)?;
-            let engine = EngineCommands {
-                program: &program,
-                arguments: &arguments,
-                supervisor: &supervisor,
-                proxy: Proxy::start(&supervisor, &program.path, &judge)?,
-                passphrase: Passphrase::new(&supervisor)?,
-            };
-            match arguments.subcommand {
-                Subcommand::Refresh => refresh::run(&engine, &Arc::new(judge)),
-                Subcommand::Preview | Subcommand::Up | Subcommand::Destroy => steer(&engine, judge, options),
-            }
-        });
-        // The next job of a pipeline must not find a plan in the place of the one that was refused.
-        let saved = arguments.value("save-plan").map(|file| arguments.folder().join(file));
-        if let Some(file) = saved.filter(|file| !matches!(ended, Ok(0)) && is_saved_plan(file)) {
-            std::fs::remove_file(&file)
-                .map_err(|error| output::print_errors(&[files::unwritable(error).at(file.display())]))
-                .ok();
-        }
-        ended
-    };
-    attempt().unwrap_or_else(|failure| {
+    attempt(options, words).unwrap_or_else(|failure| {
         account::report_failure(options, &failure);
         output::print_errors(&[failure]);
         1
     })
 }
 
-/// Fails only if it was interrupted.
-fn observe(program: &Program, arguments: &Arguments, options: &RunOptions) -> Result<()> {
-    if arguments.subcommand == Subcommand::Refresh {
-        return Ok(());
+fn attempt(options: &RunOptions, words: &[OsString]) -> Result<u8> {
+    let program = Program::find("pulumi")?;
+    let Some(mut arguments) = read_command_line(options, words)? else { return Err(program.pass_through(words)) };
+    let folder = arguments.folder();
+    if options.observes()? {
+        if arguments.subcommand != Subcommand::Refresh {
+            observe(&program, options, [&folder; 2], |supervisor| {
+                observing::preview(&program, &arguments, supervisor)
+            })?;
+        }
+        return Err(program.pass_through(words));
     }
-    let (supervisor, folder) = (Supervisor::new(program, String::new()), arguments.folder());
-    let plan = supervisor
-        .as_ref()
-        .map_err(Failure::clone)
-        .and_then(|supervisor| observing::preview(program, arguments, supervisor));
-    diffwarden_run::observing::report(options, [&folder, &folder], plan);
-    supervisor.map_or(Ok(()), |supervisor| supervisor.check_interrupted())
+    arguments.check()?;
+    match arguments.value("color") {
+        Some("never") => anstream::ColorChoice::Never.write_global(),
+        Some("always") => anstream::ColorChoice::Always.write_global(),
+        _ => {}
+    }
+    let supervisor = Supervisor::new(&program, "pulumi cancel".to_owned())?;
+    arguments.copy_pipes(&supervisor)?;
+    terminal::choose_stack(&program, &mut arguments, &supervisor)?;
+    let ended = dispatch(&program, &arguments, &supervisor, options);
+    // The next job of a pipeline must not find a plan in the place of the one that was refused.
+    let saved = arguments.value("save-plan").map(|file| folder.join(file));
+    if let Some(file) = saved.filter(|file| !matches!(ended, Ok(0)) && is_saved_plan(file))
+        && let Err(error) = std::fs::remove_file(&file)
+    {
+        output::print_errors(&[files::unwritable(error).at(file.display())]);
+    }
+    ended
+}
+
+fn dispatch(program: &Program, arguments: &Arguments, supervisor: &Supervisor, options: &RunOptions) -> Result<u8> {
+    let judge = options.judge(&options.config.config_file(&arguments.folder())?)?;
+    let proxy = Proxy::start(supervisor, &program.path, &judge)?;
+    let engine = EngineCommands { program, arguments, supervisor, proxy, passphrase: Passphrase::new(supervisor)? };
+    match arguments.subcommand {
+        Subcommand::Refresh => refresh::run(&engine, &Arc::new(judge)),
+        Subcommand::Preview | Subcommand::Up | Subcommand::Destroy => steer(&engine, judge, options),
+    }
 }
 
 /// None for a command that passes through.
@@ -185,23 +176,16 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     let mut reasons_to_stop = account::reasons_to_stop(&report);
     reasons_to_stop.extend((options.fails_on_held && !will_apply && report.held() > 0).then(account::held_failure));
     output::print_errors(&reasons_to_stop);
-    if !reasons_to_stop.is_empty() || !will_apply || shown != 0 {
-        return Ok(if reasons_to_stop.is_empty() { shown } else { 1 });
+    let code = if reasons_to_stop.is_empty() { shown } else { 1 };
+    if code != 0 || !will_apply {
+        return Ok(code);
     }
 
     if let Some(state) = state {
-        let noun = if is_destroy { "destroy" } else { "update" };
-        if !is_approved(engine, &run_decisions, noun)? {
-            return Err(Failure::new(
-                format!("confirmation declined, not proceeding with the {noun}"),
-                "Nothing was changed.",
-            ));
-        }
+        ask_for_approval(engine, &run_decisions, if is_destroy { "destroy" } else { "update" })?;
         if state_digest()? != state {
-            return Err(Failure::new(
-                "the stack's state has changed since the preview",
-                "Nothing was changed. Run the command again.",
-            ));
+            let cause = "the stack's state has changed since the preview";
+            return Err(Failure::new(cause, "Nothing was changed. Run the command again."));
         }
         if let Some(warning) = freshness::recheck(&judge, &freshness::facts_behind(&judge, steered), steered)? {
             say(arguments, &format!("{warning}\n"))?;
@@ -213,21 +197,24 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     let (steps, notes) = ((last.steps.clone(), judged_steps), last.engine_run.notes.clone());
     let approved = ApprovedPreview::new(judge.clone(), steps, steered.clone(), guards, notes, engine.proxy.secrecy());
     let code = apply(engine, &run_decisions, &records, &carried, Arc::new(approved), &last.steps)?;
-    text::held(report.held())
-        .filter(|_| code == 0)
-        .into_iter()
-        .for_each(|held| _ = say(arguments, &format!("{held}\n")));
+    if let Some(held) = text::held(report.held()).filter(|_| code == 0) {
+        say(arguments, &format!("{held}\n")).ok();
+    }
     Ok(code)
 }
 
-fn is_approved(engine: &EngineCommands<'_>, run_decisions: &RunDecisions, noun: &str) -> Result<bool> {
+/// Fails unless the user says yes.
+fn ask_for_approval(engine: &EngineCommands<'_>, run_decisions: &RunDecisions, noun: &str) -> Result<()> {
     let question = format!("Do you want to perform this {noun}?");
+    let declined = format!("confirmation declined, not proceeding with the {noun}");
     loop {
-        let answer = presentation::ask(engine.supervisor, &question, " 'details' shows the engine's own diff.")?;
-        if answer != "details" {
-            return Ok(answer == "yes");
-        }
-        show_engines_preview(engine, run_decisions, engine.preview(&NOT_BEFORE_A_REAL_RUN).arg("--diff"))?;
+        match &*presentation::ask(engine.supervisor, &question, " 'details' shows the engine's own diff.")? {
+            "yes" => return Ok(()),
+            "details" => {
+                show_engines_preview(engine, run_decisions, engine.preview(&NOT_BEFORE_A_REAL_RUN).arg("--diff"))?
+            }
+            _ => return Err(Failure::new(declined, "Nothing was changed.")),
+        };
     }
 }
 

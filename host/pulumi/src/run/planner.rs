@@ -23,7 +23,7 @@ use serde_json::value::RawValue;
 
 use super::command::Subcommand;
 use super::diagnostics::{self, Diagnostic};
-use super::engine::{EngineCommands, set_for_the_engine};
+use super::engine::{EngineCommands, as_json, set_for_the_engine};
 use super::stranding;
 use crate::proxy::edits::{check_secret, is_plain};
 use crate::proxy::{EngineRun, GuessedSteps, Guesses, Mode};
@@ -86,120 +86,6 @@ impl<'a> PulumiPlanner<'a> {
         Self { engine, judge, diagnostics: Vec::new(), config: Value::Null, exit_code: 0 }
     }
 
-    /// A provider that is declared in Pulumi.yaml, attached for debugging or run from source has no shim.
-    fn verify_providers(&self, Record { steps, engine_run, .. }: &Record) -> Result<()> {
-        // The engine starts no provider for the resources that it leaves alone.
-        let is_partial = self.engine.arguments.is_partial();
-        let changing = steps.iter().filter(|step| match step.op.as_str() {
-            "read" | "refresh" | "discard" | "discard-replaced" | "remove-pending-replace" => false,
-            "same" => !is_partial,
-            _ => true,
-        });
-        let is_built_in =
-            |urn: &str| type_and_name(urn).is_some_and(|(type_name, _)| type_name == "pulumi:providers:pulumi");
-        let mut providers = changing.filter_map(|step| step.state()?.provider_urn());
-        let Some(bypassing) =
-            providers.find(|urn| !is_built_in(urn) && !engine_run.with(urn, |resource| resource.has_shim))
-        else {
-            return Ok(());
-        };
-        let remedy = "Nothing was changed. Install it as a binary plugin with `pulumi plugin install`, and take it out of `plugins:` and PULUMI_DEBUG_PROVIDERS.";
-        Err(Failure::new("this provider would get around diffwarden's proxy", remedy).at(bypassing))
-    }
-
-    /// Returns why the preview does not carry a decision out.
-    fn verify_decision(
-        decision: &Decision,
-        all: &[Decision],
-        step: Option<&Step>,
-        has_delete_hook: bool,
-        plan: &Plan,
-        id: ChangeId,
-    ) -> Result<Option<Refusal>> {
-        let change = &plan[id];
-        let refuse = |why| Ok(Some(Refusal::new(ObjectKey::of(change), decision, why)));
-        let input = || lookup(&object(&step?.new_state.as_ref()?.inputs), decision.path.as_ref()?).cloned();
-        // Under `ignoreChanges` the preview still shows the new input. The proxy has checked that the provider obeys it.
-        let is_still_named =
-            |path| step.iter().flat_map(|step| step.named_paths()).any(|named| property_path(named).starts_with(path));
-        if change.type_name.as_str().starts_with("pulumi:") {
-            return refuse("its provider is built into the engine");
-        }
-        stranding::check(decision, step, plan, id)?;
-        let is_followed = match decision.kind {
-            Kind::Retain if has_delete_hook => {
-                return refuse("it has a delete hook, which the engine would run");
-            }
-            Kind::Set if decision.value.iter().any(Value::holds_secret) => {
-                return check_secret(decision, plan, id).map(|()| None);
-            }
-            Kind::Set => input()
-                .zip(decision.value.as_ref())
-                .is_some_and(|(input, value)| is_alike(&input, value) || input.holds_secret()),
-            Kind::Ignore | Kind::RideAlong => {
-                decision.path.as_ref().is_some_and(|path| is_plain(path) && !is_still_named(path))
-            }
-            Kind::Replace | Kind::Retain | Kind::Veto | Kind::Warn | Kind::Move => false,
-        };
-        // The engine calls no provider that is not configured yet; the real run will.
-        if is_followed || change.metadata.uncertain.is_some() || is_shown(decision, all, plan, id) {
-            return Ok(None);
-        }
-        refuse("the provider plans something else there")
-    }
-}
-
-impl Planner for PulumiPlanner<'_> {
-    type Record = Record;
-
-    fn plan(&mut self, steering: Steering<'_>) -> Result<Planned> {
-        if let Steering::Decisions(decisions, passes) = steering
-            && let Record { with_guesses: Some(steps), engine_run, json, .. } = &passes.last.record
-            && engine_run.decisions().signature() == decisions.signature()
-        {
-            let (engine_run, json, steps) = (engine_run.clone(), json.clone(), steps.clone());
-            return self.read_pass(Record { engine_run, json, steps, with_guesses: None }, false).map(Planned::Pass);
-        }
-        self.run(&steering, |engine| engine.preview(&NOT_FOR_PASSES))
-    }
-
-    fn move_objects(&mut self, _: &Round, _: &Moves) -> Result<(), Unmovable> {
-        Err(moves::NEEDS_AN_ALIAS.into())
-    }
-
-    fn inputs(Pass { plan, record, .. }: &Pass, id: ChangeId) -> Option<Value> {
-        // Nothing but the program itself can alter the inputs of a resource that depends on no other.
-        let is_dependent = plan.dependencies(id).into_iter().any(|other| plan[other].metadata.role != Role::Provider);
-        record.engine_run.given(&plan[id].address).filter(|_| is_dependent && plan[id].metadata.deposed.is_none())
-    }
-
-    fn verify(&mut self, run_decisions: &RunDecisions, passes: &steering::Passes<Record>) -> Result<Verified> {
-        let Pass { plan, record, .. } = &*passes.last;
-        self.verify_providers(record)?;
-        let hooked = record.steps.iter().filter(|step| step.old_state.as_ref().is_some_and(State::has_delete_hooks));
-        let hooked: HashSet<&str> = hooked.map(|step| step.urn.as_str()).collect();
-        let judged_steps = record.judged_steps();
-        let declaring = judged_steps.iter().filter(|step| step.new_state.is_some());
-        let steps: HashMap<&str, &Step> = declaring.map(|step| (step.urn.as_str(), step)).collect();
-        let mut refusals = Vec::new();
-        for (id, decided) in plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?))) {
-            let (step, is_hooked) = (steps.get(&*plan[id].address).copied(), hooked.contains(&*plan[id].address));
-            for decision in &decided.decisions {
-                refusals.extend(Self::verify_decision(decision, &decided.decisions, step, is_hooked, plan, id)?);
-            }
-        }
-        if refusals.is_empty() {
-            stranding::check_caused_replacements(&judged_steps, &passes.first.record.judged_steps())?;
-        }
-        Ok(Verified::Except(refusals))
-    }
-
-    fn failed_addresses(&self) -> Vec<String> {
-        diagnostics::failed(&self.diagnostics)
-    }
-}
-
-impl<'a> PulumiPlanner<'a> {
     /// A preview that only runs the program. None if that leaves nothing to read.
     pub fn plan_of_the_program(&mut self) -> Result<Option<Arc<Plan>>> {
         let planned = self.run(&Steering::Nothing, EngineCommands::program_run)?;
@@ -226,9 +112,7 @@ impl<'a> PulumiPlanner<'a> {
             };
             let ended = engine.capture(|| {
                 let mut preview = command(engine);
-                preview
-                    .args(["--json", "--show-sames", "--show-replacement-steps"])
-                    .env_remove("PULUMI_ENABLE_STREAMING_JSON_PREVIEW");
+                as_json(&mut preview);
                 // Only the event log has the stack's outputs. The variable makes the engine accept the flag.
                 std::fs::remove_file(self.event_log()).ok();
                 set_for_the_engine(preview.arg("--event-log").arg(self.event_log()), "PULUMI_DEBUG_COMMANDS", "true");
@@ -298,17 +182,123 @@ impl<'a> PulumiPlanner<'a> {
         plan.metadata.is_destroy |= self.engine.arguments.subcommand == Subcommand::Destroy;
         plan.metadata.providers = Some(self.engine.proxy.providers.for_steps(&record.steps));
         // A project can ask for a refresh too, which shows in the providers' calls.
-        let is_fresh = |change: &Change| {
-            change.metadata.role != Role::Managed
-                || change.metadata.id.is_none()
-                || change
-                    .metadata
-                    .moved_from
-                    .iter()
-                    .chain([&change.address])
-                    .any(|urn| record.engine_run.with(urn, |resource| resource.is_refreshed))
+        let is_refreshed = |urn: &String| record.engine_run.with(urn, |resource| resource.is_refreshed);
+        let is_fresh = |Change { address, metadata, .. }: &Change| {
+            metadata.role != Role::Managed
+                || metadata.id.is_none()
+                || metadata.moved_from.iter().chain([address]).any(is_refreshed)
         };
         plan.metadata.refreshed |= self.engine.arguments.is_on("refresh") || plan.own_changes().iter().all(is_fresh);
         Ok(Pass::new(plan, failed, record))
+    }
+
+    /// A provider that is declared in Pulumi.yaml, attached for debugging or run from source has no shim.
+    fn verify_providers(&self, Record { steps, engine_run, .. }: &Record) -> Result<()> {
+        // The engine starts no provider for the resources that it leaves alone.
+        let is_partial = self.engine.arguments.is_partial();
+        let changing = steps.iter().filter(|step| match step.op.as_str() {
+            "read" | "refresh" | "discard" | "discard-replaced" | "remove-pending-replace" => false,
+            "same" => !is_partial,
+            _ => true,
+        });
+        let is_built_in =
+            |urn: &str| type_and_name(urn).is_some_and(|(type_name, _)| type_name == "pulumi:providers:pulumi");
+        let mut providers = changing.filter_map(|step| step.state()?.provider_urn());
+        let Some(bypassing) =
+            providers.find(|urn| !is_built_in(urn) && !engine_run.with(urn, |resource| resource.has_shim))
+        else {
+            return Ok(());
+        };
+        let remedy = "Nothing was changed. Install it as a binary plugin with `pulumi plugin install`, and take it out of `plugins:` and PULUMI_DEBUG_PROVIDERS.";
+        Err(Failure::new("this provider would get around diffwarden's proxy", remedy).at(bypassing))
+    }
+
+    /// Returns why the preview does not carry a decision out.
+    fn verify_decision(
+        decision: &Decision,
+        all: &[Decision],
+        step: Option<&Step>,
+        has_delete_hook: bool,
+        plan: &Plan,
+        id: ChangeId,
+    ) -> Result<Option<Refusal>> {
+        let change = &plan[id];
+        let refuse = |why| Ok(Some(Refusal::new(ObjectKey::of(change), decision, why)));
+        let input = || lookup(&object(&step?.new_state.as_ref()?.inputs), decision.path.as_ref()?).cloned();
+        // Under `ignoreChanges` the preview still shows the new input. The proxy has checked that the provider obeys it.
+        let is_still_named =
+            |path| step.iter().flat_map(|step| step.named_paths()).any(|named| property_path(named).starts_with(path));
+        if change.type_name.as_str().starts_with("pulumi:") {
+            return refuse("its provider is built into the engine");
+        }
+        stranding::check(decision, step, plan, id)?;
+        let is_followed = match decision.kind {
+            Kind::Retain if has_delete_hook => return refuse("it has a delete hook, which the engine would run"),
+            Kind::Set if decision.value.iter().any(Value::holds_secret) => {
+                return check_secret(decision, plan, id).map(|()| None);
+            }
+            Kind::Set => input()
+                .zip(decision.value.as_ref())
+                .is_some_and(|(input, value)| is_alike(&input, value) || input.holds_secret()),
+            Kind::Ignore | Kind::RideAlong => {
+                decision.path.as_ref().is_some_and(|path| is_plain(path) && !is_still_named(path))
+            }
+            Kind::Replace | Kind::Retain | Kind::Veto | Kind::Warn | Kind::Move => false,
+        };
+        // The engine calls no provider that is not configured yet; the real run will.
+        if is_followed || change.metadata.uncertain.is_some() || is_shown(decision, all, plan, id) {
+            return Ok(None);
+        }
+        refuse("the provider plans something else there")
+    }
+}
+
+impl Planner for PulumiPlanner<'_> {
+    type Record = Record;
+
+    fn plan(&mut self, steering: Steering<'_>) -> Result<Planned> {
+        if let Steering::Decisions(decisions, passes) = steering
+            && let Record { with_guesses: Some(steps), engine_run, json, .. } = &passes.last.record
+            && engine_run.decisions().signature() == decisions.signature()
+        {
+            let (engine_run, json, steps) = (engine_run.clone(), json.clone(), steps.clone());
+            return self.read_pass(Record { engine_run, json, steps, with_guesses: None }, false).map(Planned::Pass);
+        }
+        self.run(&steering, |engine| engine.preview(&NOT_FOR_PASSES))
+    }
+
+    fn move_objects(&mut self, _: &Round, _: &Moves) -> Result<(), Unmovable> {
+        Err(moves::NEEDS_AN_ALIAS.into())
+    }
+
+    fn inputs(Pass { plan, record, .. }: &Pass, id: ChangeId) -> Option<Value> {
+        // Nothing but the program itself can alter the inputs of a resource that depends on no other.
+        let is_dependent = plan.dependencies(id).into_iter().any(|other| plan[other].metadata.role != Role::Provider);
+        record.engine_run.given(&plan[id].address).filter(|_| is_dependent && plan[id].metadata.deposed.is_none())
+    }
+
+    fn verify(&mut self, run_decisions: &RunDecisions, passes: &steering::Passes<Record>) -> Result<Verified> {
+        let Pass { plan, record, .. } = &*passes.last;
+        self.verify_providers(record)?;
+        let hooked = record.steps.iter().filter(|step| step.old_state.as_ref().is_some_and(State::has_delete_hooks));
+        let hooked: HashSet<&str> = hooked.map(|step| step.urn.as_str()).collect();
+        let judged_steps = record.judged_steps();
+        let declaring = judged_steps.iter().filter(|step| step.new_state.is_some());
+        let steps: HashMap<&str, &Step> = declaring.map(|step| (step.urn.as_str(), step)).collect();
+        let mut refusals = Vec::new();
+        for (id, decided) in run_decisions.in_plan(plan) {
+            let (step, is_hooked) = (steps.get(&*plan[id].address).copied(), hooked.contains(&*plan[id].address));
+            for decision in &decided.decisions {
+                refusals.extend(Self::verify_decision(decision, &decided.decisions, step, is_hooked, plan, id)?);
+            }
+        }
+        if refusals.is_empty() {
+            stranding::check_caused_replacements(&judged_steps, &passes.first.record.judged_steps())?;
+        }
+        Ok(Verified::Except(refusals))
+    }
+
+    fn failed_addresses(&self) -> Vec<String> {
+        diagnostics::failed(&self.diagnostics)
     }
 }

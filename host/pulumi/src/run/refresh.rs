@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use diffwarden_formats::pulumi::step::Step;
+use diffwarden_formats::pulumi::step::{State, Step};
 use diffwarden_judge::Judge;
 use diffwarden_run::notes::Unnoted;
 use diffwarden_run::process::exit_code;
@@ -10,7 +10,7 @@ use diffwarden_run::steering::{Passes, RunDecisions};
 use diffwarden_support::failure::Result;
 use diffwarden_support::output;
 
-use super::engine::{EngineCommands, resources_of};
+use super::engine::EngineCommands;
 use super::planner::Record;
 use super::ride_along;
 use crate::proxy::Mode;
@@ -22,7 +22,7 @@ const TARGETS_AT_ONCE: usize = 1000;
 pub fn run(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<u8> {
     ride_along::prepare(engine, judge)?;
     // If the state cannot be read, the engine is about to say why.
-    engine.proxy.learn_secrecy(&engine.export().ok().and_then(|state| resources_of(&state)).unwrap_or_default());
+    engine.proxy.learn_secrecy(&engine.stored_resources().unwrap_or_default());
     engine.proxy.enter(Mode::Previewing, &RunDecisions::default());
     let mut refresh = engine.command(&["refresh"]);
     engine.arguments.give_except(&mut refresh, &[]);
@@ -48,13 +48,10 @@ pub fn mend_notes(
     let is_due = |step: &&Step| {
         let (run, urn) = (&preview.engine_run, step.old_urn());
         // The reply to a Read also says whether the object is whole, and whether it has to be read before each update.
-        let is_plain = step
-            .old_state
-            .as_ref()
-            .is_some_and(|old| old.init_errors.iter().flatten().count() == 0 && !old.refresh_before_update);
+        let is_plain = |old: &State| old.init_errors.iter().flatten().next().is_none() && !old.refresh_before_update;
         let is_targeted = !engine.arguments.is_partial() || run.given(&step.urn).is_some();
         step.op == "same"
-            && is_plain
+            && step.old_state.as_ref().is_some_and(is_plain)
             && is_targeted
             && !run.with(urn, |resource| resource.is_refreshed)
             && engine.proxy.has_outdated_note(step)

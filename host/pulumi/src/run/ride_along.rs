@@ -11,7 +11,7 @@ use diffwarden_support::failure::Result;
 
 use super::arguments::Arguments;
 use super::command::Subcommand;
-use super::engine::{EngineCommands, resources_of};
+use super::engine::EngineCommands;
 use super::planner::PulumiPlanner;
 
 /// Learns the paths that ride along before the first Read or Delete, and with a run of the program, their values.
@@ -27,8 +27,7 @@ pub fn prepare(engine: &EngineCommands<'_>, judge: &Arc<Judge>) -> Result<()> {
     }
     // A value that has not changed since the last `up` may still be newer than the one in the outputs.
     if reads_first {
-        let resources = engine.export().ok().and_then(|state| resources_of(&state));
-        plans.extend(resources.and_then(|steps| preview::plan(steps, false, false).ok().map(Arc::new)));
+        plans.extend(engine.stored_resources().and_then(|steps| preview::plan(steps, false, false).ok().map(Arc::new)));
     }
     plans.into_iter().for_each(|plan| engine.proxy.ride_along_values.learn_paths(&judge.judge(plan)));
     Ok(())

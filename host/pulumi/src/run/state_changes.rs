@@ -23,6 +23,10 @@ struct StepEvent {
     metadata: Step,
 }
 
+pub fn is_stack(step: &Step) -> bool {
+    type_and_name(&step.urn).is_some_and(|(type_name, _)| type_name == STACK)
+}
+
 /// A line for each option that guards an object and changes.
 pub fn of_options(steps: &[Step]) -> Vec<String> {
     let options = |state: &State| [("protect", state.protect), ("retainOnDelete", state.retain_on_delete)];
@@ -46,11 +50,8 @@ pub fn events_with<T: DeserializeOwned>(event_log: &Path, word: &str) -> impl It
 /// A line for each stack output that changes, or may. Suppressed outputs share one line, with no name or value.
 pub fn of_outputs(event_log: &Path, are_suppressed: bool) -> Vec<String> {
     let events = events_with::<Event>(event_log, STACK);
-    let is_stack =
-        |step: &Step| step.op != "refresh" && type_and_name(&step.urn).is_some_and(|(name, _)| name == STACK);
-    let Some(stack) = events.map(|event| event.res_outputs_event.metadata).filter(is_stack).last() else {
-        return Vec::new();
-    };
+    let steps = events.map(|event| event.res_outputs_event.metadata);
+    let Some(stack) = steps.filter(|step| step.op != "refresh" && is_stack(step)).last() else { return Vec::new() };
     let [old, new] = [stack.old_state, stack.new_state].map(|state| object(&state.unwrap_or_default().outputs));
     let line = |(name, old, new): (_, Option<&Value>, Option<&Value>)| match (old, new) {
         (Some(old), Some(new)) if old == new => {

@@ -172,6 +172,16 @@ impl Supervisor {
         Ok(Some(copy))
     }
 
+    /// Puts a copy's path in the place of each such input, since the engine runs several times.
+    pub fn copy_pipes<'a>(&self, folder: &Path, inputs: impl Iterator<Item = &'a mut String>) -> Result<()> {
+        for input in inputs {
+            if let Some(copy) = self.copy_if_read_once(&folder.join(&*input))? {
+                *input = copy.to_string_lossy().into_owned();
+            }
+        }
+        Ok(())
+    }
+
     /// A whole line of standard input. None at its end, or on an interrupt.
     pub fn read_line(&self) -> Option<String> {
         let (sender, receiver) = mpsc::channel();

@@ -17,12 +17,6 @@ pub fn report(options: &RunOptions, judge: &Judge, judged: Judged) -> Report {
     report
 }
 
-pub fn observed(options: &RunOptions, judge: &Judge, judged: Judged) -> Report {
-    let mut report = Report { inputs: vec![judged], is_observed: true, ..Report::default() };
-    options.conclude(judge, &mut report);
-    report
-}
-
 /// Writes the extra outputs of a run that could not be judged or carried out, so that no stale one is left.
 pub fn report_failure(options: &RunOptions, failure: &Failure) {
     Report { errors: vec![failure.clone()], ..Report::default() }.deliver(&options.reports);
@@ -44,19 +38,15 @@ pub fn reasons_to_stop(report: &Report) -> Vec<Failure> {
     }
     let reason = |Veto { decision, rows }| {
         let addresses: Vec<&str> = rows.iter().map(|row: &Row<'_>| row.change().address.as_str()).collect();
-        let at = decision
-            .path
-            .as_ref()
-            .filter(|path| !path.0.is_empty() && rows.len() == 1)
-            .map(|path| format!(" (at {path})"));
-        Failure::new(
-            format!("vetoed by {}: {}{}", decision.policy, decision.reason, at.unwrap_or_default()),
-            "Nothing was changed.",
-        )
-        .at(addresses.join(", "))
+        let path = decision.path.as_ref().filter(|path| !path.0.is_empty() && rows.len() == 1);
+        let at = path.map(|path| format!(" (at {path})")).unwrap_or_default();
+        let cause = format!("vetoed by {}: {}{at}", decision.policy, decision.reason);
+        Failure::new(cause, "Nothing was changed.").at(addresses.join(", "))
     };
     let mut reasons: Vec<Failure> = report.vetoes().into_iter().map(reason).collect();
-    reasons.last_mut().zip(report.skip_line()).into_iter().for_each(|(last, line)| last.remedy += &format!(" {line}"));
+    if let Some((last, line)) = reasons.last_mut().zip(report.skip_line()) {
+        last.remedy += &format!(" {line}");
+    }
     reasons
 }
 

@@ -31,7 +31,7 @@ pub fn conclude(mut first: Judgement, mut last: Judgement) -> Judgement {
         {
             continue;
         }
-        let mut judged = later.unwrap_or_else(|| untouched(written.view(id).ending_as(action, is_retained)));
+        let mut judged = later.unwrap_or_else(|| untouched(written.view(id).ending_as(action, is_retained).into()));
         let outcome = &mut judged.outcome;
         outcome.view = Arc::new(written.view(id).ending_as(outcome.view.action, outcome.view.retained));
         outcome.vetoed_as_written = earlier.as_ref().is_some_and(|earlier| earlier.outcome.vetoed_as_written);
@@ -52,13 +52,13 @@ pub fn conclude(mut first: Judgement, mut last: Judgement) -> Judgement {
 /// The last judgement, with the run's steering in the place of its own, and the engine's real actions.
 pub fn with_decisions(mut last: Judgement, run_decisions: &RunDecisions) -> Judgement {
     let plan = last.plan.clone();
-    for (id, decided) in plan.ids().filter_map(|id| Some((id, run_decisions.get(&plan[id])?))) {
+    for (id, decided) in run_decisions.in_plan(&plan) {
         let retained = decided.has(Kind::Retain);
         let action = if retained && plan[id].action == Action::Delete { Action::Forget } else { plan[id].action };
-        let view =
-            || plan.view(id).ending_as(action, action == Action::Replace && (retained || plan[id].metadata.retained));
-        let outcome = &mut last.changes.entry(id).or_insert_with(|| untouched(view())).outcome;
-        outcome.view = Arc::new(view());
+        let is_retained = action == Action::Replace && (retained || plan[id].metadata.retained);
+        let view = Arc::new(plan.view(id).ending_as(action, is_retained));
+        let outcome = &mut last.changes.entry(id).or_insert_with(|| untouched(view.clone())).outcome;
+        outcome.view = view;
         outcome.decisions.retain(|decision| !decision.kind.steers());
         outcome.decisions.extend(decided.decisions.iter().cloned());
         decision::sort(&mut outcome.decisions);
@@ -68,6 +68,6 @@ pub fn with_decisions(mut last: Judgement, run_decisions: &RunDecisions) -> Judg
     last
 }
 
-fn untouched(view: View) -> JudgedChange {
-    JudgedChange::new(Outcome::undecided(Arc::new(view)))
+fn untouched(view: Arc<View>) -> JudgedChange {
+    JudgedChange::new(Outcome::undecided(view))
 }

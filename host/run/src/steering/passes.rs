@@ -184,15 +184,20 @@ impl<'a, P: Planner> Run<'a, P> {
         let inputs = PassInputs { signatures: &self.signatures, failed: *failed, inputs: &inputs };
         let retracted = self.decision_inputs.retract(&mut self.decisions, &inputs);
         // A failed plan lacks changes, so it shows nothing about the decisions.
-        let has_dropped_any = (!failed && self.decisions.deactivate(plan)) || !retracted.is_empty();
-        let judgement = self.judge.judge(plan.clone());
+        let has_dropped_any = (!failed && self.decisions.deactivate(plan, &index)) || !retracted.is_empty();
+        let mut judgement = self.judge.judge(plan.clone());
         if !judgement.errors.is_empty() {
-            return Ok(self.done(passes, judgement, Vec::new()));
+            return Ok(self.stop(passes, judgement));
         }
         if let Some(round) = self.moves.next_round(&judgement)? {
-            return Ok(self.put_in_force(&round, passes, judgement));
+            if let Err(why) = self.planner.move_objects(&round, &self.moves) {
+                moves::veto(&mut judgement, &why);
+                return Ok(self.stop(passes, judgement));
+            }
+            self.moves.follow(judgement);
+            return Ok(State::StartingOver);
         }
-        let has_added_any = self.decisions.merge(&judgement, &retracted)?;
+        let has_added_any = self.decisions.merge(&judgement, &index, &retracted)?;
         self.decision_inputs.note(&self.decisions, &inputs);
         let is_borne_out = guesses.iter().all(|(key, edits)| self.decisions.keeps(key, edits));
         if !is_borne_out || names::may_be_passed_on(guesses.iter().filter_map(|(key, _)| index.get(key)), plan) {
@@ -209,19 +214,6 @@ impl<'a, P: Planner> Run<'a, P> {
             },
         };
         Ok(State::PlanningAgain(reason, Steered { passes, as_written: as_written.unwrap_or(judgement) }))
-    }
-
-    fn put_in_force(&mut self, round: &Round, passes: Passes<P::Record>, mut judgement: Judgement) -> State<P::Record> {
-        match self.planner.move_objects(round, &self.moves) {
-            Ok(()) => {
-                self.moves.follow(judgement);
-                State::StartingOver
-            }
-            Err(why) => {
-                moves::veto(&mut judgement, &why);
-                self.done(passes, judgement, Vec::new())
-            }
-        }
     }
 
     fn check_progress(&self, reason: Reason) -> Result<()> {
@@ -288,15 +280,12 @@ impl<'a, P: Planner> Run<'a, P> {
         };
         self.moves.conclude(self.judge, &mut judgement);
         let carried = carried::in_plan(self.judge, &self.decisions, &passes.last.plan, &judgement.plan);
-        Ok(self.done(passes, judgement, carried))
+        Ok(State::Done(Converged { run_decisions: std::mem::take(&mut self.decisions), passes, judgement, carried }))
     }
 
-    fn done(
-        &mut self,
-        passes: Passes<P::Record>,
-        judgement: Judgement,
-        carried: Vec<CarriedValue>,
-    ) -> State<P::Record> {
-        State::Done(Converged { run_decisions: std::mem::take(&mut self.decisions), passes, judgement, carried })
+    /// Ends a run whose judgement has an error or a veto, so that nothing will be applied.
+    fn stop(&mut self, passes: Passes<P::Record>, judgement: Judgement) -> State<P::Record> {
+        let run_decisions = std::mem::take(&mut self.decisions);
+        State::Done(Converged { run_decisions, passes, judgement, carried: Vec::new() })
     }
 }

@@ -27,8 +27,8 @@ pub fn judge_guards(judge: &Judge, plan: Arc<Plan>, retains: &Retains) -> Judgem
 /// Fails if no guard objects, but the plan is not what was decided.
 pub fn confirm(judge: &Judge, mut predicted: Judgement, run_decisions: &RunDecisions) -> Result<Judgement> {
     let plan = predicted.plan.clone();
-    let retains_of = |id| Some((id, run_decisions.get(&plan[id])?.retains()));
-    let mut real = judge_guards(judge, plan.clone(), &plan.ids().filter_map(retains_of).collect());
+    let retains = run_decisions.in_plan(&plan).map(|(id, decided)| (id, decided.retains())).collect();
+    let mut real = judge_guards(judge, plan.clone(), &retains);
     let mismatch = predicted.changes.iter().find_map(|(&id, judged)| {
         let is_spared = plan[id].action == Action::Replace && judged.outcome.view.action != Action::Replace;
         let is_still_a_cause = |ignore: &&Decision| {
@@ -72,10 +72,8 @@ pub fn judge_unsteered(judge: &Judge, plan: Arc<Plan>) -> Result<Judgement> {
 
 /// Fails if a value that will be applied was set from a state that may be stale.
 pub fn check_lookups(run_decisions: &RunDecisions, plan: &Plan) -> Result<()> {
-    run_decisions
-        .all()
-        .find(|(_, set)| is_provisional(set, plan))
-        .map_or(Ok(()), |(key, set)| Err(needs_lookup(&key.address, set)))
+    let Some((key, set)) = run_decisions.all().find(|(_, set)| is_provisional(set, plan)) else { return Ok(()) };
+    Err(needs_lookup(&key.address, set))
 }
 
 /// Whether no input of this run, such as a saved plan, may take the policy's decisions away.
@@ -111,27 +109,22 @@ fn made_without(Decision { kind, policy, reason, .. }: &Decision) -> Failure {
 /// Returns the mandatory guards that cannot tell yet.
 pub fn check_mandatory(judge: &Judge, plan: &Arc<Plan>, retained: &[ChangeId]) -> Result<Vec<Guard>> {
     let is_mandatory = |name: &str| judge.policy_set.named(name).is_some_and(binds_the_run);
-    let mut guards = Vec::new();
     if !judge.policy_set.policies.iter().any(binds_the_run) {
-        return Ok(guards);
+        return Ok(Vec::new());
     }
-    let retain =
-        || vec![Decision { authority: Authority::Org, ..Decision::new("".into(), Kind::Retain, None, String::new()) }];
-    let retains: Retains = retained.iter().map(|&id| (id, retain())).collect();
+    let retain = Decision { authority: Authority::Org, ..Decision::new("".into(), Kind::Retain, None, String::new()) };
+    let retains: Retains = retained.iter().map(|&id| (id, vec![retain.clone()])).collect();
     // The first finds steering that the plan lacks, and a `retain` that the org does not let lift a veto.
-    for judgement in [judge.judge(plan.clone()), judge_guards(judge, plan.clone(), &retains)] {
+    let (by_all, by_guards) = (judge.judge(plan.clone()), judge_guards(judge, plan.clone(), &retains));
+    for judgement in [&by_all, &by_guards] {
         judgement.errors.first().cloned().map_or(Ok(()), Err)?;
-        guards = deferred::guards(judge, &judgement).into_iter().filter(|guard| is_mandatory(&guard.policy)).collect();
         for (id, judged) in &judgement.changes {
-            let is_met = |decision: &Decision| {
-                decision.kind == Kind::Warn || (decision.kind == Kind::Retain && retains.contains_key(id))
-            };
-            if let Some(decision) =
-                judged.outcome.decisions.iter().find(|decision| is_mandatory(&decision.policy) && !is_met(decision))
-            {
-                return Err(made_without(decision).at(&plan[*id].address));
+            let is_met =
+                |one: &Decision| one.kind == Kind::Warn || (one.kind == Kind::Retain && retains.contains_key(id));
+            if let Some(unmet) = judged.outcome.decisions.iter().find(|one| is_mandatory(&one.policy) && !is_met(one)) {
+                return Err(made_without(unmet).at(&plan[*id].address));
             }
         }
     }
-    Ok(guards)
+    Ok(deferred::guards(judge, &by_guards).into_iter().filter(|guard| is_mandatory(&guard.policy)).collect())
 }

@@ -19,6 +19,8 @@ pub struct ObjectKey {
     pub deposed: Option<String>,
 }
 
+type ObjectIndex = HashMap<ObjectKey, ChangeId>;
+
 impl ObjectKey {
     pub fn of(change: &Change) -> Self {
         Self { address: change.address.clone(), deposed: change.metadata.deposed.clone() }
@@ -29,7 +31,7 @@ impl ObjectKey {
         Self { address: address.to_owned(), deposed: None }
     }
 
-    pub fn index(plan: &Plan) -> HashMap<Self, ChangeId> {
+    pub fn index(plan: &Plan) -> ObjectIndex {
         plan.ids_and_whole().map(|id| (Self::of(&plan[id]), id)).collect()
     }
 }
@@ -153,6 +155,11 @@ impl RunDecisions {
         self.0.get(&ObjectKey::of(change))
     }
 
+    /// The changes of a plan that have decisions.
+    pub fn in_plan<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = (ChangeId, &'a ObjectDecisions)> {
+        plan.ids().filter_map(|id| Some((id, self.get(&plan[id])?)))
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (&ObjectKey, &Decision)> {
         self.0.iter().flat_map(|(key, decided)| decided.decisions.iter().map(move |decision| (key, decision)))
     }
@@ -186,8 +193,7 @@ impl RunDecisions {
     }
 
     /// Learns from a plan that was made under these decisions. Returns whether that calls for another pass.
-    pub(super) fn deactivate(&mut self, plan: &Plan) -> bool {
-        let index = ObjectKey::index(plan);
+    pub(super) fn deactivate(&mut self, plan: &Plan, index: &ObjectIndex) -> bool {
         let is_sent = |id: &&ChangeId| Subject { plan, id: **id, settled: &[] }.is_sent(plan.view(**id));
         let action = |key: &ObjectKey| index.get(key).filter(is_sent).map_or(Action::NoOp, |&id| plan[id].action);
         self.0.iter_mut().fold(false, |needs_pass, (key, decided)| decided.deactivate(action(key)) | needs_pass)
@@ -195,34 +201,28 @@ impl RunDecisions {
 
     /// Takes in a judgement, except of the objects whose decisions were just `retracted`: it saw them steered.
     /// Returns whether the engine has to plan again; a `retain` alone acts only at apply.
-    pub(super) fn merge(&mut self, judgement: &Judgement, retracted: &BTreeSet<ObjectKey>) -> Result<bool> {
+    pub(super) fn merge(
+        &mut self,
+        judgement: &Judgement,
+        index: &ObjectIndex,
+        retracted: &BTreeSet<ObjectKey>,
+    ) -> Result<bool> {
         let plan = &judgement.plan;
         // No plan shows a `retain`, so each judgement decides it anew. But an object's own edits may have hidden its
         // occasion, and a mandatory one must not go through anyone's. Those stay while there is something to retain.
-        let index = ObjectKey::index(plan);
         for (key, decided) in &mut self.0 {
             let is_deleted =
                 index.get(key).is_none_or(|&id| matches!(plan[id].action, Action::Delete | Action::Replace));
             let is_edited = decided.decisions.iter().any(|decision| decision.kind.edits());
             decided.decisions.retain(|one| one.kind != Kind::Retain || (is_deleted && (is_edited || one.mandatory)));
         }
-        let mut needs_pass = false;
-        for may_rest_on_a_cascade in [false, true] {
-            // A replacement forced over an unknown waits until the other steering has had its effect on that unknown.
-            if may_rest_on_a_cascade && needs_pass {
-                break;
-            }
-            for (&id, judged) in &judgement.changes {
-                let outcome = &judged.outcome;
-                if (outcome.has(Kind::Replace) && outcome.view.after.holds_unknown()) != may_rest_on_a_cascade {
-                    continue;
-                }
-                if outcome.steering().next().is_some() && !retracted.contains(&ObjectKey::of(&plan[id])) {
-                    let news = self.0.entry(ObjectKey::of(&plan[id])).or_default().add(ObjectDecisions::of(outcome));
-                    needs_pass |= news.iter().any(|kind| *kind != Kind::Retain);
-                }
-            }
-        }
+        let (over_unknowns, others): (Vec<_>, Vec<_>) = (judgement.changes.iter())
+            .filter(|(_, judged)| judged.outcome.steering().next().is_some())
+            .map(|(&id, judged)| (ObjectKey::of(&plan[id]), &judged.outcome))
+            .filter(|(key, _)| !retracted.contains(key))
+            .partition(|(_, outcome)| outcome.has(Kind::Replace) && outcome.view.after.holds_unknown());
+        // A replacement forced over an unknown waits until the other steering has had its effect on that unknown.
+        let needs_pass = self.add(others) || self.add(over_unknowns);
         for (key, decided) in &mut self.0 {
             decision::sort(&mut decided.decisions);
             let conflict = |error| Failure::new(error, "Skip one of these policies for this address.").at(&key.address);
@@ -232,5 +232,14 @@ impl RunDecisions {
         }
         self.0.retain(|_, decided| !decided.decisions.is_empty() || !decided.inactive.is_empty());
         Ok(needs_pass)
+    }
+
+    /// Returns whether any decision is news to the engine.
+    fn add(&mut self, outcomes: Vec<(ObjectKey, &Outcome)>) -> bool {
+        let mut news = Vec::new();
+        for (key, outcome) in outcomes {
+            news.extend(self.0.entry(key).or_default().add(ObjectDecisions::of(outcome)));
+        }
+        news.iter().any(|kind| *kind != Kind::Retain)
     }
 }

@@ -84,7 +84,7 @@ pub fn is_alike(planned: &Value, wanted: &Value) -> bool {
 
 /// The old and the new value at a decision's path.
 pub fn sides<'a>(decision: &Decision, plan: &'a Plan, id: ChangeId) -> [Option<&'a Value>; 2] {
-    let site = decision.path.iter().flat_map(|path| plan.view(id).locator().find(path)).next();
+    let site = decision.path.as_ref().and_then(|path| plan.view(id).locator().first(path));
     site.map_or([None; 2], |site| [site.old, site.new])
 }
 

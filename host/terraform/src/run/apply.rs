@@ -96,10 +96,8 @@ impl Apply<'_> {
         if let Some(missing) = saved.late_rego.iter().find(|name| !in_force.has(name)) {
             let cause =
                 format!("the saved plan needs the mandatory {missing} to be asked again, and it is not in force");
-            return Err(Failure::new(
-                cause,
-                "Nothing was changed. Apply it with the configuration that it was planned with.",
-            ));
+            let remedy = "Nothing was changed. Apply it with the configuration that it was planned with.";
+            return Err(Failure::new(cause, remedy));
         }
         deferred::check_in_force(self.judge, &saved.guards)?;
         let index = ObjectKey::index(&plan);
@@ -112,8 +110,11 @@ impl Apply<'_> {
             let cause = format!("the saved plan moves objects, and was made without the mandatory {name}");
             return Err(Failure::new(cause, "Nothing was changed. Plan again."));
         }
-        [&guards, &saved.guards].into_iter().try_for_each(|guards| engine.check_guards(guards, &shown))?;
-        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
+        engine.check_guards(&guards, &shown)?;
+        engine.check_guards(&saved.guards, &shown)?;
+        if is_connected {
+            engine.proxy.restart_providers()?;
+        }
         self.approved(saved, &plan, guards, true)
     }
 
@@ -121,21 +122,16 @@ impl Apply<'_> {
     pub fn approved(&self, saved: &SavedPlan, plan: &Arc<Plan>, mut guards: Vec<Guard>, recheck: bool) -> Result<u8> {
         let as_written = saved.as_written()?;
         if recheck && let Some(warning) = freshness::recheck(self.judge, &saved.facts, &as_written)? {
-            self.engine.display.show(&Event::ours("warn", "log", warning));
+            self.engine.display.log("warn", warning);
         }
         guards.extend(saved.guards.iter().cloned());
         let carried = |one: &Carried| {
             CarriedValue::new(one.address.clone(), one.policy.clone(), exact_path(one.path.clone()), one.value.clone())
         };
-        let code = self.run(
-            &saved.steering_plan,
-            plan,
-            guards,
-            &Vec::from_iter(saved.carried.iter().map(carried)),
-            as_written,
-        )?;
+        let carried: Vec<CarriedValue> = saved.carried.iter().map(carried).collect();
+        let code = self.run(&saved.steering_plan, plan, guards, &carried, as_written)?;
         if let Some(held) = saved.held.filter(|_| code == 0).and_then(|count| text::held(count.into())) {
-            self.engine.display.show(&Event::ours("info", "log", &held));
+            self.engine.display.log("info", &held);
         }
         Ok(code)
     }
@@ -151,7 +147,9 @@ impl Apply<'_> {
         let is_connected = fresh_facts::connect(engine, judge, &mut plan, &SteeringPlan::default())?;
         let plan = Arc::new(plan);
         let judgement = real_plan::judge_unsteered(judge, plan.clone())?;
-        is_connected.then(|| engine.proxy.restart_providers()).transpose()?;
+        if is_connected {
+            engine.proxy.restart_providers()?;
+        }
         let guards = deferred::guards(judge, &judgement);
         engine.check_guards(&guards, &shown)?;
         let report = account::report(options, judge, engine.judged(path.display().to_string(), &shown.json, judgement));
@@ -253,7 +251,7 @@ impl Apply<'_> {
             Ok(Some(Breach { policy, fails: false })) => {
                 let warning =
                     format!("warning: the mandatory {policy} would have vetoed a plan that showed the {COMPUTED}.");
-                display.show(&Event::ours("warn", "log", &warning));
+                display.log("warn", &warning);
                 return 0;
             }
             Ok(Some(Breach { policy, fails: true })) => format!("the mandatory {policy} vetoes {COMPUTED}"),

@@ -22,15 +22,19 @@ pub enum Subcommand {
 
 const NAME_AN_INPUT: [&str; 3] = ["exclude-file", "target-file", "var-file"];
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Flag {
-    pub name: String,
-    pub value: Option<String>,
-    pub usage: Usage,
+#[derive(Debug)]
+struct Flag {
+    name: String,
+    value: Option<String>,
+    usage: Usage,
 }
 
 impl Flag {
-    pub fn spelt(&self) -> String {
+    fn switch(name: &str, help: &impl Fn(&str) -> String) -> Self {
+        Self { name: name.to_owned(), value: None, usage: usage(name, help) }
+    }
+
+    fn spelt(&self) -> String {
         self.value.as_ref().map_or_else(|| format!("-{}", self.name), |value| format!("-{}={value}", self.name))
     }
 }
@@ -42,7 +46,7 @@ pub struct Arguments {
     pub folder: PathBuf,
     /// What came before the subcommand.
     pub global: Vec<String>,
-    pub flags: Vec<Flag>,
+    flags: Vec<Flag>,
     pub plan_file: Option<PathBuf>,
 }
 
@@ -59,18 +63,14 @@ impl Arguments {
             "show" => Subcommand::Show,
             _ => Subcommand::Graph,
         };
-        let text = |argument: &OsString| {
-            argument
-                .to_str()
-                .map(str::to_owned)
-                .ok_or_else(|| Failure::new("an argument is not UTF-8", "Rename the file."))
-        };
+        let not_text = |_| Failure::new("an argument is not UTF-8", "Rename the file.");
+        let text = |argument: &OsString| argument.clone().into_string().map_err(not_text);
         let global: Vec<String> = arguments[..at].iter().map(text).collect::<Result<_>>()?;
         let mut words = [from_variable(&format!("TF_CLI_ARGS_{name}"))?, from_variable("TF_CLI_ARGS")?].concat();
         words.extend(arguments[at + 1..].iter().map(text).collect::<Result<Vec<_>>>()?);
         let (mut flags, positional) = split(words, &help);
         if name == "destroy" {
-            flags.push(Flag { name: "destroy".to_owned(), value: None, usage: usage("destroy", &help) });
+            flags.push(Flag::switch("destroy", &help));
         }
         // Without a plan, the engine has its own words for any mistake.
         if subcommand == Subcommand::Graph && flags.iter().all(|flag| flag.name != "plan") {
@@ -93,11 +93,7 @@ impl Arguments {
     /// Puts a copy in the place of each file that the engine could read only once, since it runs several times.
     pub fn copy_pipes(&mut self, supervisor: &Supervisor) -> Result<()> {
         let files = self.flags.iter_mut().filter(|flag| NAME_AN_INPUT.contains(&flag.name.as_str()));
-        for file in files.filter_map(|flag| flag.value.as_mut()) {
-            if let Some(copy) = supervisor.copy_if_read_once(&self.folder.join(&*file))? {
-                *file = copy.to_string_lossy().into_owned();
-            }
-        }
+        supervisor.copy_pipes(&self.folder, files.filter_map(|flag| flag.value.as_mut()))?;
         if let Some(file) = &mut self.plan_file
             && let Some(copy) = supervisor.copy_if_read_once(file)?
         {
@@ -150,6 +146,11 @@ impl Arguments {
         matches!(self.subcommand, Subcommand::Show | Subcommand::Graph)
     }
 
+    /// Whether the command applies its plan, or saves it.
+    pub fn may_be_applied(&self) -> bool {
+        self.subcommand == Subcommand::Apply || self.value("out").is_some()
+    }
+
     pub fn except(&self, names: &[&str]) -> Vec<String> {
         self.flags.iter().filter(|flag| !names.contains(&flag.name.as_str())).map(Flag::spelt).collect()
     }
@@ -176,11 +177,7 @@ fn split(words: Vec<String>, help: &impl Fn(&str) -> String) -> (Vec<Flag>, Vec<
     // The engine takes these from anywhere.
     let (late, positional): (Vec<String>, Vec<String>) =
         words.partition(|word| word == "-no-color" || word == "-compact-warnings");
-    flags.extend(late.iter().map(|word| Flag {
-        name: word[1..].to_owned(),
-        value: None,
-        usage: usage(&word[1..], help),
-    }));
+    flags.extend(late.iter().map(|word| Flag::switch(&word[1..], help)));
     (flags, positional)
 }
 

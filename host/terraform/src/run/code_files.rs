@@ -28,13 +28,10 @@ pub fn syntax(file: &Path) -> Option<Syntax> {
     (is_code && !name.starts_with('.') && file.is_file()).then_some(syntax)
 }
 
-/// Each level of the JSON syntax is an object, or a list of objects.
-pub fn objects(level: &Value) -> impl Iterator<Item = &Value> {
-    level.items().iter().chain([level])
-}
-
+/// The entries of a level of the JSON syntax, which is an object or a list of objects.
 pub fn labelled(level: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    objects(level).flat_map(|object| object.entries().iter()).map(|(label, inner)| (label.as_str(), inner))
+    let objects = level.items().iter().chain([level]);
+    objects.flat_map(|object| object.entries().iter()).map(|(label, inner)| (label.as_str(), inner))
 }
 
 /// The files of the module in this folder, in the order in which they override one another.
@@ -68,15 +65,17 @@ pub fn installed_modules(working_folder: &Path) -> Vec<Module> {
     [Module { key: String::new(), dir: working_folder.to_owned() }].into_iter().chain(children).collect()
 }
 
-/// A file in the shape of the JSON syntax. An expression that is no literal is given as its text.
+/// Each file of a module with its code, in the shape of the JSON syntax. An expression that is no literal is given as
+/// its text. The code is None if the file cannot be read.
 ///
-/// `may_matter` spares the parsing of most files. None if the file cannot be read.
-pub fn read(file: &Path, syntax: Syntax, may_matter: impl Fn(&str) -> bool) -> Option<Value> {
-    match files::read_text(file, LARGEST_FILE).ok()? {
+/// `may_matter` spares the parsing of most files.
+pub fn read_module(folder: &Path, may_matter: impl Fn(&str) -> bool) -> Vec<(PathBuf, Option<Value>)> {
+    let read = |file: &Path, syntax| match files::read_text(file, LARGEST_FILE).ok()? {
         text if !may_matter(&text) => Some(Value::Null),
         text if syntax == Syntax::Json => serde_json::from_str(&text).ok(),
         text => text.parse().ok().as_ref().map(of_body),
-    }
+    };
+    of_module(folder).into_iter().map(|(file, syntax)| (file.clone(), read(&file, syntax))).collect()
 }
 
 /// The blocks or attributes of this name.

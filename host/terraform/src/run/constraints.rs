@@ -8,7 +8,7 @@ use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
 use semver::Version;
 
-use super::code_files::{self, installed_modules, labelled, named, of_module};
+use super::code_files::{installed_modules, labelled, named, read_module};
 use super::engine::EngineCommands;
 use super::events::Event;
 
@@ -46,8 +46,7 @@ fn in_code(working_folder: &Path) -> Option<Vec<(String, String)>> {
     };
     let mut found = Vec::new();
     for module in installed_modules(working_folder) {
-        let files =
-            of_module(&module.dir).into_iter().map(|(file, syntax)| code_files::read(&file, syntax, may_matter));
+        let files = read_module(&module.dir, may_matter).into_iter().map(|(_, code)| code);
         found.extend(in_module(&files.collect::<Option<Vec<_>>>()?));
     }
     Some(found)

@@ -37,6 +37,11 @@ impl Display {
         self.show_as_text(event);
     }
 
+    /// Shows a line of our own.
+    pub fn log(&self, level: &str, message: &str) {
+        self.show(&Event::ours(level, "log", message));
+    }
+
     pub fn write_json(&self, event: &Event) -> Result<()> {
         if let Some(mut file) = self.json_file.as_ref() {
             let line = format!("{}\n", event.0);
@@ -114,11 +119,9 @@ impl Display {
 /// The engine cuts the middle out of an id of over 80 characters.
 fn shortened(id: &str) -> String {
     let letters: Vec<char> = id.chars().collect();
-    let part = |range: &[char]| range.iter().collect::<String>();
-    if letters.len() <= 80 {
-        id.to_owned()
-    } else {
-        format!("{}...{}", part(&letters[..39]), part(&letters[letters.len() - 38..]))
+    match letters.len() {
+        0..=80 => id.to_owned(),
+        length => format!("{}...{}", String::from_iter(&letters[..39]), String::from_iter(&letters[length - 38..])),
     }
 }
 
@@ -130,30 +133,22 @@ fn diagnostic(event: &Event, in_full: bool, is_plain: bool) -> String {
     if !in_full {
         return body;
     }
-    let (address, file, context) = (
-        event.text("/diagnostic/address"),
-        event.text("/diagnostic/range/filename"),
-        event.text("/diagnostic/snippet/context"),
-    );
+    let (address, file) = (event.text("/diagnostic/address"), event.text("/diagnostic/range/filename"));
     body.push('\n');
     if !address.is_empty() {
         _ = writeln!(body, "  with {address},");
     }
     if !file.is_empty() {
+        let context = event.text("/diagnostic/snippet/context");
         let within = if context.is_empty() { String::new() } else { format!(", in {context}") };
         _ = writeln!(body, "  on {file} line {}{within}:", diagnostic["range"]["start"]["line"]);
-        for (number, code) in (diagnostic["snippet"]["start_line"].as_u64().unwrap_or(0)..)
-            .zip(event.text("/diagnostic/snippet/code").lines())
-        {
+        let first_line = diagnostic["snippet"]["start_line"].as_u64().unwrap_or(0);
+        for (number, code) in (first_line..).zip(event.text("/diagnostic/snippet/code").lines()) {
             _ = writeln!(body, "{number:>4}: {code}");
         }
         for value in diagnostic["snippet"]["values"].as_array().into_iter().flatten() {
-            _ = writeln!(
-                body,
-                "    │ {} {}",
-                value["traversal"].as_str().unwrap_or_default(),
-                value["statement"].as_str().unwrap_or_default()
-            );
+            let [traversal, statement] = ["traversal", "statement"].map(|key| value[key].as_str().unwrap_or_default());
+            _ = writeln!(body, "    │ {traversal} {statement}");
         }
         body.push('\n');
     }

@@ -47,12 +47,8 @@ pub fn seal(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<Vec<u8>> {
         return Err(refuse("the engine does not encrypt our key as it does the plan"));
     }
     let sealed = sealing::seal(&key, saved.to_bytes()?).ok_or_else(|| refuse("it is too large"))?;
-    serde_json::to_vec(&Encrypted {
-        diffwarden_encrypted_plan: Encrypted::VERSION,
-        key_plan: STANDARD.encode(key_plan),
-        sealed,
-    })
-    .map_err(damaged)
+    let key_plan = STANDARD.encode(key_plan);
+    serde_json::to_vec(&Encrypted { diffwarden_encrypted_plan: Encrypted::VERSION, key_plan, sealed }).map_err(damaged)
 }
 
 pub fn open(engine: &EngineCommands<'_>, encrypted: &Encrypted) -> Result<SavedPlan> {

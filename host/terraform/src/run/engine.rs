@@ -50,6 +50,13 @@ pub struct EngineCommands<'a> {
     cli_configuration: Option<PathBuf>,
 }
 
+/// The engine without the flags of its `TF_CLI_ARGS`. We have read those already, and each step takes only some.
+pub fn plain_command(program: &Program, global: &[String], subcommand: &str) -> Command {
+    let mut command = program.command();
+    command.args(global).arg(subcommand).env_remove("TF_CLI_ARGS").env_remove(format!("TF_CLI_ARGS_{subcommand}"));
+    command
+}
+
 impl<'a> EngineCommands<'a> {
     pub fn new(
         program: &'a Program,
@@ -96,18 +103,15 @@ impl<'a> EngineCommands<'a> {
         words.fold(self.program.name.to_owned(), |line, word| format!("{line} {}", shell_word(word)))
     }
 
-    pub fn command_with(&self, subcommand: &str, step: Step) -> Command {
+    fn command_with(&self, subcommand: &str, step: Step) -> Command {
         let mut command = self.unproxied(&self.arguments.global, subcommand);
         self.proxy.attach(&mut command, step);
         command
     }
 
     pub fn unproxied(&self, global: &[String], subcommand: &str) -> Command {
-        let mut command = self.program.command();
-        command.args(global).arg(subcommand);
+        let mut command = plain_command(self.program, global, subcommand);
         command.envs(self.cli_configuration.iter().map(|copy| ("TF_CLI_CONFIG_FILE", copy)));
-        // We have read these already, and each step takes only some of their flags.
-        command.env_remove("TF_CLI_ARGS").env_remove(format!("TF_CLI_ARGS_{subcommand}"));
         command
     }
 

@@ -13,7 +13,6 @@ use diffwarden_run::steering::real_plan::binds_the_run;
 use diffwarden_support::failure::{Failure, Result};
 
 use super::engine::EngineCommands;
-use super::events::Event;
 use crate::proxy::steering_plan::SteeringPlan;
 use crate::proxy::{PlanCalls, PlanPhase};
 
@@ -28,7 +27,7 @@ pub fn connect(engine: &EngineCommands<'_>, judge: &Judge, plan: &mut Plan, stee
     let is_due = |key: &FactKey| names.contains(key.name.as_str());
     if names.is_empty() || !judge.facts.is_live() {
         if !names.is_empty() && plan.metadata.saved_facts.keys().any(is_due) {
-            engine.display.show(&Event::ours("warn", "log", NOT_READ));
+            engine.display.log("warn", NOT_READ);
         }
         return Ok(false);
     }

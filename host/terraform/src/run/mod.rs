@@ -59,84 +59,84 @@ use super::saved_plan::{self, SavedFile, SavedPlan};
 /// Returns the engine's exit code, or 1 for a veto or an error of ours: 2 means "changes" to the engine.
 pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
     let mut display = Display::default();
-    let mut attempt = || {
-        let program = Program::find(name)?;
-        let help = |subcommand: &str| {
-            let printed = program.command().args([subcommand, "-help"]).output();
-            printed
-                .map(|printed| String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned())
-                .unwrap_or_default()
-        };
-        let from_variables =
-            || ["TF_CLI_ARGS_", "TF_CLI_ARGS"].map(|name| std::env::var(name).unwrap_or_default()).join(" ");
-        let at = match subcommands::route(words, from_variables)? {
-            Route::Proxied(at) => at,
-            Route::PassesThrough(words) => return Err(program.pass_through(&words)),
-            Route::Unjudged(_) if options.observes()? => return Err(program.pass_through(words)),
-            Route::Unjudged(subcommand) => {
-                let home = home(options, &subcommands::working_folder(words))?;
-                unjudged::allow(options, &home, &format!("{name} {subcommand}"))?;
-                return Err(program.pass_through(words));
-            }
-        };
-        let Some(mut arguments) = Arguments::parse(words, at, help)? else { return Err(program.pass_through(words)) };
-        if !arguments.only_reads() && options.observes()? {
-            match arguments.plan_file.as_deref().is_some_and(saved_plan::is_ours) {
-                true => output::note(
-                    "This plan was saved with its decisions, so they are in force although the run is observed.",
-                ),
-                false => return observe(&program, &arguments, options).and_then(|()| Err(program.pass_through(words))),
-            }
-        }
-        // Our `destroy` is a `plan` and an `apply`, so the script would take it for the wrong command.
-        if words[at] == "destroy" && ["apply", "destroy"].iter().any(|word| program.is_a_script_that_names(word)) {
-            let remedy = "Nothing was changed. Have the wrapper call diffwarden, and not the other way round.";
-            return Err(
-                Failure::new("this wrapper may treat `destroy` in a way of its own", remedy).at(program.path.display())
-            );
-        }
-        let read_saved = |arguments: &Arguments| {
-            // `show` also takes a state, and the engine has better words for a missing file.
-            let file = arguments.plan_file.as_deref().filter(|file| file.is_file());
-            file.map_or(Ok(None), SavedFile::read)
-        };
-        let mut shown = if arguments.only_reads() { read_saved(&arguments)? } else { None };
-        if arguments.only_reads() && shown.is_none() {
-            return Err(program.pass_through(words));
-        }
-        let written = arguments.out_file();
-        // Reporting this failure would do the harm.
-        if let Err(failure) = options.check_no_overwrite(arguments.plan_file.iter().chain(&written)) {
-            display.fail(&[failure]);
-            return Ok(1);
-        }
-        display.is_plain = arguments.is_on("no-color");
-        if display.is_plain {
-            anstream::ColorChoice::Never.write_global();
-        }
-        display.is_json = arguments.is_on("json") && !arguments.only_reads();
-        display.is_concise = arguments.is_on("concise");
-        display.compacts_warnings = arguments.is_on("compact-warnings");
-        display.json_file = open_json_file(&arguments)?;
-        let supervisor = Supervisor::new(&program, format!("{name} force-unlock ID"))?;
-        let mut run = || {
-            arguments.copy_pipes(&supervisor)?;
-            let saved = if shown.is_some() { shown.take() } else { read_saved(&arguments)? };
-            dispatch(&program, &arguments, &supervisor, &display, options, saved)
-        };
-        let ended = run();
-        // The next job of a pipeline must not find an earlier plan in the place of the one that was refused.
-        if let Some(file) = written.filter(|_| arguments.subcommand == Subcommand::Plan && !matches!(ended, Ok(0 | 2)))
-        {
-            saved_plan::remove_earlier(&file).map_err(|failure| display.fail(&[failure])).ok();
-        }
-        ended
-    };
-    attempt().unwrap_or_else(|failure| {
+    attempt(name, options, words, &mut display).unwrap_or_else(|failure| {
         account::report_failure(options, &failure);
         display.fail(&[failure]);
         1
     })
+}
+
+fn attempt(name: &'static str, options: &RunOptions, words: &[OsString], display: &mut Display) -> Result<u8> {
+    let program = Program::find(name)?;
+    let mut arguments = read_command_line(&program, options, words)?;
+    let shown = if arguments.only_reads() { read_saved(&arguments)? } else { None };
+    if arguments.only_reads() && shown.is_none() {
+        return Err(program.pass_through(words));
+    }
+    let written = arguments.out_file();
+    // Reporting this failure would do the harm.
+    if let Err(failure) = options.check_no_overwrite(arguments.plan_file.iter().chain(&written)) {
+        display.fail(&[failure]);
+        return Ok(1);
+    }
+    display.is_plain = arguments.is_on("no-color");
+    if display.is_plain {
+        anstream::ColorChoice::Never.write_global();
+    }
+    display.is_json = arguments.is_on("json") && !arguments.only_reads();
+    display.is_concise = arguments.is_on("concise");
+    display.compacts_warnings = arguments.is_on("compact-warnings");
+    display.json_file = open_json_file(&arguments)?;
+    let supervisor = Supervisor::new(&program, format!("{name} force-unlock ID"))?;
+    let ended = arguments.copy_pipes(&supervisor).and_then(|()| {
+        let saved = if shown.is_some() { shown } else { read_saved(&arguments)? };
+        dispatch(&program, &arguments, &supervisor, display, options, saved)
+    });
+    // The next job of a pipeline must not find an earlier plan in the place of the one that was refused.
+    if let Some(file) = written.filter(|_| arguments.subcommand == Subcommand::Plan && !matches!(ended, Ok(0 | 2))) {
+        saved_plan::remove_earlier(&file).unwrap_or_else(|failure| display.fail(&[failure]));
+    }
+    ended
+}
+
+/// Returns only for a command that runs behind the proxy. For any other, this process becomes the engine.
+fn read_command_line(program: &Program, options: &RunOptions, words: &[OsString]) -> Result<Arguments> {
+    let help = |subcommand: &str| match program.command().args([subcommand, "-help"]).output() {
+        Ok(printed) => String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned(),
+        Err(_) => String::new(),
+    };
+    let from_variables =
+        || ["TF_CLI_ARGS_", "TF_CLI_ARGS"].map(|name| std::env::var(name).unwrap_or_default()).join(" ");
+    let at = match subcommands::route(words, from_variables)? {
+        Route::Proxied(at) => at,
+        Route::PassesThrough(words) => return Err(program.pass_through(&words)),
+        Route::Unjudged(_) if options.observes()? => return Err(program.pass_through(words)),
+        Route::Unjudged(subcommand) => {
+            let home = home(options, &subcommands::working_folder(words))?;
+            unjudged::allow(options, &home, &format!("{} {subcommand}", program.name))?;
+            return Err(program.pass_through(words));
+        }
+    };
+    let Some(arguments) = Arguments::parse(words, at, help)? else { return Err(program.pass_through(words)) };
+    if !arguments.only_reads() && options.observes()? {
+        if !arguments.plan_file.as_deref().is_some_and(saved_plan::is_ours) {
+            observe(program, &arguments, options)?;
+            return Err(program.pass_through(words));
+        }
+        output::note("This plan was saved with its decisions, so they are in force although the run is observed.");
+    }
+    // Our `destroy` is a `plan` and an `apply`, so the script would take it for the wrong command.
+    if words[at] == "destroy" && ["apply", "destroy"].iter().any(|word| program.is_a_script_that_names(word)) {
+        let cause = "this wrapper may treat `destroy` in a way of its own";
+        let remedy = "Nothing was changed. Have the wrapper call diffwarden, and not the other way round.";
+        return Err(Failure::new(cause, remedy).at(program.path.display()));
+    }
+    Ok(arguments)
+}
+
+fn read_saved(arguments: &Arguments) -> Result<Option<SavedFile>> {
+    // `show` also takes a state, and the engine has better words for a missing file.
+    arguments.plan_file.as_deref().filter(|file| file.is_file()).map_or(Ok(None), SavedFile::read)
 }
 
 /// Fails only where the engine must not be run at all.
@@ -145,14 +145,9 @@ fn observe(program: &Program, arguments: &Arguments, options: &RunOptions) -> Re
     if arguments.subcommand == Subcommand::Refresh {
         return Ok(());
     }
-    let supervisor = Supervisor::new(program, String::new());
-    let plan = supervisor
-        .as_ref()
-        .map_err(Failure::clone)
-        .and_then(|supervisor| observing::plan(program, arguments, supervisor));
     let home = home(options, &arguments.folder).unwrap_or_else(|_| arguments.folder.clone());
-    diffwarden_run::observing::report(options, [&home, &arguments.folder], plan);
-    supervisor.map_or(Ok(()), |supervisor| supervisor.check_interrupted())
+    let plan = |supervisor: &Supervisor| observing::plan(program, arguments, supervisor);
+    diffwarden_run::observing::observe(program, options, [&home, &arguments.folder], plan)
 }
 
 fn open_json_file(arguments: &Arguments) -> Result<Option<File>> {
@@ -202,12 +197,8 @@ fn dispatch(
     let records = Records::open(engine.record_stem(), &mut judge, || stored_state::lineage(&engine))?;
     let judge = Arc::new(judge);
     // The engine has its own words for a flag that does not go with a plan file.
-    let apply = |engine| Apply {
-        engine,
-        judge: &judge,
-        records: &records,
-        flags: arguments.except(&["json", "json-into", "input"]),
-    };
+    let flags = arguments.except(&["json", "json-into", "input"]);
+    let apply = |engine| Apply { engine, judge: &judge, records: &records, flags };
     match (arguments.subcommand, &saved, &arguments.plan_file) {
         (Subcommand::Apply, Some(saved), _) => apply(&engine).saved(options, saved),
         (Subcommand::Apply, None, Some(path)) => apply(&engine).foreign(options, path),
@@ -225,12 +216,11 @@ fn plan_only(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<
         return Ok(1);
     }
     if let Some(file) = arguments.value("out").filter(|file| !file.is_empty()) {
-        let program_name = engine.program.name;
         let is_encrypted = encryption::is_encrypted(&made.saved.engine_plan);
         let bytes = if is_encrypted {
             encryption::seal(engine, &made.saved)?
         } else {
-            plan_file::with_signpost(made.saved.to_bytes()?, program_name)
+            plan_file::with_signpost(made.saved.to_bytes()?, engine.program.name)
         };
         arguments.out_file().iter().try_for_each(|file| files::write(file, &bytes))?;
         if !engine.display.is_json {
@@ -262,10 +252,8 @@ fn plan_and_apply(
     let asks = made.has_changes && !arguments.is_on("auto-approve");
     if asks {
         if !arguments.may_ask() {
-            return Err(Failure::new(
-                "the plan needs approval, and input is switched off",
-                "Pass -auto-approve, or apply a saved plan.",
-            ));
+            let cause = "the plan needs approval, and input is switched off";
+            return Err(Failure::new(cause, "Pass -auto-approve, or apply a saved plan."));
         }
         let is_destroy = arguments.is_on("destroy");
         let deed = match arguments.is_on("refresh-only") {
@@ -295,11 +283,9 @@ fn refresh(engine: &EngineCommands<'_>) -> Result<u8> {
 fn show(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<u8> {
     let arguments = engine.arguments;
     if arguments.subcommand == Subcommand::Graph {
-        let flags = arguments.except(&["json-into"]);
-        return engine
-            .supervisor
-            .run(engine.command("graph").args(flags).arg("-plan").arg(engine.plan_file()))
-            .map(exit_code);
+        let mut graph = engine.command("graph");
+        graph.args(arguments.except(&["json-into"])).arg("-plan").arg(engine.plan_file());
+        return engine.supervisor.run(&mut graph).map(exit_code);
     }
     let as_written = saved.as_written()?;
     engine.proxy.note_types(&as_written);
@@ -309,12 +295,7 @@ fn show(engine: &EngineCommands<'_>, saved: &SavedPlan) -> Result<u8> {
         file.write_all(&json).map_err(|error| files::unwritable(error).at("-json-into"))?;
     }
     let decisions: String = saved.decisions.lines().map(|line| format!("{}\n", printable(line))).collect();
-    engine
-        .print_plan(
-            &arguments.except(&["json-into", "var", "var-file"]),
-            &retained,
-            &decisions,
-            saved.held.map_or(0, usize::from),
-        )
-        .map(|()| 0)
+    let flags = arguments.except(&["json-into", "var", "var-file"]);
+    engine.print_plan(&flags, &retained, &decisions, saved.held.map_or(0, usize::from))?;
+    Ok(0)
 }

@@ -40,14 +40,11 @@ impl MovedState {
     pub fn new(engine: &EngineCommands<'_>, round: &Round, moves: &Moves) -> Result<Self, Unmovable> {
         let making_room: Vec<&str> =
             round.iter().filter(|(_, to)| made_room_at(to).is_some()).map(|(from, _)| &**from).collect();
-        if let Some(address) =
-            provisioners::first_with_one(&engine.arguments.folder, &making_room).map_err(|failure| failure.cause)?
-        {
-            let remedy = format!("Destroy {address} first, with -target");
-            return Err(Unmovable::new(
-                format!("{address} has to make room, and its destroy-time provisioner would then get another key"),
-                remedy,
-            ));
+        let provisioned = provisioners::first_with_one(&engine.arguments.folder, &making_room);
+        if let Some(address) = provisioned.map_err(|failure| failure.cause)? {
+            let why =
+                format!("{address} has to make room, and its destroy-time provisioner would then get another key");
+            return Err(Unmovable::new(why, format!("Destroy {address} first, with -target")));
         }
         let file = PlanFile::read(&engine.plan_file()).ok_or("the plan is encrypted")?;
         let real_backend = file.backend().ok_or("the state is not in a backend")?;
@@ -94,9 +91,9 @@ fn with_local_backend(real: &Path, private: PathBuf) -> io::Result<Option<PathBu
         fs::create_dir(&private)?;
         for entry in fs::read_dir(real.canonicalize()?)? {
             let entry = entry?;
-            (entry.file_name() != BACKEND_RECORD)
-                .then(|| symlink(entry.path(), private.join(entry.file_name())))
-                .transpose()?;
+            if entry.file_name() != BACKEND_RECORD {
+                symlink(entry.path(), private.join(entry.file_name()))?;
+            }
         }
         // The engine goes by the record as long as its hash is that of the code's backend block.
         record["backend"]["type"] = "local".into();

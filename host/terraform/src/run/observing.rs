@@ -1,32 +1,26 @@
 //! The plan that `--observe` judges. The engine makes it alone, and it touches neither the state nor its lock.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use diffwarden_core::plan::{Action, Plan};
 use diffwarden_formats as formats;
+use diffwarden_run::observing::refuse_pipes;
 use diffwarden_run::process::{Program, Supervisor};
 use diffwarden_support::failure::{Failure, Result};
 
 use super::arguments::Arguments;
+use super::engine::plain_command;
 use super::plan_file::{PlanFile, STORED_STATE};
 use super::version::Version;
 use crate::proxy::{has_notes, workspace};
 
 pub fn plan(program: &Program, arguments: &Arguments, supervisor: &Supervisor) -> Result<(Plan, String)> {
     let settings = ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"].into_iter().filter_map(std::env::var_os).map(Into::into);
-    if let Some(pipe) = arguments.input_files().chain(settings).find(|file| file.exists() && !file.is_file()) {
-        return Err(Failure::new("it can be read only once, and the engine needs it", "Pass a regular file.")
-            .at(pipe.display()));
-    }
+    refuse_pipes(arguments.input_files().chain(settings))?;
     let run = |subcommand: &str, flags: Vec<String>, file: Option<&Path>| {
-        let mut command: Command = program.command();
-        command.args(&arguments.global).arg(subcommand).args(flags).args(file).stdin(Stdio::null());
-        let command = command
-            .env_remove("TF_CLI_ARGS")
-            .env_remove(format!("TF_CLI_ARGS_{subcommand}"))
-            .env_remove("GITHUB_OUTPUT");
-        let (status, printed, _) = supervisor.capture_with_errors(command)?;
+        let mut command = plain_command(program, &arguments.global, subcommand);
+        command.args(flags).args(file).env_remove("GITHUB_OUTPUT");
+        let (status, printed, _) = supervisor.capture_with_errors(&mut command)?;
         let failed = || {
             let remedy = "If the engine's own run succeeds, give it all its variables without a prompt, and have it \
                           write no file but the plan.";

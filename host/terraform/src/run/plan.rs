@@ -11,7 +11,6 @@ use diffwarden_run::steering::{account, converge, freshness, presentation, real_
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
 
-use super::arguments::Subcommand;
 use super::engine::EngineCommands;
 use super::events::Event;
 use super::planner::{FailedReads, Passes, TerraformPlanner};
@@ -33,6 +32,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         converged.map(|ended| ended.map(|run| (planner.steering_plan(&run.run_decisions, &run.passes.last), run)));
     let TerraformPlanner { events, failed_reads, .. } = planner;
     let (arguments, display) = (engine.arguments, engine.display);
+    let show_flags = arguments.only(&["no-color", "show-sensitive"]);
     let show_diagnostics =
         || events.iter().filter(|event| event.kind() == "diagnostic").for_each(|event| display.show(event));
     let Some((steering_plan, converged)) = converged.inspect_err(|_| show_diagnostics())? else {
@@ -41,7 +41,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
             && engine.plan_file().exists()
             && events.iter().any(|event| event.kind() == "planned_change")
         {
-            engine.print_plan(&arguments.only(&["no-color", "show-sensitive"]), &Retained::default(), "", 0).ok();
+            engine.print_plan(&show_flags, &Retained::default(), "", 0).ok();
         }
         events.iter().for_each(|event| display.show(event));
         account::report_failure(options, &account::engine_failure());
@@ -59,7 +59,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         return Ok(None);
     }
 
-    if arguments.subcommand == Subcommand::Apply || arguments.value("out").is_some() {
+    if arguments.may_be_applied() {
         real_plan::check_lookups(&converged.run_decisions, steered)?;
     }
 
@@ -70,13 +70,12 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         corrected.chain(decision_events(&report)).try_for_each(|event| display.write_json(&event))?;
     }
     if !display.is_json {
-        let flags = engine.arguments.only(&["no-color", "show-sensitive"]);
-        engine.print_plan(&flags, &retained, &decisions, report.held())?;
+        engine.print_plan(&show_flags, &retained, &decisions, report.held())?;
         events.iter().for_each(|event| display.show_as_text(event));
     }
     if let invoked @ 1.. = steered.ids().filter(|&id| steered[id].metadata.role == Role::Action).count() {
         let line = format!("diffwarden judged the provider actions by their configuration: {invoked} to invoke.");
-        display.show(&Event::ours("info", "log", &line));
+        display.log("info", &line);
     }
     let reasons_to_stop = account::reasons_to_stop(&report);
     if !reasons_to_stop.is_empty() {
@@ -113,19 +112,12 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
 }
 
 fn decision_events(report: &Report) -> Vec<Event> {
-    let mut events: Vec<Event> = report
-        .all_warnings()
-        .iter()
-        .chain(&text::held(report.held()))
-        .map(|warning| Event::ours("warn", "log", warning))
-        .collect();
+    let warnings = report.all_warnings().into_iter().chain(text::held(report.held()));
+    let mut events: Vec<Event> = warnings.map(|warning| Event::ours("warn", "log", &warning)).collect();
     for (row, decision) in report.rows().flat_map(|row| row.decisions().iter().map(move |decision| (row, decision))) {
         let address = &row.change().address;
-        let mut event = Event::ours(
-            "info",
-            "diffwarden_decision",
-            &format!("{address}: {} by {}: {}", decision.kind, decision.policy, decision.reason),
-        );
+        let message = format!("{address}: {} by {}: {}", decision.kind, decision.policy, decision.reason);
+        let mut event = Event::ours("info", "diffwarden_decision", &message);
         event.0["address"] = address.as_str().into();
         event.0["decision"] = serde_json::to_value(decision).unwrap_or_default();
         events.push(event);

@@ -108,13 +108,11 @@ impl PlanFile {
         let is_applyable = marks_applyable && self.plan.integer(ERRORED) == 0;
         let mut plan = self.plan.retain(CHANGES, |_| false).with(BACKEND, backend);
         for listed in changes {
-            plan = plan.plus(
-                CHANGES,
-                match previous.get(&listed.text(change::ADDRESS)) {
-                    Some(address) => listed.with(change::PREVIOUS_ADDRESS, address.clone()).encode(),
-                    None => listed.encode(),
-                },
-            );
+            let listed = match previous.get(&listed.text(change::ADDRESS)) {
+                Some(address) => listed.with(change::PREVIOUS_ADDRESS, address.clone()),
+                None => listed,
+            };
+            plan = plan.plus(CHANGES, listed.encode());
         }
         let plan = if is_applyable { plan.with_integer(APPLYABLE, 1) } else { plan };
         let mut written = ZipWriter::new(Cursor::new(Vec::new()));
@@ -122,7 +120,9 @@ impl PlanFile {
         written.write_all(&plan.encode())?;
         for number in 0..self.archive.len() {
             let file = self.archive.by_index_raw(number)?;
-            (file.name() != PLAN).then(|| written.raw_copy_file(file)).transpose()?;
+            if file.name() != PLAN {
+                written.raw_copy_file(file)?;
+            }
         }
         Ok(written.finish()?.into_inner())
     }

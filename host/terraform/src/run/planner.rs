@@ -14,7 +14,6 @@ use diffwarden_run::notes::{self, Unnoted};
 use diffwarden_run::steering::{self, ObjectKey, Planner, Refusal, RunDecisions, Verified, account, unenforceable};
 use diffwarden_support::failure::{Failure, Result};
 
-use super::arguments::Subcommand;
 use super::decision_checks::{self, HAS_PROVISIONER};
 use super::engine::EngineCommands;
 use super::events::Event;
@@ -143,14 +142,15 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
                 // that fails. So this does not wait for the last pass, except for a value that a later one may let go.
                 let is_due =
                     |one: &Decision| (failed || one.kind == Kind::Set) && !self.judge.policy_set.only_tidies(one);
-                let refusal = decisions.all().filter(|(_, decision)| is_due(decision)).find_map(|(key, decision)| {
-                    let why =
-                        exposure::check(decision, [&passes.first.plan, &plan], plan.at(&key.address)?, &record.shown)
-                            .err()?;
-                    Some(unenforceable(&key.address, decision, why))
-                });
-                // The engine's diagnostics may quote the secret too.
-                refusal.inspect(|_| self.events.clear()).map_or(Ok(()), Err)?;
+                for (key, decision) in decisions.all().filter(|(_, decision)| is_due(decision)) {
+                    if let Some(id) = plan.at(&key.address)
+                        && let Err(why) = exposure::check(decision, [&passes.first.plan, &plan], id, &record.shown)
+                    {
+                        // The engine's diagnostics may quote the secret too.
+                        self.events.clear();
+                        return Err(unenforceable(&key.address, decision, why));
+                    }
+                }
             }
         }
         plan.metadata.refreshed = self.engine.arguments.switch("refresh") != Some(false);
@@ -178,10 +178,8 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
             let has_provisioners = last.record.shown.json.contains("\"provisioners\":");
             let may_fail_late =
                 |&id: &ChangeId| has_provisioners || Self::inputs(last, id).is_none_or(|inputs| inputs.holds_unknown());
-            let at_risk = stranding::checked_after_a_delete(
-                created_after_a_delete(plan).into_iter().filter(may_fail_late).collect(),
-                plan,
-            );
+            let created_late = created_after_a_delete(plan).into_iter().filter(may_fail_late).collect();
+            let at_risk = stranding::checked_after_a_delete(created_late, plan);
             tidying.retain(|(key, _)| plan.at(&key.address).is_some_and(|id| at_risk.contains(&id)));
         }
         let why = "a replacement that depends on it is evaluated only after its delete";
@@ -190,9 +188,10 @@ impl<'a, 'b> TerraformPlanner<'a, 'b> {
 
     /// Returns whether any note is to be written by one more pass.
     fn find_restatements(&mut self, run_decisions: &RunDecisions, Passes { first, last }: &Passes) -> bool {
-        let arguments = self.engine.arguments;
-        let may_be_applied = arguments.subcommand == Subcommand::Apply || arguments.value("out").is_some();
-        if !may_be_applied || !self.judge.policy_set.keeps_notes || !first.plan.metadata.refreshed {
+        if !self.engine.arguments.may_be_applied()
+            || !self.judge.policy_set.keeps_notes
+            || !first.plan.metadata.refreshed
+        {
             return false;
         }
         let objects = Unnoted::all(&self.judge, run_decisions, &first.plan, &last.plan);
@@ -274,10 +273,11 @@ impl Planner for TerraformPlanner<'_, '_> {
             let twins = steering_plan.objects.iter().filter(|object| object.edits.binds_late);
             twins.map(|object| object.key.clone()).collect()
         };
-        if twins(&steering_plan) != twins(&calls.planning.steering_plan) {
+        let twins_now = twins(&steering_plan);
+        if twins_now != twins(&calls.planning.steering_plan) {
             return Ok(Verified::PlanAgain);
         }
-        stranding::check_dependents_of_twins(&twins(&steering_plan), plan, as_written)?;
+        stranding::check_dependents_of_twins(&twins_now, plan, as_written)?;
         stranding::check_caused_replacements(plan, as_written, calls)?;
         let mut refusals = decision_checks::refusals(run_decisions, passes, &steering_plan, &self.engine.proxy);
         self.verify_retains(run_decisions)?;

@@ -12,7 +12,7 @@ use diffwarden_support::failure::Result;
 use diffwarden_support::printable::printable;
 use diffwarden_support::{files, output};
 
-use super::code_files::{self, named, of_module};
+use super::code_files::{named, read_module};
 use super::engine::EngineCommands;
 use super::events::Event;
 
@@ -37,10 +37,9 @@ pub fn ask_for_variables(engine: &mut EngineCommands<'_>, events: &[Event]) -> R
         }
     }
     let names: BTreeSet<&str> = events.iter().filter_map(unset).collect();
-    let is_asked_again = names
-        .iter()
-        .any(|name| engine.typed_variables.iter().any(|flag| flag.contains(&format!("{FILE_PREFIX}{name}."))));
-    if names.is_empty() || is_asked_again || !engine.arguments.may_ask() {
+    let was_typed =
+        |name: &&str| engine.typed_variables.iter().any(|flag| flag.contains(&format!("{FILE_PREFIX}{name}.")));
+    if names.is_empty() || names.iter().any(was_typed) || !engine.arguments.may_ask() {
         return Ok(false);
     }
     for name in names {
@@ -48,12 +47,8 @@ pub fn ask_for_variables(engine: &mut EngineCommands<'_>, events: &[Event]) -> R
             declaration(&engine.arguments.folder, name);
         let description: String = description.lines().map(|line| format!("  {}\n", printable(line))).collect();
         let (bold, gap) = (Style::new().bold(), if description.is_empty() { "" } else { "\n" });
-        let prompt = || {
-            output::styled(|out| {
-                write!(out, "{bold}var.{name}{bold:#}\n{description}{gap}  {bold}Enter a value:{bold:#} ")
-            })
-            .ok();
-        };
+        let question = format!("{bold}var.{name}{bold:#}\n{description}{gap}  {bold}Enter a value:{bold:#} ");
+        let prompt = || _ = output::styled(|out| out.write_all(question.as_bytes()));
         let typed = if is_sensitive {
             engine.supervisor.read_secret(prompt)?
         } else {
@@ -75,8 +70,7 @@ pub fn ask_for_variables(engine: &mut EngineCommands<'_>, events: &[Event]) -> R
 
 fn declaration(working_folder: &Path, name: &str) -> Declaration {
     let mut found = Declaration::default();
-    for (file, syntax) in of_module(working_folder) {
-        let code = code_files::read(&file, syntax, |text| text.contains(name));
+    for (_, code) in read_module(working_folder, |text| text.contains(name)) {
         found.is_sensitive |= code.is_none();
         for block in code.iter().flat_map(|code| named(code, "variable")).flat_map(|all| named(all, name)) {
             found.is_sensitive |= named(block, "sensitive").any(|flag| *flag != Value::Bool(false));

@@ -9,7 +9,7 @@ use diffwarden_core::value::Value;
 use diffwarden_formats::terraform::address::{modules, without_keys};
 use diffwarden_support::failure::{Failure, Result};
 
-use super::code_files::{self, installed_modules, labelled, named, of_module};
+use super::code_files::{installed_modules, labelled, named, read_module};
 
 /// The first of these addresses that has a destroy-time provisioner.
 pub fn first_with_one<'a>(working_folder: &Path, addresses: &[&'a str]) -> Result<Option<&'a str>> {
@@ -22,13 +22,12 @@ pub fn first_with_one<'a>(working_folder: &Path, addresses: &[&'a str]) -> Resul
     let mut found = BTreeSet::new();
     for module in installed_modules(working_folder).iter().filter(|module| keys.contains(&module.key)) {
         let scope: String = module.key.split_terminator('.').map(|name| format!("module.{name}.")).collect();
-        for (file, syntax) in of_module(&module.dir) {
+        for (file, code) in read_module(&module.dir, |text| text.contains("provisioner")) {
             let unreadable = || {
                 let cause =
                     "cannot tell whether it gives a retained object a destroy-time provisioner: it cannot be parsed";
                 Failure::new(cause, "Move its provisioners to a file of their own, or skip the policy that retains.")
             };
-            let code = code_files::read(&file, syntax, |text| text.contains("provisioner"));
             let blocks = with_one(&code.ok_or_else(|| unreadable().at(file.display()))?);
             found.extend(blocks.into_iter().map(|block| format!("{scope}{}", without_keys(&block))));
         }
@@ -63,7 +62,7 @@ removed {
   from = module.m.t.gone # for good
   provisioner "local-exec" { when = "destroy" }
 }"#;
-    assert_eq!(with_one(&code_files::of_body(&native.parse().unwrap())), ["t.late", "module.m.t.gone"]);
+    assert_eq!(with_one(&super::code_files::of_body(&native.parse().unwrap())), ["t.late", "module.m.t.gone"]);
     let json = r#"{"resource": {"t": [{"early": {"when": "destroy"}, "late": {"provisioner": [{"local-exec": {"when": "destroy"}}]}}]}}"#;
     assert_eq!(with_one(&serde_json::from_str(json).unwrap()), ["t.late"]);
 }

@@ -66,21 +66,20 @@ impl Retained {
 
     /// In the output of `show -json`, a delete becomes the engine's own `forget`.
     pub fn in_json(&self, json: Vec<u8>) -> Vec<u8> {
-        let Some(mut plan) = (!self.0.is_empty()).then(|| serde_json::from_slice::<Json>(&json).ok()).flatten() else {
+        if self.0.is_empty() {
             return json;
-        };
+        }
+        let Ok(mut plan) = serde_json::from_slice::<Json>(&json) else { return json };
         for listed in plan.get_mut("resource_changes").and_then(Json::as_array_mut).into_iter().flatten() {
             let key = ObjectKey {
                 address: listed["address"].as_str().unwrap_or_default().to_owned(),
                 deposed: listed["deposed"].as_str().map(str::to_owned),
             };
-            let actions =
-                listed.pointer_mut("/change/actions").and_then(Json::as_array_mut).filter(|_| self.0.contains(&key));
-            actions
-                .into_iter()
-                .flatten()
-                .filter(|action| **action == "delete")
-                .for_each(|action| *action = "forget".into());
+            if self.0.contains(&key)
+                && let Some(Json::Array(actions)) = listed.pointer_mut("/change/actions")
+            {
+                actions.iter_mut().filter(|action| **action == "delete").for_each(|action| *action = "forget".into());
+            }
         }
         format!("{plan}\n").into_bytes()
     }

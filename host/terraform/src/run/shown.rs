@@ -96,12 +96,8 @@ impl ShownPlan {
             Failure::new(formats::json::cause(&error), "Upgrade diffwarden.").at("the engine's plan")
         })?;
         let listed = details.resource_changes.iter().enumerate().rev();
-        Ok(Self {
-            positions: listed.map(|(at, listed)| (listed.address.clone(), at)).collect(),
-            json,
-            workspace,
-            details,
-        })
+        let positions = listed.map(|(at, listed)| (listed.address.clone(), at)).collect();
+        Ok(Self { json, workspace, details, positions })
     }
 
     /// This plan without the steering of these updates. None if it does not list them so.

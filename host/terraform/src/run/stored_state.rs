@@ -21,28 +21,22 @@ pub fn lineage(engine: &EngineCommands<'_>) -> Option<String> {
 
 /// A plan to destroy, with the addresses from which the code's `moved` blocks take its objects. None if it has no move.
 pub fn with_moves_shown(engine: &EngineCommands<'_>, shown: &ShownPlan) -> Result<Option<ShownPlan>> {
-    let remedy = format!(
-        "Nothing was changed. Store the code's moves first, with `diffwarden {}`.",
-        engine.advised(&["apply", "-refresh-only"])
-    );
     let unreadable = || {
-        Failure::new(
-            "cannot read the state, to see whether this plan moves objects",
-            "Check that `state pull` works here.",
-        )
+        let cause = "cannot read the state, to see whether this plan moves objects";
+        Failure::new(cause, "Check that `state pull` works here.")
     };
-    let previous =
-        previous_addresses(&shown.plan()?, &read::<Value>(engine).ok_or_else(unreadable)?).map_err(|address| {
-            Failure::new("it is moved and destroyed, and its old address cannot be told", remedy).at(address)
-        })?;
+    let ambiguous = |address| {
+        let command = engine.advised(&["apply", "-refresh-only"]);
+        let remedy = format!("Nothing was changed. Store the code's moves first, with `diffwarden {command}`.");
+        Failure::new("it is moved and destroyed, and its old address cannot be told", remedy).at(address)
+    };
+    let (plan, state) = (shown.plan()?, read::<Value>(engine).ok_or_else(unreadable)?);
+    let previous = previous_addresses(&plan, &state).map_err(ambiguous)?;
     if previous.is_empty() {
         return Ok(None);
     }
-    ShownPlan::new(
-        with_previous_addresses(&shown.json, &previous).ok_or_else(unreadable)?.into_bytes(),
-        engine.proxy.workspace(),
-    )
-    .map(Some)
+    let json = with_previous_addresses(&shown.json, &previous).ok_or_else(unreadable)?;
+    ShownPlan::new(json.into_bytes(), engine.proxy.workspace()).map(Some)
 }
 
 /// Empty if there is no state yet. None if the engine does not give it.

@@ -25,13 +25,13 @@ use self::record::Record;
 use super::RunDecisions;
 
 /// The `set`s of a plan's replacements that a retry could not decide again, those that the plan resumes included.
-pub fn in_plan(judge: &Judge, decided: &RunDecisions, steered: &Plan, as_written: &Arc<Plan>) -> Vec<CarriedValue> {
+pub fn in_plan(judge: &Judge, decisions: &RunDecisions, steered: &Plan, as_written: &Arc<Plan>) -> Vec<CarriedValue> {
     let (mut values, mut live_answers) = (Vec::new(), LiveAnswers::new(judge, as_written));
-    for change in steered.ids().map(|id| &steered[id]) {
+    for (id, decided) in decisions.in_plan(steered) {
+        let change = &steered[id];
         if change.action == Action::Replace || !judge.carried.resumed_by(change).is_empty() {
-            let decisions = decided.get(change).into_iter().flat_map(|decided| &decided.decisions);
             let is_needed = |set: &&Decision| set.kind == Kind::Set && !live_answers.repeats(set, &change.address);
-            values.extend(decisions.filter(is_needed).filter_map(|set| {
+            values.extend(decided.decisions.iter().filter(is_needed).filter_map(|set| {
                 let (address, policy) = (change.address.clone(), set.policy.to_string());
                 Some(CarriedValue::new(address, policy, set.path.clone()?, set.value.clone()?))
             }));
