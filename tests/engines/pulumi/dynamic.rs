@@ -111,6 +111,8 @@ fn an_object_that_is_declared_late_is_not_deleted_before_its_guard_can_tell() {
         stack.configure(guard);
         with_late_children(&stack, &["2", "bad"]).exits(1).says("may declare it again");
     }
+    stack.configure("[[veto]]\nactions = ['replace']\naddresses = ['second']\nif = 'int(address) > 1'");
+    with_late_children(&stack, &["2", "bad"]).exits(1).says("the policy veto failed");
     assert_eq!(stack.scratch.read("calls"), "create\n".repeat(3));
 }
 

@@ -132,6 +132,16 @@ fn a_policy_packs_violations_are_shown() {
 }
 
 #[test]
+fn a_report_takes_the_place_of_no_file_of_the_engine() {
+    let stack = Stack::of_things(&json!({}));
+    stack.scratch.write("file", "kept");
+    for line in ["up --yes --plan file", "preview --save-plan=file", "preview --observe --config-file file"] {
+        stack.run(&format!("{line} --report json=./file")).exits(1).says("would overwrite");
+        assert_eq!(stack.scratch.read("file"), "kept");
+    }
+}
+
+#[test]
 fn an_observed_run_is_the_engines_own_and_its_record_has_no_secret() {
     let program =
         |zone: &str, secret: &str| json!({"db": thing("db", json!({"zone": zone, "note": {"fn::secret": secret}}))});

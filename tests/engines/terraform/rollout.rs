@@ -40,6 +40,12 @@ fn an_observed_run_is_the_engines_own(engine: &'static str) {
     let observed = project.run("plan -detailed-exitcode --observe").exits(2).says("keep-it");
     assert_eq!(observed.stdout, project.plain("plan -detailed-exitcode").stdout);
 
+    project.scratch.write("file", "kept");
+    for line in ["apply --observe file", "plan --observe -out=file", "plan -var-file=file", "plan -state=file"] {
+        project.assert_refused(&format!("{line} --report json=file"), "would overwrite");
+        assert_eq!(project.scratch.read("file"), "kept");
+    }
+
     project.under_org("[[protect]]\nlevel = 'mandatory'");
     project.assert_refused("apply -auto-approve --observe", "the org has a mandatory policy");
     project.under_org("org.observe = ['acme/*']\n[[protect]]\nlevel = 'mandatory'");

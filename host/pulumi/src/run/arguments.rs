@@ -150,6 +150,20 @@ impl Arguments {
         supervisor.copy_pipes(&folder, files.filter_map(|(_, value)| value.as_mut()))
     }
 
+    pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
+        let flags = self.flags.iter().filter(|(name, _)| NAME_AN_INPUT.contains(&name.as_str()));
+        let variables = NAME_AN_INPUT.into_iter().filter(|name| self.flag(name).is_none());
+        let files =
+            flags.filter_map(|(_, file)| file.as_deref()).chain(variables.filter_map(|name| self.variable(name)));
+        files.map(|file| self.folder().join(file))
+    }
+
+    /// The files that the command line gives the engine to read or to write.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let written = ["save-plan", "import-file", "event-log"].into_iter().filter_map(|name| self.value(name));
+        self.input_files().chain(written.map(|file| self.folder().join(file))).collect()
+    }
+
     fn flag(&self, name: &str) -> Option<&Option<String>> {
         self.flags.iter().rev().find(|(flag, _)| flag == name).map(|(_, value)| value)
     }

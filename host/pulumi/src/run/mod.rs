@@ -60,6 +60,11 @@ pub fn run(options: &RunOptions, words: &[OsString]) -> u8 {
 fn attempt(options: &RunOptions, words: &[OsString]) -> Result<u8> {
     let program = Program::find("pulumi")?;
     let Some(mut arguments) = read_command_line(options, words)? else { return Err(program.pass_through(words)) };
+    // It comes first, since reporting any failure would do the harm.
+    if let Err(failure) = options.check_no_overwrite(arguments.named_files().iter()) {
+        output::print_errors(&[failure]);
+        return Ok(1);
+    }
     let folder = arguments.folder();
     if options.observes()? {
         if arguments.subcommand != Subcommand::Refresh {

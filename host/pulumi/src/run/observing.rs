@@ -15,8 +15,7 @@ use super::planner::NOT_FOR_PASSES;
 pub fn preview(program: &Program, arguments: &Arguments, supervisor: &Supervisor) -> Result<(Plan, String)> {
     arguments.check()?;
     let passphrase = std::env::var_os("PULUMI_CONFIG_PASSPHRASE_FILE").map(Into::into);
-    let config_file = arguments.value("config-file").map(|file| arguments.folder().join(file));
-    refuse_pipes(config_file.into_iter().chain(passphrase))?;
+    refuse_pipes(arguments.input_files().chain(passphrase))?;
     let mut preview = as_preview(program.command(), arguments, &NOT_FOR_PASSES);
     let (status, printed, _) = supervisor.capture_with_errors(as_json(&mut preview).arg("--non-interactive"))?;
     if !status.success() {

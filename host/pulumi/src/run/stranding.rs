@@ -99,6 +99,9 @@ pub fn veto_undeclared_replacements(
     });
     let retains = retained.collect();
     let mut supposed = judge_guards(judge, Arc::new(plan), &retains);
+    if let Some(failure) = supposed.errors.pop().filter(|_| judgement.errors.is_empty()) {
+        return Err(failure);
+    }
     for (id, judged) in ids.into_iter().filter_map(|id| supposed.changes.remove_entry(&id)) {
         let shown = judgement.plan.at(&supposed.plan[id].address).and_then(|id| judgement.changes.get_mut(&id));
         let Some(decisions) = shown.map(|shown| &mut shown.outcome.decisions) else { continue };

@@ -102,6 +102,13 @@ impl Arguments {
         Ok(())
     }
 
+    /// The files that the command line gives the engine to read or to write, but for `-out`.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let written = ["state", "state-out", "backup", "json-into", "generate-config-out"];
+        let written = written.into_iter().filter_map(|name| Some(self.folder.join(self.value(name)?)));
+        self.input_files().chain(written).collect()
+    }
+
     pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
         let named = self.flags.iter().filter(|flag| NAME_AN_INPUT.contains(&flag.name.as_str()));
         named.filter_map(|flag| Some(self.folder.join(flag.value.as_ref()?))).chain(self.plan_file.clone())

@@ -68,16 +68,29 @@ pub fn run(name: &'static str, options: &RunOptions, words: &[OsString]) -> u8 {
 
 fn attempt(name: &'static str, options: &RunOptions, words: &[OsString], display: &mut Display) -> Result<u8> {
     let program = Program::find(name)?;
-    let mut arguments = read_command_line(&program, options, words)?;
+    let (mut arguments, subcommand) = read_command_line(&program, options, words)?;
+    let written = arguments.out_file();
+    // It comes first, since reporting any failure would do the harm.
+    if let Err(failure) = options.check_no_overwrite(arguments.named_files().iter().chain(&written)) {
+        display.fail(&[failure]);
+        return Ok(1);
+    }
+    if !arguments.only_reads() && options.observes()? {
+        if !arguments.plan_file.as_deref().is_some_and(saved_plan::is_ours) {
+            observe(&program, &arguments, options)?;
+            return Err(program.pass_through(words));
+        }
+        output::note("This plan was saved with its decisions, so they are in force although the run is observed.");
+    }
+    // Our `destroy` is a `plan` and an `apply`, so the script would take it for the wrong command.
+    if subcommand == "destroy" && ["apply", "destroy"].iter().any(|word| program.is_a_script_that_names(word)) {
+        let cause = "this wrapper may treat `destroy` in a way of its own";
+        let remedy = "Nothing was changed. Have the wrapper call diffwarden, and not the other way round.";
+        return Err(Failure::new(cause, remedy).at(program.path.display()));
+    }
     let shown = if arguments.only_reads() { read_saved(&arguments)? } else { None };
     if arguments.only_reads() && shown.is_none() {
         return Err(program.pass_through(words));
-    }
-    let written = arguments.out_file();
-    // Reporting this failure would do the harm.
-    if let Err(failure) = options.check_no_overwrite(arguments.plan_file.iter().chain(&written)) {
-        display.fail(&[failure]);
-        return Ok(1);
     }
     display.is_plain = arguments.is_on("no-color");
     if display.is_plain {
@@ -100,7 +113,11 @@ fn attempt(name: &'static str, options: &RunOptions, words: &[OsString], display
 }
 
 /// Returns only for a command that runs behind the proxy. For any other, this process becomes the engine.
-fn read_command_line(program: &Program, options: &RunOptions, words: &[OsString]) -> Result<Arguments> {
+fn read_command_line<'a>(
+    program: &Program,
+    options: &RunOptions,
+    words: &'a [OsString],
+) -> Result<(Arguments, &'a OsString)> {
     let help = |subcommand: &str| match program.command().args([subcommand, "-help"]).output() {
         Ok(printed) => String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned(),
         Err(_) => String::new(),
@@ -117,21 +134,8 @@ fn read_command_line(program: &Program, options: &RunOptions, words: &[OsString]
             return Err(program.pass_through(words));
         }
     };
-    let Some(arguments) = Arguments::parse(words, at, help)? else { return Err(program.pass_through(words)) };
-    if !arguments.only_reads() && options.observes()? {
-        if !arguments.plan_file.as_deref().is_some_and(saved_plan::is_ours) {
-            observe(program, &arguments, options)?;
-            return Err(program.pass_through(words));
-        }
-        output::note("This plan was saved with its decisions, so they are in force although the run is observed.");
-    }
-    // Our `destroy` is a `plan` and an `apply`, so the script would take it for the wrong command.
-    if words[at] == "destroy" && ["apply", "destroy"].iter().any(|word| program.is_a_script_that_names(word)) {
-        let cause = "this wrapper may treat `destroy` in a way of its own";
-        let remedy = "Nothing was changed. Have the wrapper call diffwarden, and not the other way round.";
-        return Err(Failure::new(cause, remedy).at(program.path.display()));
-    }
-    Ok(arguments)
+    let arguments = Arguments::parse(words, at, help)?.ok_or_else(|| program.pass_through(words))?;
+    Ok((arguments, &words[at]))
 }
 
 fn read_saved(arguments: &Arguments) -> Result<Option<SavedFile>> {
@@ -141,7 +145,6 @@ fn read_saved(arguments: &Arguments) -> Result<Option<SavedFile>> {
 
 /// Fails only where the engine must not be run at all.
 fn observe(program: &Program, arguments: &Arguments, options: &RunOptions) -> Result<()> {
-    options.check_no_overwrite(arguments.plan_file.iter().chain(&arguments.out_file()))?;
     if arguments.subcommand == Subcommand::Refresh {
         return Ok(());
     }
