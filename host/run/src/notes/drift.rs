@@ -39,10 +39,9 @@ impl Note {
         for (name, value) in objects.iter().flat_map(|object| object.entries().iter()) {
             for part in Drift::of_attribute(name, &Value::Null, value).0.into_keys() {
                 for [place, value] in salts.iter().map(|salt| salt.of_part(&part)) {
-                    let count = others.get_mut(&place).and_then(|values| values.remove(&value));
-                    count
-                        .into_iter()
-                        .for_each(|count| *known.entry((name.to_string(), part.clone())).or_default() += count);
+                    if let Some(count) = others.get_mut(&place).and_then(|values| values.remove(&value)) {
+                        *known.entry((name.to_string(), part.clone())).or_default() += count;
+                    }
                 }
             }
         }
@@ -56,11 +55,16 @@ impl Note {
 
     pub(super) fn put_drift(&mut self, known: BTreeMap<(String, Part), i32>, objects: &[&Value]) {
         let mut salts = BTreeMap::new();
-        for ((name, part), count) in known {
-            if let Some(salt) = salts.entry(name.clone()).or_insert_with(|| self.salt_for(&name, objects)) {
-                let [place, value] = salt.of_part(&part);
-                *self.drift.entry(place).or_default().entry(value).or_default() += count;
-            }
+        let salted = |((name, part), count): ((String, Part), i32)| {
+            let salt = salts.entry(name).or_insert_with_key(|name| self.salt_for(name, objects));
+            Some((salt.as_ref()?.of_part(&part), count))
+        };
+        self.count_drift(known.into_iter().filter_map(salted).collect::<Vec<_>>());
+    }
+
+    fn count_drift(&mut self, parts: impl IntoIterator<Item = ([Digest; 2], i32)>) {
+        for ([place, value], count) in parts {
+            *self.drift.entry(place).or_default().entry(value).or_default() += count;
         }
         self.tidy_drift();
     }
@@ -76,10 +80,7 @@ impl Note {
 
     /// Takes in what a refresh has found.
     pub(super) fn add_drift(&mut self, old: &Value, new: &Value) {
-        for (_, [place, value], count) in self.parts([old, new], &[old, new]) {
-            *self.drift.entry(place).or_default().entry(value).or_default() += count;
-        }
-        self.tidy_drift();
+        self.count_drift(self.parts([old, new], &[old, new]).into_iter().map(|(_, digests, count)| (digests, count)));
     }
 
     /// Takes in the drift of a replaced object, at each place where the new one differs from the code in just that way.
@@ -88,10 +89,8 @@ impl Note {
         let is_drift = |part: &Part, count: i32| drift.0.get(part).is_some_and(|had| had * count > 0);
         let edited: BTreeSet<&String> =
             parts.iter().filter(|(part, _, count)| !is_drift(part, *count)).map(|((place, _), ..)| place).collect();
-        for (_, [place, value], count) in parts.iter().filter(|((place, _), ..)| !edited.contains(place)) {
-            *self.drift.entry(place.clone()).or_default().entry(value.clone()).or_default() += count;
-        }
-        self.tidy_drift();
+        let inherited = parts.iter().filter(|((place, _), ..)| !edited.contains(place));
+        self.count_drift(inherited.map(|(_, digests, count)| (digests.clone(), *count)));
     }
 
     /// Forgets the drift that an update has undone or overwritten. The rest was held.
@@ -126,7 +125,6 @@ impl Note {
             return Default::default();
         }
         let (old, new) = (view.before.revealed(), view.after.revealed());
-        let digests = |sides| self.parts(sides, &[&old, &new]).into_iter().map(|(_, digests, _)| digests);
         let differing = self.parts([&old, &new], &[&old, &new]);
         // What a field had before its outside change is evidence for as long as the field differs.
         let fields: BTreeSet<&Digest> = differing
@@ -144,7 +142,8 @@ impl Note {
             !(differing.contains(part) || ignored.contains(&part[0]) || (*count < 0 && fields.contains(&part[0])))
         };
         let settled: BTreeSet<[Digest; 2]> = all.filter(is_settled).map(|(part, _)| part).collect();
-        let is_in_the_code = digests([&Value::Null, code]).any(|part| settled.contains(&part));
+        let is_in_the_code =
+            self.parts([&Value::Null, code], &[&old, &new]).iter().any(|(_, part, _)| settled.contains(part));
         (settled.into_iter().collect(), is_in_the_code)
     }
 

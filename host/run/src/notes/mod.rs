@@ -31,7 +31,7 @@ const VERSION: u32 = 1;
 /// In each part of a note. A part that would have more is left out.
 const MOST_DIGESTS: usize = 2000;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Note {
     diffwarden_note: u32,
     salt: Salt,
@@ -104,16 +104,7 @@ impl Note {
                 diffwarden_note: VERSION,
                 salt: Salt::fresh()?,
                 provider_version: provider_version.to_owned(),
-                states: Vec::new(),
-                configuration: None,
-                after_create: Vec::new(),
-                witnesses: BTreeMap::new(),
-                after_update: BTreeMap::new(),
-                sent_before: BTreeSet::new(),
-                drift: BTreeMap::new(),
-                secrets: BTreeSet::new(),
-                unshown: None,
-                is_tolerated: false,
+                ..Self::default()
             },
         };
         note.states.clear();
@@ -154,8 +145,9 @@ impl Note {
             known.retain(|(_, (place, _)), _| ignored.contains_key(place));
         }
         self.put_drift(known, &[state, &screened.code]);
-        if !self.states.contains(&self.of_state(state)) {
-            self.states = vec![self.of_state(state)];
+        let digest = self.of_state(state);
+        if !self.states.contains(&digest) {
+            self.states = vec![digest];
         }
         self
     }

@@ -1,5 +1,6 @@
 //! The differences that were sent, and were still there right afterwards.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -124,19 +125,17 @@ impl Note {
         // Such an attribute may have gone from null to empty, which gives its differences other paths.
         let mut untouched: HashSet<&str> = deltas.iter().filter_map(|delta| delta.path.attribute()).collect();
         untouched.retain(|name| fingerprint(attribute(old, name)) == fingerprint(attribute(&read_back.found, name)));
-        for (name, digest) in left.iter().filter_map(|delta| Some((delta.path.attribute()?, of_left(delta)?))) {
-            if !sent.contains(&digest) && !untouched.contains(name) {
-                continue;
-            }
-            if !note.after_update.contains_key(name) {
-                let first = |value| Unchanged { value, differences: Vec::new(), repeated: Vec::new(), sent_at: now() };
-                note.after_update
-                    .extend(self.of_attribute(name, &read_back.state).map(|value| (name.to_owned(), first(value))));
-            }
-            if let Some(unchanged) = note.after_update.get_mut(name) {
-                unchanged.repeated.extend(self.sent_before.contains(&digest).then(|| digest.clone()));
-                unchanged.differences.push(digest);
-            }
+        let left = left.iter().filter_map(|delta| Some((delta.path.attribute()?, of_left(delta)?)));
+        for (name, digest) in left.filter(|(name, digest)| sent.contains(digest) || untouched.contains(name)) {
+            let unchanged = match note.after_update.entry(name.to_owned()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let Some(value) = self.of_attribute(name, &read_back.state) else { continue };
+                    new.insert(Unchanged { value, differences: Vec::new(), repeated: Vec::new(), sent_at: now() })
+                }
+            };
+            unchanged.repeated.extend(self.sent_before.contains(&digest).then(|| digest.clone()));
+            unchanged.differences.push(digest);
         }
         note
     }

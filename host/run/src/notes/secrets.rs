@@ -32,6 +32,16 @@ pub(super) fn edited(place: &str, value: &Value, edit: &impl Fn(&str, &Value) ->
     })
 }
 
+/// The place and the text of each scalar that is in the clear.
+fn scalars(place: &str, value: &Value) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    walk(place, value, &mut |place, part| {
+        found.extend(text(part).map(|text| (place.to_owned(), text)));
+        true
+    });
+    found
+}
+
 /// The places at which an object has a text.
 pub(super) fn places_of_texts(object: &Value) -> HashSet<String> {
     let mut places = HashSet::default();
@@ -93,10 +103,7 @@ impl PlannedSecrecy {
                     part.holds_secret()
                 });
             }
-            walk("", &body.after, &mut |place, part| {
-                of_type.public.extend(text(part).map(|text| (place.to_owned(), text)));
-                true
-            });
+            of_type.public.extend(scalars("", &body.after));
         }
     }
 
@@ -112,10 +119,7 @@ impl PlannedSecrecy {
             });
         }
         let mut stored = HashMap::<String, HashSet<String>>::default();
-        walk("", state, &mut |place, part| {
-            text(part).into_iter().for_each(|text| _ = stored.entry(place.to_owned()).or_default().insert(text));
-            true
-        });
+        scalars("", state).into_iter().for_each(|(place, text)| _ = stored.entry(place).or_default().insert(text));
         let screen = |place: &str, part: &Value| {
             if secret_places.contains(place) {
                 return Some(Value::Null);
@@ -145,13 +149,7 @@ impl PlannedSecrecy {
 impl OfType {
     /// Whether a part has scalars, and a plan shows them all. Another object of the type may have a secret there.
     fn shows(&self, place: &str, part: &Value) -> bool {
-        let (mut has_any, mut shows_all) = (false, true);
-        walk(place, part, &mut |place, part| {
-            if let Some(text) = text(part) {
-                (has_any, shows_all) = (true, shows_all && self.public.contains(&(place.to_owned(), text)));
-            }
-            shows_all
-        });
-        has_any && shows_all
+        let scalars = scalars(place, part);
+        !scalars.is_empty() && scalars.iter().all(|scalar| self.public.contains(scalar))
     }
 }
