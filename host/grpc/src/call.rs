@@ -120,6 +120,10 @@ impl Reply {
         Self::failure(Code::Internal, "diffwarden cannot decode this message; a later release may")
     }
 
+    pub fn gone(error: impl std::error::Error) -> Self {
+        Self::failure(Code::Unavailable, &format!("the provider is gone: {error}"))
+    }
+
     pub fn is_success(&self) -> bool {
         self.trailers.get("grpc-status").is_some_and(|code| code == "0")
     }
@@ -188,7 +192,7 @@ impl Channel {
             trailers.remove(http::header::CONTENT_TYPE);
             Ok(Reply { message: unframe(body.to_bytes()), trailers })
         };
-        exchange.await.unwrap_or_else(|error| gone(&error))
+        exchange.await.unwrap_or_else(|error: hyper::Error| Reply::gone(error))
     }
 
     /// Starts a call that streams, and throws away what it sends.
@@ -200,11 +204,7 @@ impl Channel {
 }
 
 fn passed_on(response: hyper::Result<Response<Incoming>>) -> Response<Body> {
-    response.map_or_else(|error| gone(&error).into_response(), |response| response.map(BodyExt::boxed_unsync))
-}
-
-fn gone(error: &hyper::Error) -> Reply {
-    Reply::failure(Code::Unavailable, &format!("the provider is gone: {error}"))
+    response.map_or_else(|error| Reply::gone(error).into_response(), |response| response.map(BodyExt::boxed_unsync))
 }
 
 fn content_type() -> (http::HeaderName, HeaderValue) {

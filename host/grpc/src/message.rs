@@ -7,6 +7,10 @@ const FIXED_64: u64 = 1;
 const DELIMITED: u64 = 2;
 const FIXED_32: u64 = 5;
 
+/// The fields of a map's entry.
+const KEY: u64 = 1;
+const VALUE: u64 = 2;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Field {
     number: u64,
@@ -82,12 +86,27 @@ impl Message {
         self.all(number).cloned().filter_map(Self::decode)
     }
 
+    /// The keys and values of a map field. A value is None if it is no message.
+    pub fn entries(&self, number: u64) -> impl Iterator<Item = (String, Option<Self>)> {
+        self.messages(number).map(|entry| (entry.text(KEY), entry.message(VALUE)))
+    }
+
+    /// The message under one key of a map field.
+    pub fn entry(&self, number: u64, key: &str) -> Option<Self> {
+        self.messages(number).find(|entry| entry.bytes(KEY) == key)?.message(VALUE)
+    }
+
+    /// Filters a map field by its keys. An entry that cannot be decoded stays.
+    pub fn retain_keys(self, number: u64, keep: impl Fn(&[u8]) -> bool) -> Self {
+        self.retain(number, |entry| Self::decode(entry.clone()).is_none_or(|entry| keep(&entry.bytes(KEY))))
+    }
+
     pub fn retain(mut self, number: u64, mut keep: impl FnMut(&Bytes) -> bool) -> Self {
         self.0.retain(|field| field.number != number || keep(&field.content));
         self
     }
 
-    fn without(self, number: u64) -> Self {
+    pub fn without(self, number: u64) -> Self {
         self.retain(number, |_| false)
     }
 
@@ -96,14 +115,18 @@ impl Message {
         self.push(number, DELIMITED, content.into())
     }
 
+    pub fn plus_all(self, number: u64, contents: impl IntoIterator<Item = impl Into<Bytes>>) -> Self {
+        contents.into_iter().fold(self, |message, content| message.plus(number, content))
+    }
+
     pub fn with(self, number: u64, content: impl Into<Bytes>) -> Self {
         self.without(number).plus(number, content)
     }
 
-    /// Copies fields of another message, each given by its number there and here. One that it lacks stays absent.
-    pub fn with_fields_of(self, source: &Self, fields: &[(u64, u64)]) -> Self {
-        let present = fields.iter().filter(|(from, _)| source.has(*from));
-        present.fold(self, |message, &(from, to)| message.with(to, source.bytes(from)))
+    /// Copies the fields `from` of another message into the fields `to`. One that it lacks stays absent.
+    pub fn with_fields_of<const N: usize>(self, source: &Self, from: [u64; N], to: [u64; N]) -> Self {
+        let present = from.into_iter().zip(to).filter(|(from, _)| source.has(*from));
+        present.fold(self, |message, (from, to)| message.with(to, source.bytes(from)))
     }
 
     pub fn with_integer(self, number: u64, value: u64) -> Self {

@@ -12,7 +12,7 @@ use diffwarden_run::steering::unenforceable;
 
 use super::edits::Edits;
 use super::engine_run::refuse;
-use super::protocol::{DIFF, KEY, NEWS, URN, VALUE, diff_reply as field};
+use super::protocol::{DIFF, NEWS, URN, diff_reply as field};
 use super::wire;
 
 pub struct DiffResponse(pub Message);
@@ -23,10 +23,10 @@ impl DiffResponse {
     }
 
     fn details(&self) -> impl Iterator<Item = (String, &'static str)> {
-        let kind = |entry: &Message| {
-            field::KINDS.get(entry.message(VALUE).unwrap_or_default().integer(field::KIND) as usize).copied()
-        };
-        self.0.messages(field::DETAILS).map(move |entry| (entry.text(KEY), kind(&entry).unwrap_or("update-replace")))
+        self.0.entries(field::DETAILS).map(|(path, detail)| {
+            let kind = field::KINDS.get(detail.unwrap_or_default().integer(field::KIND) as usize);
+            (path, kind.copied().unwrap_or("update-replace"))
+        })
     }
 
     /// Otherwise the engine compares the inputs itself.
@@ -61,7 +61,7 @@ impl DiffResponse {
             named.extend(differing.map(|(key, ..)| key.to_string()));
         }
         let causes = named.into_iter().filter(|path| state.is_replaced_on(path));
-        Self(causes.fold(self.0.clone(), |reply, cause| reply.plus(field::REPLACES, cause)))
+        Self(self.0.clone().plus_all(field::REPLACES, causes))
     }
 
     /// What the reply says differs.
@@ -78,9 +78,7 @@ impl DiffResponse {
             |reply: &Message| [field::REPLACES, field::DIFFS, field::DETAILS].iter().any(|&list| reply.has(list));
         let rest =
             self.0.clone().retain(field::REPLACES, |name| is_free(name)).retain(field::DIFFS, |name| is_free(name));
-        let rest = rest.retain(field::DETAILS, |entry| {
-            Message::decode(entry.clone()).is_none_or(|entry| is_free(&entry.bytes(KEY)))
-        });
+        let rest = rest.retain_keys(field::DETAILS, is_free);
         // Left unknown, the engine would compare the raw inputs itself.
         let is_settled = self.0.integer(field::CHANGES) == field::UNKNOWN || (named(&self.0) && !named(&rest));
         if is_settled && !inputs_differ { Self::unchanged() } else { Self(rest) }
@@ -117,15 +115,15 @@ pub async fn steered(
             let key = forced.path.as_ref().and_then(|path| path.attribute()).unwrap_or("id");
             return Ok(response.replacing(key.to_owned(), has_generated_name));
         }
-        if !(edits.holds_ride_along && edits.decided.has(Kind::RideAlong))
-            || response.action(inputs_differ) == Action::NoOp
-        {
-            if response.action(inputs_differ) == Action::Update {
-                check_ignores(provider, &call.with(&edited), &edits, &news, &claims).await?;
-            }
-            return Ok(response);
+        let action = response.action(inputs_differ);
+        if action != Action::NoOp && edits.holds_ride_along && edits.decided.has(Kind::RideAlong) {
+            edits.holds_ride_along = false;
+            continue;
         }
-        edits.holds_ride_along = false;
+        if action == Action::Update {
+            check_ignores(provider, call, &edited, &edits, &news, &claims).await?;
+        }
+        return Ok(response);
     }
 }
 
@@ -134,14 +132,14 @@ pub async fn steered(
 async fn check_ignores(
     provider: &Channel,
     call: &Call,
+    request: &Message,
     edits: &Edits<'_>,
     news: &Value,
     claims: &(u64, BTreeSet<String>),
 ) -> Result<(), Reply> {
     let named: Vec<Path> = claims.1.iter().map(|name| property_path(name)).collect();
     let Some(&path) = edits.left_to_the_provider(news, &named).first() else { return Ok(()) };
-    let request = call.decoded()?;
-    let unaided = provider.call(&call.with(&request.clone().retain(DIFF.ignore_changes, |_| false))).await.decoded()?;
+    let unaided = provider.call(&call.with(&request.clone().without(DIFF.ignore_changes))).await.decoded()?;
     match edits.decided.decisions.iter().find(|decision| decision.path.as_ref() == Some(path)) {
         Some(ignore) if DiffResponse(unaided).claims() == *claims => {
             Err(refuse(&unenforceable(&request.text(URN), ignore, "the provider does not obey `ignoreChanges` there")))

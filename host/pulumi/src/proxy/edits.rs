@@ -26,6 +26,11 @@ impl OldState {
     pub fn of(request: &Message, inputs: u64) -> Result<Self, Reply> {
         Ok(Self { inputs: wire::properties(request, inputs)?, outputs: wire::properties(request, OUTPUTS)? })
     }
+
+    /// The opposite of `of`.
+    pub fn put_into(&self, request: Message, inputs: u64) -> Result<Message, Reply> {
+        wire::with_properties(wire::with_properties(request, OUTPUTS, &self.outputs)?, inputs, &self.inputs)
+    }
 }
 
 pub fn is_dynamic(urn: &str) -> bool {
@@ -181,13 +186,11 @@ impl<'a> Edits<'a> {
             news = keep(&self.existing, &news, self.held());
         }
         // The user's own `ignoreChanges` would put the stale value back over a `set`.
-        let is_set = |entry: &[u8]| {
-            self.paths(Kind::Set).any(|set| set.overlaps(&property_path(&String::from_utf8_lossy(entry))))
-        };
-        let request =
-            wire::with_properties(request, NEWS, &news)?.retain(fields.ignore_changes, |entry| !is_set(entry));
-        let ignored = self.held().filter(|path| is_plain(path) && !self.paths(Kind::Set).any(|set| set.overlaps(path)));
-        Ok(ignored.fold(request, |request, path| request.plus(fields.ignore_changes, path.to_string())))
+        let is_set = |path: &Path| self.paths(Kind::Set).any(|set| set.overlaps(path));
+        let request = wire::with_properties(request, NEWS, &news)?
+            .retain(fields.ignore_changes, |entry| !is_set(&property_path(&String::from_utf8_lossy(entry))));
+        let ignored = self.held().filter(|path| is_plain(path) && !is_set(path));
+        Ok(request.plus_all(fields.ignore_changes, ignored.map(Path::to_string)))
     }
 }
 

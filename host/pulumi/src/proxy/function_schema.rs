@@ -92,8 +92,12 @@ impl Function<'_> {
         }
     }
 
+    fn spelt(&self, name: &str) -> String {
+        if self.is_snake { snake_case(name) } else { name.to_owned() }
+    }
+
     fn fields(&self, given: &Value, shape: &Shape) -> Answer {
-        let spelt = |name: &String| if self.is_snake { snake_case(name) } else { name.clone() };
+        let spelt = |name: &String| self.spelt(name);
         let argument = |key: &str, value| {
             let forms = [key.to_owned(), format!("{key}s"), format!("{key}es")].map(|form| snake_case(&form));
             let found =
@@ -127,9 +131,7 @@ impl Function<'_> {
     fn with_secrets(&self, value: &Value, shape: &Shape) -> Value {
         let (is_secret, shape) = (shape.secret && *value != Value::Null, self.schema.resolved(shape));
         let field = |name: &str, value: &Value| match shape.properties.get(name) {
-            Some(property) => {
-                (if self.is_snake { snake_case(name) } else { name.to_owned() }, self.with_secrets(value, property))
-            }
+            Some(property) => (self.spelt(name), self.with_secrets(value, property)),
             None => (name.to_owned(), value.clone()),
         };
         let marked = match (value, shape.items.as_ref().or(shape.additional_properties.as_ref())) {

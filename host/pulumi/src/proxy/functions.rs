@@ -139,10 +139,9 @@ impl ConfiguredProvider for Configured {
             }
             let result = object(&wire::properties(&reply, invoke::RESULT).map_err(|failed| failed.cause())?);
             if result.holds_unknown() {
-                Err("the provider gave no result".to_owned())
-            } else {
-                Ok(function.result(&result))
+                return Err("the provider gave no result".to_owned());
             }
+            Ok(function.result(&result))
         })
     }
 }
@@ -157,9 +156,7 @@ impl Configured {
         let mut request = Message::default();
         if let Some(parameters) = self.parameters.clone() {
             let package = call(&channel, method::PARAMETERIZE, parameters).await?;
-            request = schema::NAME_AND_VERSION
-                .into_iter()
-                .fold(request, |request, (from, to)| request.with(to, package.bytes(from)));
+            request = request.with_fields_of(&package, schema::MADE_NAME_AND_VERSION, schema::NAME_AND_VERSION);
         }
         let schema = Schema::parse(&call(&channel, method::SCHEMA, request.encode()).await?.bytes(schema::TEXT))?;
         call(&channel, method::CONFIGURE, self.configuration.encode()).await.map(|_| (channel, schema))

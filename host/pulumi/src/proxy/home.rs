@@ -100,14 +100,10 @@ impl Home {
 
     fn mirror_plugin(&self, real: &Path, private: &Path) -> io::Result<()> {
         fs::create_dir(private)?;
-        let place = |(name, path): &(OsString, PathBuf)| {
-            if is_provider(path) {
-                self.write_shim(&private.join(name), path)
-            } else {
-                symlink(path, private.join(name))
-            }
-        };
-        entries(real).iter().try_for_each(place)
+        entries(real).into_iter().try_for_each(|(name, path)| {
+            let place = private.join(name);
+            if is_provider(&path) { self.write_shim(&place, &path) } else { symlink(path, place) }
+        })
     }
 
     fn write_shim(&self, place: &Path, plugin: &Path) -> io::Result<()> {

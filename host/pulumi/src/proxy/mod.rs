@@ -74,12 +74,11 @@ impl Proxy {
         supervisor.runtime.spawn(accept(listener, engine_run.clone(), providers.clone(), judge.facts.clone()));
         let home = Home::new(&supervisor.path(""), socket, engine)
             .map_err(|error| cannot("put shims before the providers", error))?;
-        let keeps_notes = judge.policy_set.keeps_notes;
         Ok(Self {
             home,
             ride_along_values: Arc::default(),
             providers,
-            keeps_notes,
+            keeps_notes: judge.policy_set.keeps_notes,
             secrecy: Mutex::default(),
             due_notes: Mutex::default(),
             engine_run,
@@ -174,13 +173,8 @@ impl Connection {
     async fn handle(&self, request: Request<Incoming>) -> Handled {
         let port =
             request.headers().get(PORT_HEADER).and_then(|port| port.to_str().ok()?.parse::<u16>().ok()).unwrap_or(0);
-        let provider = async || {
-            let connected =
-                self.provider.get_or_try_init(async || shim::connect(&format!("127.0.0.1:{port}")).await).await;
-            connected.map_err(|error| Reply::failure(Code::Unavailable, &format!("the provider is gone: {error}")))
-        };
         let (call, engine_run) = (Call::read(request).await?, &self.engine_run);
-        let method = Method::of(call.method());
+        let (method, provider) = (Method::of(call.method()), async || self.provider(port).await);
         let (call, stored) = noting::take(call, method)?;
         let note = match stored.filter(|_| engine_run.keeps_notes) {
             Some(stored) => stored.open(self.version(provider().await?).await),
@@ -189,31 +183,17 @@ impl Connection {
         if matches!(method, Method::Diff | Method::Update) {
             engine_run.notes.remember(call.decoded()?.text(URN), note.as_ref().map(|(note, _)| note.clone()));
         }
-        if method == Method::Check {
-            let urn = call.decoded()?.text(protocol::check::URN);
-            engine_run.secrecy.note_provider(&urn, self.accepts_secrets.load(Ordering::SeqCst));
-            self.providers.note_resource(urn, &lock(&self.setup));
-        }
         match method {
             Method::Setup => {
                 self.providers.note_setup(&mut lock(&self.setup), &call)?;
                 Ok(engine_run.setup(call.method(), &call.decoded()?))
             }
-            Method::Other if call.method() == protocol::STARTED => {
-                let launch = call.decoded()?;
-                if self.number == 0 {
-                    let (names, values) =
-                        (launch.texts(started::VARIABLE_NAMES), launch.texts(started::VARIABLE_VALUES));
-                    self.facts.use_environment(names.into_iter().zip(values));
-                }
-                lock(&self.setup).launch = launch;
-                Ok(Reply::success(&Message::default()))
+            Method::Check => {
+                let urn = call.decoded()?.text(protocol::check::URN);
+                engine_run.secrecy.note_provider(&urn, self.accepts_secrets.load(Ordering::SeqCst));
+                self.providers.note_resource(urn, &lock(&self.setup));
+                engine_run.check(self.number, provider().await?, &call).await
             }
-            Method::Other if call.method() == CONFIGURED => {
-                self.accepts_secrets.store(call.decoded()?.integer(ACCEPTS_SECRETS) != 0, Ordering::SeqCst);
-                Ok(Reply::success(&Message::default()))
-            }
-            Method::Check => engine_run.check(self.number, provider().await?, &call).await,
             Method::Diff => engine_run.diff(self.number, provider().await?, &call).await,
             Method::Read => {
                 let reply = engine_run.read(provider().await?, &call).await?;
@@ -226,14 +206,36 @@ impl Connection {
             Method::Create => engine_run.create(&call.decoded()?),
             Method::Update => engine_run.update(call.decoded()?),
             Method::Delete => engine_run.delete(call.decoded()?),
-            Method::Other if call.method() == DELETE_FAILED => {
-                engine_run.with(&call.decoded()?.text(URN), |resource| resource.has_failed_delete = true);
-                Ok(Reply::success(&Message::default()))
-            }
-            Method::Other if call.method() == CREATED => self.applied(provider().await?, Action::Create, &call).await,
-            Method::Other if call.method() == UPDATED => self.applied(provider().await?, Action::Update, &call).await,
-            Method::Other => Err(Reply::failure(Code::Unimplemented, "")),
+            Method::Other => self.take_report(port, &call).await,
         }
+    }
+
+    /// A call that the shim makes on its own account.
+    async fn take_report(&self, port: u16, call: &Call) -> Handled {
+        match call.method() {
+            CREATED => return self.applied(self.provider(port).await?, Action::Create, call).await,
+            UPDATED => return self.applied(self.provider(port).await?, Action::Update, call).await,
+            protocol::STARTED => {
+                let launch = call.decoded()?;
+                if self.number == 0 {
+                    let [names, values] =
+                        [started::VARIABLE_NAMES, started::VARIABLE_VALUES].map(|all| launch.texts(all));
+                    self.facts.use_environment(names.into_iter().zip(values));
+                }
+                lock(&self.setup).launch = launch;
+            }
+            CONFIGURED => self.accepts_secrets.store(call.decoded()?.integer(ACCEPTS_SECRETS) != 0, Ordering::SeqCst),
+            DELETE_FAILED => {
+                self.engine_run.with(&call.decoded()?.text(URN), |resource| resource.has_failed_delete = true)
+            }
+            _ => return Err(Reply::failure(Code::Unimplemented, "")),
+        }
+        Ok(Reply::success(&Message::default()))
+    }
+
+    async fn provider(&self, port: u16) -> Result<&Channel, Reply> {
+        let connect = async || shim::connect(&format!("127.0.0.1:{port}")).await;
+        self.provider.get_or_try_init(connect).await.map_err(Reply::gone)
     }
 
     /// Empty if the provider does not say.
@@ -246,18 +248,11 @@ impl Connection {
     }
 
     async fn applied(&self, provider: &Channel, action: Action, call: &Call) -> Handled {
-        let (mut applied, engine_run) = (Applied::read(action, &call.decoded()?)?, &self.engine_run);
-        let urn = applied.urn.clone();
-        if action == Action::Create {
-            engine_run.with(&urn, |resource| resource.progress = Progress::Created);
-        }
-        applied.reply = engine_run.with_kept_secrets_marked(&urn, applied.reply, applied.outputs_field)?;
-        let given = engine_run.ride_along_values.newest_inputs(&urn);
-        let Some(form) = applied.form_of_note(&engine_run.secrecy, &given)?.filter(|_| engine_run.keeps_notes) else {
+        let run = &self.engine_run;
+        let applied = Applied::record(action, &call.decoded()?, run)?;
+        let Some(form) = applied.form_of_note(&run.secrecy).filter(|_| run.keeps_notes) else {
             return Ok(Reply::success(&applied.reply));
         };
-        let earlier = engine_run.notes.get(&urn);
-        let earlier = earlier.map(|note| (note, !engine_run.decided(&urn).decisions.is_empty()));
-        Ok(Reply::success(&applied.with_note(provider, self.version(provider).await, earlier, &given, form).await?))
+        Ok(Reply::success(&applied.with_note(provider, self.version(provider).await, run, form).await?))
     }
 }

@@ -14,11 +14,11 @@ use diffwarden_run::steering::{ValueEdit, rewrite};
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
-use super::EngineRun;
 use super::diff::DiffResponse;
 use super::protocol::{self as field, DIFF, Method, UPDATE, check, method, read, report};
 use super::secrecy::{Form, Secrecy, as_secret, is_wrapped};
 use super::wire::{properties, with_properties};
+use super::{EngineRun, Progress};
 
 /// A provider that is bridged from Terraform's keeps one of these, and reads only the outputs in its schema.
 const SIGNS_OF_THE_BRIDGE: [&str; 3] = ["__defaults", "__meta", RAW_STATE_KEY];
@@ -204,7 +204,7 @@ fn with_keys_of(given: &Value, inputs: &Value) -> Value {
 /// A real create or update that ended well.
 pub struct Applied {
     action: Action,
-    pub urn: String,
+    urn: String,
     id: String,
     /// As the engine made it.
     request: Message,
@@ -213,12 +213,16 @@ pub struct Applied {
     pub reply: Message,
     /// Where `sent` has the inputs, and `reply` the outputs.
     inputs_field: u64,
-    pub outputs_field: u64,
+    outputs_field: u64,
+    inputs: Value,
+    outputs: Value,
+    /// What the program gave, before any edit of ours.
+    given: Value,
 }
 
 impl Applied {
-    /// Reads a shim's report.
-    pub fn read(action: Action, parts: &Message) -> Result<Self, Reply> {
+    /// Reads a shim's report, and tells the run of it.
+    pub fn record(action: Action, parts: &Message, run: &EngineRun) -> Result<Self, Reply> {
         let part = |field| parts.message(field).ok_or_else(Reply::undecodable);
         let (request, sent, reply) = (part(report::REQUEST)?, part(report::SENT)?, part(report::REPLY)?);
         let (urn, id, inputs_field, outputs_field) = match action {
@@ -227,50 +231,50 @@ impl Applied {
             }
             _ => (sent.text(field::URN), sent.text(field::ID), field::NEWS, field::UPDATE_OUTPUTS),
         };
-        Ok(Self { action, urn, id, request, sent, reply, inputs_field, outputs_field })
-    }
-
-    fn inputs_and_outputs(&self) -> Result<(Value, Value), Reply> {
-        Ok((properties(&self.sent, self.inputs_field)?, properties(&self.reply, self.outputs_field)?))
+        if action == Action::Create {
+            run.with(&urn, |resource| resource.progress = Progress::Created);
+        }
+        let reply = run.with_kept_secrets_marked(&urn, reply, outputs_field)?;
+        let (inputs, outputs) = (properties(&sent, inputs_field)?, properties(&reply, outputs_field)?);
+        let given = run.ride_along_values.newest_inputs(&urn);
+        Ok(Self { action, urn, id, request, sent, reply, inputs_field, outputs_field, inputs, outputs, given })
     }
 
     /// None if the object is to have no note.
-    pub fn form_of_note(&self, secrecy: &Secrecy, given: &Value) -> Result<Option<Form>, Reply> {
-        let (inputs, outputs) = self.inputs_and_outputs()?;
-        let form = secrecy.form_of_new(&self.urn, given, &inputs, &outputs);
-        secrecy.note_outputs(&self.urn, &self.id, given, &outputs);
-        Ok(form.filter(|_| tolerates_a_note(&self.urn, &inputs, &outputs)))
+    pub fn form_of_note(&self, secrecy: &Secrecy) -> Option<Form> {
+        let Self { urn, id, given, inputs, outputs, .. } = self;
+        let form = secrecy.form_of_new(urn, given, inputs, outputs);
+        secrecy.note_outputs(urn, id, given, outputs);
+        form.filter(|_| tolerates_a_note(urn, inputs, outputs))
     }
 
-    /// The reply with a new note. `given` is what the program gave, before any edit of ours.
-    /// `earlier` is the note of the object that was updated or replaced, and whether that was steered.
+    /// The reply with a new note.
     pub async fn with_note(
-        &self,
+        self,
         provider: &Channel,
         version: &str,
-        earlier: Option<(Note, bool)>,
-        given: &Value,
+        run: &EngineRun,
         form: Form,
     ) -> Result<Message, Reply> {
-        let (inputs, outputs) = self.inputs_and_outputs()?;
-        let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| self.action == Action::Update);
-        let screened = Screened::whole(&as_noted(given, ignored, &inputs, form));
-        let (replaced, earlier) = if self.action == Action::Create { (earlier, None) } else { (None, earlier) };
-        let old = if earlier.is_some() { object(&properties(&self.sent, field::OUTPUTS)?) } else { Value::Null };
-        let updated = earlier.map(|(note, is_steered)| Updated { note, state: &old, is_steered });
-        let Some(mut note) = Note::new(updated, &object(&outputs), &screened, version) else {
-            return Ok(self.reply.clone());
-        };
-        if let Some((replaced, true)) = replaced {
-            let (state, code) = (object(&outputs).revealed(), as_noted(given, std::iter::empty(), &inputs, form));
+        let (state, is_update) = (object(&self.outputs), self.action == Action::Update);
+        let ignored = self.request.texts(UPDATE.ignore_changes).into_iter().filter(|_| is_update);
+        let screened = Screened::whole(&as_noted(&self.given, ignored, &self.inputs, form));
+        // Of the object that was updated or replaced.
+        let (earlier, is_steered) = (run.notes.get(&self.urn), !run.decided(&self.urn).decisions.is_empty());
+        let (updated, replaced) = if is_update { (earlier, None) } else { (None, earlier) };
+        let old = if updated.is_some() { object(&properties(&self.sent, field::OUTPUTS)?) } else { Value::Null };
+        let updated = updated.map(|note| Updated { note, state: &old, is_steered });
+        let Some(mut note) = Note::new(updated, &state, &screened, version) else { return Ok(self.reply) };
+        if let Some(replaced) = replaced.filter(|_| is_steered) {
+            let (state, code) = (state.revealed(), as_noted(&self.given, std::iter::empty(), &self.inputs, form));
             note.inherit(&replaced.drift_in([&state, &code]), &state, &code);
         }
-        let note = note.with_read_back(|| self.read_back(provider, &inputs)).await;
-        add(self.reply.clone(), self.outputs_field, &note, form)
+        let note = note.with_read_back(|| self.read_back(provider)).await;
+        add(self.reply, self.outputs_field, &note, form)
     }
 
     /// Only the provider's Diff says which outputs count, so the objects are made as those of a preview are.
-    async fn read_back(&self, provider: &Channel, new_inputs: &Value) -> Option<ReadBack> {
+    async fn read_back(&self, provider: &Channel) -> Option<ReadBack> {
         let (type_name, name) = type_and_name(&self.urn)?;
         let ask = async |method, request: Message, [name_field, type_field]: [u64; 2]| {
             let request = request.with(field::ID, self.id.clone()).with(field::URN, self.urn.clone());
@@ -287,7 +291,7 @@ impl Applied {
 
         let (outputs, action) = (properties(&found, read::OUTPUTS).ok()?, response.action(false));
         let objects = |inputs: Value, outputs: Value| {
-            let new_state = Some(State { inputs: new_inputs.clone(), ..State::default() });
+            let new_state = Some(State { inputs: self.inputs.clone(), ..State::default() });
             let mut step =
                 Step { old_state: Some(State { inputs, outputs, ..State::default() }), new_state, ..Step::default() };
             response.explain(&mut step);
@@ -299,7 +303,7 @@ impl Applied {
             [Some(inputs), Some(outputs)] if self.action == Action::Update => Some(objects(inputs, outputs)),
             _ => None,
         };
-        let [found, wanted] = objects(new_inputs.clone(), outputs.clone());
+        let [found, wanted] = objects(self.inputs.clone(), outputs.clone());
         Some(ReadBack { state: object(&outputs), found, wanted, update })
     }
 }

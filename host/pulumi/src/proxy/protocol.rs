@@ -63,7 +63,8 @@ pub const ACCEPTS_RESOURCES: u64 = 3;
 
 pub mod schema {
     /// Of the reply to Parameterize, and of the request that names the package which that made.
-    pub const NAME_AND_VERSION: [(u64, u64); 2] = [(1, 2), (2, 3)];
+    pub const MADE_NAME_AND_VERSION: [u64; 2] = [1, 2];
+    pub const NAME_AND_VERSION: [u64; 2] = [2, 3];
     pub const TEXT: u64 = 1;
 }
 
@@ -92,10 +93,6 @@ pub mod diff_reply {
     pub const KIND: u64 = 1;
     pub const KINDS: [&str; 6] = ["add", "add-replace", "delete", "delete-replace", "update", "update-replace"];
 }
-
-/// Of any protobuf map's entry.
-pub const KEY: u64 = 1;
-pub const VALUE: u64 = 2;
 
 /// Our answer to a shim that asks whether a change may go ahead.
 pub mod permit {

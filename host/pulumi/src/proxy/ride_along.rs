@@ -10,7 +10,7 @@ use diffwarden_run::steering::ride_along_paths;
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
-use super::edits::keep;
+use super::edits::{OldState, keep};
 
 /// By URN. They outlive a pass, since a delete or a refresh can come before the program gets to its resource.
 #[derive(Default)]
@@ -44,14 +44,16 @@ impl RideAlongValues {
         lock(&self.newest_inputs).get(urn).cloned().unwrap_or_default()
     }
 
-    /// Properties of the state, with the newest value at each path that rides along: this run's, or else the last input.
-    pub fn renewed(&self, urn: &str, properties: &Value, old_inputs: &Value) -> Value {
-        let newest = self.newest_inputs(urn);
-        let mut paths = self.paths(urn);
-        paths.retain(|path| lookup(properties, path).is_some());
+    /// The state with the newest value at each path that rides along: this run's, or else the last input.
+    pub fn renewed(&self, urn: &str, old: &OldState) -> OldState {
+        let (newest, paths) = (self.newest_inputs(urn), self.paths(urn));
         let is_known = |value: &Value| !value.any(&mut |part| part.as_str().is_some_and(is_unknown));
-        [old_inputs, &newest].into_iter().fold(properties.clone(), |properties, source| {
-            keep(source, &properties, paths.iter().filter(|path| lookup(source, path).is_some_and(is_known)))
-        })
+        let renew = |stale: &Value| {
+            let paths = paths.iter().filter(|path| lookup(stale, path).is_some());
+            [&old.inputs, &newest].into_iter().fold(stale.clone(), |properties, source| {
+                keep(source, &properties, paths.clone().filter(|path| lookup(source, path).is_some_and(is_known)))
+            })
+        };
+        OldState { inputs: renew(&old.inputs), outputs: renew(&old.outputs) }
     }
 }

@@ -99,10 +99,7 @@ impl Secrecy {
                 && !value.holds_secret()
                 && shown.secret_outputs.iter().all(|other| **other != **name)
             {
-                value.any(&mut |part| {
-                    public.extend(part.as_str().map(|_| part.clone()));
-                    false
-                });
+                value.visit(|part| public.extend(part.as_str().map(|_| part.clone())));
             }
         }
     }

@@ -95,12 +95,12 @@ async fn relay(arguments: &[OsString]) -> io::Result<u8> {
     let main_process = Channel::open(UnixStream::connect(&settings.socket).await?).await.map_err(io::Error::other)?;
     let bytes = |text: &OsStr| text.as_encoded_bytes().to_vec();
     let flags = for_plugin.split_last().map_or(&[][..], |(_, flags)| flags);
-    let mut launch = Message::default().plus(started::WORDS, bytes(plugin));
-    launch = flags.iter().fold(launch, |launch, flag| launch.plus(started::WORDS, bytes(flag)));
-    launch = launch.with(started::FOLDER, bytes(env::current_dir()?.as_os_str()));
-    for (name, value) in &variables {
-        launch = launch.plus(started::VARIABLE_NAMES, bytes(name)).plus(started::VARIABLE_VALUES, bytes(value));
-    }
+    let launch = Message::default()
+        .plus(started::WORDS, bytes(plugin))
+        .plus_all(started::WORDS, flags.iter().map(|flag| bytes(flag)))
+        .with(started::FOLDER, bytes(env::current_dir()?.as_os_str()))
+        .plus_all(started::VARIABLE_NAMES, variables.iter().map(|(name, _)| bytes(name)))
+        .plus_all(started::VARIABLE_VALUES, variables.iter().map(|(_, value)| bytes(value)));
     main_process.call(&Call::new(STARTED, launch.encode())).await;
     let mut child = tokio::process::Command::new(plugin)
         .args(for_plugin)
@@ -179,10 +179,13 @@ impl Shim {
         }
     }
 
+    async fn ask_main_process(&self, call: Call) -> Reply {
+        self.main_process.call(&call.with_header(PORT_HEADER, self.port.into())).await
+    }
+
     async fn with_permit(&self, method: Method, request: Request<Incoming>) -> Handled {
         let call = Call::read(request).await?;
-        let cleared =
-            self.main_process.call(&call.clone().with_header(PORT_HEADER, self.port.into())).await.decoded()?;
+        let cleared = self.ask_main_process(call.clone()).await.decoded()?;
         if method == Method::Setup {
             return self.set_up(&call, &cleared).await;
         }
@@ -193,7 +196,7 @@ impl Shim {
         let sent = cleared.message(permit::REQUEST).ok_or_else(Reply::undecodable)?;
         let reply = self.provider.call(&call.with(&sent)).await;
         if method == Method::Delete && !reply.is_success() {
-            self.main_process.call(&Call::new(DELETE_FAILED, call.message.clone())).await;
+            self.ask_main_process(Call::new(DELETE_FAILED, call.message.clone())).await;
         }
         let name = match method {
             Method::Create if sent.integer(CREATE_IS_PREVIEW) == 0 => CREATED,
@@ -202,8 +205,7 @@ impl Shim {
         };
         let parts = Message::default().with(report::REQUEST, call.message.clone()).with(report::SENT, sent.encode());
         let parts = parts.with(report::REPLY, reply.decoded()?.encode());
-        let noted =
-            self.main_process.call(&Call::new(name, parts.encode()).with_header(PORT_HEADER, self.port.into())).await;
+        let noted = self.ask_main_process(Call::new(name, parts.encode())).await;
         Ok(if noted.is_success() { noted } else { reply })
     }
 
@@ -213,7 +215,7 @@ impl Shim {
         }
         let reply = self.provider.call(call).await;
         if call.method() == methods::CONFIGURE {
-            self.main_process.call(&Call::new(CONFIGURED, reply.decoded()?.encode())).await;
+            self.ask_main_process(Call::new(CONFIGURED, reply.decoded()?.encode())).await;
         }
         Ok(reply)
     }

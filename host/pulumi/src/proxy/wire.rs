@@ -3,11 +3,13 @@
 use bytes::Bytes;
 use diffwarden_core::value::{Number, Value};
 use diffwarden_grpc::{Message, Reply};
-
-use super::protocol::{KEY, VALUE};
+use foldhash::HashSet;
 
 const FIELDS: u64 = 1;
 const ITEMS: u64 = 1;
+/// Of an entry of `FIELDS`.
+const KEY: u64 = 1;
+const VALUE: u64 = 2;
 
 const NULL: u64 = 1;
 const NUMBER: u64 = 2;
@@ -26,16 +28,14 @@ pub fn properties(message: &Message, field: u64) -> Result<Value, Reply> {
 /// Puts properties into a field. Those that are as they were keep their bytes.
 pub fn with_properties(message: Message, field: u64, edited: &Value) -> Result<Message, Reply> {
     let former = properties(&message, field)?;
-    let mut fields = message.message(field).unwrap_or_default();
-    for (key, _, new) in former.entries().zip(edited.entries()).filter(|(_, old, new)| old != new) {
-        fields = fields.retain(FIELDS, |entry| {
-            Message::decode(entry.clone()).is_none_or(|entry| entry.bytes(KEY) != key.as_bytes())
-        });
-        if let Some(new) = new {
-            fields = fields.plus(FIELDS, entry(key, new));
-        }
+    if former == *edited {
+        return Ok(message);
     }
-    Ok(if former == *edited { message } else { message.with(field, fields.encode()) })
+    let changes = || former.entries().zip(edited.entries()).filter(|(_, old, new)| old != new);
+    let changed: HashSet<&[u8]> = changes().map(|(key, ..)| key.as_bytes()).collect();
+    let kept = message.message(field).unwrap_or_default().retain_keys(FIELDS, |key| !changed.contains(key));
+    let fields = kept.plus_all(FIELDS, changes().filter_map(|(key, _, new)| Some(entry(key, new?))));
+    Ok(message.with(field, fields.encode()))
 }
 
 fn read_struct(fields: &Message, depth_left: usize) -> Option<Value> {
@@ -69,13 +69,10 @@ fn write(value: &Value) -> Bytes {
         Value::Number(number) => empty().with_double(NUMBER, number.to_f64()),
         Value::Text(text) => empty().with(TEXT, text.to_string()),
         Value::Bool(flag) => empty().with_integer(BOOL, (*flag).into()),
-        Value::List(items) => {
-            empty().with(LIST, items.iter().fold(empty(), |list, item| list.plus(ITEMS, write(item))).encode())
+        Value::List(items) => empty().with(LIST, empty().plus_all(ITEMS, items.iter().map(write)).encode()),
+        Value::Map(map) => {
+            empty().with(STRUCT, empty().plus_all(FIELDS, map.iter().map(|(key, value)| entry(key, value))).encode())
         }
-        Value::Map(map) => empty().with(
-            STRUCT,
-            map.iter().fold(empty(), |fields, (key, value)| fields.plus(FIELDS, entry(key, value))).encode(),
-        ),
         // A `set` holds no unknown, and one that holds a secret is refused or made from the state before it gets here.
         Value::Null | Value::Unknown | Value::Secret(_) => empty().with_integer(NULL, 0),
     }

@@ -146,17 +146,16 @@ impl Connection {
         }
     }
 
-    async fn admit_invocation(
-        &self,
-        instance: Arc<Instance>,
-        request: Request<Incoming>,
-    ) -> std::result::Result<Call, Reply> {
+    fn resource_call(&self, instance: Arc<Instance>, call: Call) -> Result<ResourceCall, Reply> {
+        Ok(ResourceCall { provider: self.provider.clone(), instance, request: call.decoded()?, call, note: None })
+    }
+
+    async fn admit_invocation(&self, instance: Arc<Instance>, request: Request<Incoming>) -> Result<Call, Reply> {
         let call = Call::read(request).await?;
         let Phase::Applying(applying) = lock(&self.shared.phase).clone() else {
             return Err(refuse_invocation("This action was not invoked, because the run is no apply."));
         };
-        let (provider, request) = (self.provider.clone(), call.decoded()?);
-        let invocation = ResourceCall { provider, instance, request, call, note: None };
+        let invocation = self.resource_call(instance, call)?;
         applying.admit_invocation(&invocation).map(|()| invocation.call)
     }
 
@@ -171,20 +170,17 @@ impl Connection {
             *lock(&self.configured) = Some(instance);
             return Ok(reply);
         }
-        let (provider, request) = (self.provider.clone(), call.decoded()?);
-        let mut resource_call = ResourceCall { provider, instance, request, call, note: None };
+        let mut resource_call = self.resource_call(instance, call)?;
         resource_call.take_note(method, self.shared.keeps_notes.load(Ordering::SeqCst));
         self.provider.note_use(resource_call.type_name());
-        let reply = self.dispatch(method, resource_call.clone()).await.unwrap_or_else(|early| early);
-        let restatements = match &*lock(&self.shared.phase) {
-            Phase::Planning(planning) => planning.restatements.clone(),
-            Phase::Applying(_) | Phase::Refreshing => Arc::default(),
-        };
+        let phase = lock(&self.shared.phase).clone();
+        let reply = self.dispatch(&phase, method, resource_call.clone()).await.unwrap_or_else(|early| early);
+        let restatements =
+            if let Phase::Planning(planning) = phase { planning.restatements.clone() } else { Arc::default() };
         resource_call.pass_note_on(method, reply, &restatements).await
     }
 
-    async fn dispatch(&self, method: Method, resource_call: ResourceCall) -> Handled {
-        let phase = lock(&self.shared.phase).clone();
+    async fn dispatch(&self, phase: &Phase, method: Method, resource_call: ResourceCall) -> Handled {
         match (phase, method) {
             (Phase::Planning(planning), Method::Plan) => planning.plan(resource_call).await,
             (Phase::Planning(planning), Method::Read) => planning.read(resource_call).await,

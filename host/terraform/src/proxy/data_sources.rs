@@ -9,7 +9,7 @@ use diffwarden_grpc::Message;
 use diffwarden_run::data_sources::{Answer, NOT_A_MAP, missing_argument, no_such_argument, no_such_type};
 
 use super::packed;
-use super::protocol::{self, CONFIG, TYPE_NAME, VALIDATION_DIAGNOSTICS, method, read_reply, schema_reply};
+use super::protocol::{self, CONFIG, TYPE_NAME, VALIDATION_DIAGNOSTICS, method, read_reply};
 use super::provider::{Instance, Provider};
 use super::resource_call::ResourceCall;
 use super::schema::Type;
@@ -39,23 +39,26 @@ impl ConfiguredProvider for Configured {
 
 impl Configured {
     fn received(&self) -> Option<Value> {
-        let schema = self.provider.known_schema()?.message(schema_reply::PROVIDER)?;
-        let of = Type::of_schema(&schema, self.instance.plugin.protocol)?;
+        let of = self.provider.type_of_settings()?;
         packed::decode(&protocol::packed(self.instance.configuration.get()?, CONFIG), &of)
     }
 
+    fn why_no_schema(&self, type_name: &str) -> String {
+        let names = self.provider.data_source_names();
+        if names.iter().any(|name| name == type_name) {
+            return "its schema cannot be read".to_owned();
+        }
+        no_such_type(type_name, names)
+    }
+
     async fn ask(&self, type_name: &str, arguments: &Value) -> Answer {
-        let (plugin, schema) = (&self.instance.plugin, self.provider.known_schema());
-        let all = || schema.iter().flat_map(|schema| schema.messages(schema_reply::DATA_SOURCES));
-        let entry = all().find(|entry| entry.bytes(TYPE_NAME) == type_name);
-        let entry = entry.ok_or_else(|| no_such_type(type_name, all().map(|entry| entry.text(TYPE_NAME))))?;
-        let of = entry.message(schema_reply::OF_ENTRY).and_then(|schema| Type::of_schema(&schema, plugin.protocol));
-        let of = of.ok_or("its schema cannot be read")?;
+        let of = self.provider.type_of_data_source(type_name).ok_or_else(|| self.why_no_schema(type_name))?;
         if !matches!(arguments, Value::Map(_)) {
             return Err(NOT_A_MAP.to_owned());
         }
         let configuration = protocol::dynamic_value(packed::configuration(&checked(arguments, &of)?, &of)?);
         let request = Message::default().with(TYPE_NAME, type_name.to_owned()).with(CONFIG, configuration);
+        let plugin = &self.instance.plugin;
         protocol::without_errors(&plugin.ask(method::VALIDATE_DATA_SOURCE, &request).await, VALIDATION_DIAGNOSTICS)?;
         let reply = plugin.ask(method::READ_DATA_SOURCE, &request).await;
         let reply = protocol::without_errors(&reply, read_reply::DIAGNOSTICS)?;

@@ -92,11 +92,8 @@ impl Installed {
     pub fn verify(&self) -> Result<()> {
         let refuse =
             |cause: String| Failure::new(cause, "Delete that folder, and run `init` again.").at(self.folder.display());
-        if self.hashes.is_empty()
-            || self
-                .hashes
-                .contains(&folder_hash(&self.folder).map_err(|error| refuse(format!("cannot read it: {error}")))?)
-        {
+        let hash = || folder_hash(&self.folder).map_err(|error| refuse(format!("cannot read it: {error}")));
+        if self.hashes.is_empty() || self.hashes.contains(&hash()?) {
             return Ok(());
         }
         Err(refuse(format!("the installed {} does not match any checksum in {LOCK_FILE}", self.source)))

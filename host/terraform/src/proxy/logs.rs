@@ -33,7 +33,9 @@ pub fn switch_off_unless_wanted(provider: &mut Command) {
 pub async fn relay(log: ChildStderr, provider: String) {
     let (wanted, is_json) = (wanted_level(), env::var("TF_LOG").is_ok_and(|level| level.eq_ignore_ascii_case("json")));
     let path = wanted.and(env::var_os("TF_LOG_PATH"));
-    let mut file = path.and_then(|path| std::fs::File::options().create(true).append(true).open(path).ok());
+    let file = path.and_then(|path| std::fs::File::options().create(true).append(true).open(path).ok());
+    let mut sink: Box<dyn Write + Send> =
+        if let Some(file) = file { Box::new(file) } else { Box::new(std::io::stderr()) };
     let (mut lines, mut has_crashed) = (BufReader::new(log).split(b'\n'), false);
     while let Ok(Some(line)) = lines.next_segment().await {
         has_crashed |= line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
@@ -42,9 +44,7 @@ pub async fn relay(log: ChildStderr, provider: String) {
         } else if let Some(entry) =
             wanted.and_then(|wanted| entry(&String::from_utf8_lossy(&line), &provider, wanted, is_json))
         {
-            file.as_mut()
-                .map_or_else(|| std::io::stderr().write_all(entry.as_bytes()), |file| file.write_all(entry.as_bytes()))
-                .ok();
+            sink.write_all(entry.as_bytes()).ok();
         }
     }
 }

@@ -10,18 +10,19 @@ use diffwarden_run::steering::{ValueEdit, fingerprint};
 use diffwarden_support::sync::lock;
 use tokio::time::timeout;
 
-use super::protocol::{self, Method, TYPE_NAME, apply_reply, change_request, plan_reply, read_reply, read_request};
+use super::protocol::{
+    self, Method, ObjectFields, TYPE_NAME, apply_reply, change_request, plan_reply, read_reply, read_request,
+};
 use super::resource_call::ResourceCall;
 use super::restating::Restatements;
 use super::schema::Type;
 use super::{packed, private_data};
 
-/// An object as a provider has just given it, in the fields of the protocol.
-struct Stored {
-    state: Bytes,
-    private: Bytes,
-    identity: Bytes,
-    provider_meta: Bytes,
+/// Whether the old note goes back into the state with this reply: the apply failed, and wrote no new one.
+fn stays_after(note: &Note, applied: &Message) -> bool {
+    protocol::has_error(applied, apply_reply::DIAGNOSTICS)
+        && private_data::take(applied, apply_reply::PRIVATE).is_none()
+        && (note.is_tolerated || private_data::is_json(&applied.bytes(apply_reply::PRIVATE)))
 }
 
 impl ResourceCall {
@@ -47,51 +48,35 @@ impl ResourceCall {
         if self.note.is_none() && (method != Method::Read || restatements.is_empty()) {
             return Ok(reply);
         }
-        let mut note = self.note.clone();
         let message = reply.decoded()?;
-        let private = match method {
-            Method::Read => {
-                let Some(state) = self.state_in(&message, read_reply::NEW_STATE) else { return Ok(reply) };
-                let [state_bytes, private, identity] =
-                    [read_reply::NEW_STATE, read_reply::PRIVATE, read_reply::IDENTITY]
-                        .map(|field| message.bytes(field));
-                let provider_meta = self.request.bytes(read_request::PROVIDER_META);
-                let old = self.value(read_request::CURRENT_STATE)?;
-                let key = || (self.type_name(), fingerprint(&state));
-                note = match (!restatements.is_empty()).then(|| restatements.get(&key())).flatten() {
-                    Some(restatement) => restatement.of_refresh(note, Some(&old), &state, &self.provider.version),
-                    None => note.map(|note| note.refreshed(&old, &state)),
-                };
-                let Some(note) = &mut note else { return Ok(reply) };
-                note.is_tolerated = note.is_tolerated
-                    || self.tolerates_a_note(Stored { state: state_bytes, private, identity, provider_meta }).await;
-                note.is_tolerated.then_some(read_reply::PRIVATE)
-            }
+        let (note, private) = match method {
+            Method::Read => (self.refreshed_note(&message, restatements).await?, read_reply::PRIVATE),
             // That goes to no state, only to the apply call.
-            Method::Plan => Some(plan_reply::PRIVATE),
-            _ => {
-                let is_tolerated = note.as_ref().is_some_and(|note| note.is_tolerated)
-                    || private_data::is_json(&message.bytes(apply_reply::PRIVATE));
-                let has_a_new_one = private_data::take(&message, apply_reply::PRIVATE).is_some();
-                (is_tolerated && !has_a_new_one && protocol::has_error(&message, apply_reply::DIAGNOSTICS))
-                    .then_some(apply_reply::PRIVATE)
-            }
+            Method::Plan => (self.note.clone(), plan_reply::PRIVATE),
+            _ => (self.note.clone().filter(|note| stays_after(note, &message)), apply_reply::PRIVATE),
         };
-        let with_note =
-            |(field, note): (u64, Note)| Reply::success(&private_data::add(message, field, &note.to_text()));
-        Ok(private.zip(note).map_or(reply, with_note))
+        Ok(note.map_or(reply, |note| Reply::success(&private_data::add(message, private, &note.to_text()))))
+    }
+
+    /// The note for the state in the reply to this read. None if that is to have none.
+    async fn refreshed_note(&self, reply: &Message, restatements: &Restatements) -> Result<Option<Note>, Reply> {
+        let Some(state) = self.state_in(reply, read_reply::NEW_STATE) else { return Ok(None) };
+        let (note, old) = (self.note.clone(), self.value(read_request::CURRENT_STATE)?);
+        let key = || (self.type_name(), fingerprint(&state));
+        let note = match (!restatements.is_empty()).then(|| restatements.get(&key())).flatten() {
+            Some(restatement) => restatement.of_refresh(note, Some(&old), &state, &self.provider.version),
+            None => note.map(|note| note.refreshed(&old, &state)),
+        };
+        let Some(mut note) = note else { return Ok(None) };
+        note.is_tolerated =
+            note.is_tolerated || self.tolerates_a_note(reply, read_reply::OBJECT, read_request::PROVIDER_META).await;
+        Ok(note.is_tolerated.then_some(note))
     }
 
     /// Whether the existing object of this plan call may be given a note.
     pub async fn may_be_noted(&self) -> bool {
-        let [state, private, identity, provider_meta] = [
-            change_request::PRIOR_STATE,
-            change_request::PRIVATE,
-            change_request::PRIOR_IDENTITY,
-            change_request::PROVIDER_META,
-        ]
-        .map(|field| self.request.bytes(field));
-        self.note.is_some() || self.tolerates_a_note(Stored { state, private, identity, provider_meta }).await
+        self.note.is_some()
+            || self.tolerates_a_note(&self.request, change_request::PRIOR_OBJECT, change_request::PROVIDER_META).await
     }
 
     /// The reply to this apply call, with a new note. `configuration` is the code's, before any edit of ours.
@@ -119,11 +104,8 @@ impl ResourceCall {
             Some(note)
         });
         let Some(mut note) = note else { return reply };
-        let [state, private, identity] =
-            [apply_reply::NEW_STATE, apply_reply::PRIVATE, apply_reply::IDENTITY].map(|field| reply.bytes(field));
-        let stored =
-            Stored { state, private, identity, provider_meta: self.request.bytes(change_request::PROVIDER_META) };
-        note.is_tolerated = timeout(READ_BACK_TIMEOUT, self.tolerates_a_note(stored)).await.unwrap_or(false);
+        let tolerates = self.tolerates_a_note(&reply, apply_reply::OBJECT, change_request::PROVIDER_META);
+        note.is_tolerated = timeout(READ_BACK_TIMEOUT, tolerates).await.unwrap_or(false);
         if !note.is_tolerated {
             return reply;
         }
@@ -135,20 +117,23 @@ impl ResourceCall {
         private_data::add(reply, apply_reply::PRIVATE, &note.to_text())
     }
 
-    /// Whether the engine alone could go on working with a note in this object's private data.
-    async fn tolerates_a_note(&self, object: Stored) -> bool {
-        if !object.private.is_empty() {
-            return private_data::is_json(&object.private);
+    /// Whether the engine alone could go on working with a note in the private data of the object in `message`.
+    /// `provider_meta` is a field of this call's request.
+    async fn tolerates_a_note(&self, message: &Message, object: ObjectFields, provider_meta: u64) -> bool {
+        let [state, private, identity] = object.map(|field| message.bytes(field));
+        if !private.is_empty() {
+            return private_data::is_json(&private);
         }
         let is_known = lock(&self.provider.tolerant_types).contains(&self.type_name());
-        let tolerates = is_known || self.plans_with_a_note(object).await == Some(true);
+        let provider_meta = self.request.bytes(provider_meta);
+        let tolerates = is_known || self.plans_with_a_note(state, identity, provider_meta).await == Some(true);
         lock(&self.provider.tolerant_types).extend(tolerates.then(|| self.type_name()));
         tolerates
     }
 
     /// Has the provider plan no change for the object, with a note. It has to answer with JSON, or be built on the
     /// legacy SDK, which always reads JSON. `kubernetes_manifest` reads msgpack, and fails.
-    async fn plans_with_a_note(&self, Stored { state, identity, provider_meta, .. }: Stored) -> Option<bool> {
+    async fn plans_with_a_note(&self, state: Bytes, identity: Bytes, provider_meta: Bytes) -> Option<bool> {
         let of = self.provider.type_of(&self.type_name())?;
         let Type::Object(attributes) = &*of else { return None };
         let results = attributes.iter().filter(|(_, attribute)| attribute.is_result);
@@ -177,15 +162,12 @@ impl ResourceCall {
     }
 
     async fn read_back(&self, applied: &Message) -> Option<ReadBack> {
-        let of_request = [(TYPE_NAME, TYPE_NAME), (change_request::PROVIDER_META, read_request::PROVIDER_META)];
-        let of_reply = [
-            (apply_reply::NEW_STATE, read_request::CURRENT_STATE),
-            (apply_reply::PRIVATE, read_request::PRIVATE),
-            (apply_reply::IDENTITY, read_request::IDENTITY),
-        ];
-        let request = Message::default().with_fields_of(&self.request, &of_request).with_fields_of(applied, &of_reply);
+        let request = Message::default()
+            .with(TYPE_NAME, self.type_name())
+            .with_fields_of(&self.request, [change_request::PROVIDER_META], [read_request::PROVIDER_META])
+            .with_fields_of(applied, apply_reply::OBJECT, read_request::OBJECT);
         let reply = self.instance.plugin.ask(protocol::method::READ, &request).await;
-        let reply = reply.decoded().ok().filter(|reply| !protocol::has_error(reply, read_reply::DIAGNOSTICS))?;
+        let reply = protocol::without_errors(&reply, read_reply::DIAGNOSTICS).ok()?;
         let (state, wanted) =
             (self.state_in(&reply, read_reply::NEW_STATE)?, self.value(change_request::NEW_STATE).ok()?);
         let update = self.state_in(&self.request, change_request::PRIOR_STATE).map(|old| [old, wanted.clone()]);

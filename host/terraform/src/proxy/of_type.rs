@@ -6,7 +6,7 @@ use diffwarden_run::steering::ValueEdit;
 use foldhash::{HashMap, HashSet};
 
 use super::candidates::Candidates;
-use super::steering_plan::{Object, ObjectEdits};
+use super::steering_plan::Object;
 
 /// Objects are named by their position in the steering plan.
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub struct OfType {
 /// The new objects that have one configuration.
 #[derive(Clone)]
 struct Group {
+    configuration: Value,
     members: Vec<usize>,
     /// The first, and one that is planned otherwise, if there is one.
     examples: Vec<usize>,
@@ -38,14 +39,15 @@ impl OfType {
                 by_configuration.entry(&object.new_configuration).or_default().push(at);
             }
         }
-        let group = |members: Vec<usize>| {
+        let group = |(configuration, members): (&Value, Vec<usize>)| {
             let first = &objects[members[0]].edits;
             let other = members.iter().find(|&&at| !objects[at].edits.plans_new_object_like(first));
-            Group { examples: members[..1].iter().chain(other).copied().collect(), members }
+            let examples = members[..1].iter().chain(other).copied().collect();
+            Group { configuration: configuration.clone(), members, examples }
         };
-        let mut groups: Vec<Group> = by_configuration.into_values().map(group).collect();
+        let mut groups: Vec<Group> = by_configuration.into_iter().map(group).collect();
         groups.sort_by_key(|group| group.members[0]);
-        let configurations = groups.iter().map(|group| &objects[group.members[0]].new_configuration).enumerate();
+        let configurations = groups.iter().map(|group| &group.configuration).enumerate();
         let edits = || all.iter().map(|&at| &objects[at].edits);
         let late: HashSet<&Path> =
             edits().filter(|edits| edits.binds_late).flat_map(|edits| &edits.new).map(ValueEdit::path).collect();
@@ -61,39 +63,31 @@ impl OfType {
         }
     }
 
-    fn groups_like(&self, objects: &[Object], configuration: &Value) -> Vec<usize> {
+    fn groups_like(&self, configuration: &Value) -> Vec<usize> {
         let mut found = self.candidates.like(configuration);
-        found.retain(|&group| could_be_equal(&objects[self.groups[group].members[0]].new_configuration, configuration));
+        found.retain(|&group| could_be_equal(&self.groups[group].configuration, configuration));
         found
     }
 
     /// Enough of the new objects that may have this configuration to show whether they are all planned alike.
-    pub fn new_objects_like(&self, objects: &[Object], configuration: &Value) -> Vec<usize> {
-        self.groups_like(objects, configuration)
-            .iter()
-            .flat_map(|&group| &self.groups[group].examples)
-            .copied()
-            .collect()
+    pub fn new_objects_like(&self, configuration: &Value) -> Vec<usize> {
+        self.groups_like(configuration).iter().flat_map(|&group| &self.groups[group].examples).copied().collect()
     }
 
     /// The new objects that could be mistaken for one that is treated differently.
     pub fn twins(&self, objects: &[Object]) -> Vec<usize> {
-        let configuration = |group: usize| &objects[self.groups[group].members[0]].new_configuration;
-        let edits = |at: usize| -> &ObjectEdits { &objects[at].edits };
+        let edits = |&at: &usize| &objects[at].edits.new;
         let has_rival = |&group: &usize| {
-            self.groups[group].members.iter().find(|&&at| !edits(at).new.is_empty()).is_some_and(|&steered| {
-                self.new_objects_like(objects, configuration(group))
-                    .iter()
-                    .any(|&at| edits(at).new != edits(steered).new)
-            })
+            let Group { configuration, members, .. } = &self.groups[group];
+            let steered = members.iter().map(edits).find(|edits| !edits.is_empty());
+            steered.is_some_and(|steered| self.new_objects_like(configuration).iter().any(|at| edits(at) != steered))
         };
-        let (mut waiting, mut found): (Vec<usize>, _) =
-            ((0..self.groups.len()).filter(has_rival).collect(), HashSet::default());
+        let mut waiting: Vec<usize> = (0..self.groups.len()).filter(has_rival).collect();
+        let mut found = HashSet::default();
         while let Some(group) = waiting.pop() {
             if found.insert(group) {
-                waiting.extend(
-                    self.groups_like(objects, configuration(group)).into_iter().filter(|other| !found.contains(other)),
-                );
+                let alike = self.groups_like(&self.groups[group].configuration);
+                waiting.extend(alike.into_iter().filter(|other| !found.contains(other)));
             }
         }
         found.into_iter().flat_map(|group| &self.groups[group].members).copied().collect()

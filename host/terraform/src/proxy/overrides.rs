@@ -71,7 +71,7 @@ fn standard_files(is_tofu: bool) -> Vec<PathBuf> {
     mains.into_iter().flatten().find(|file| file.exists()).into_iter().chain(more.filter(is_configuration)).collect()
 }
 
-fn dev_overrides(text: &str) -> std::result::Result<Vec<String>, String> {
+fn dev_overrides(text: &str) -> Result<Vec<String>, String> {
     let mut sources = Vec::new();
     if !text.contains(BLOCK) {
         return Ok(sources);

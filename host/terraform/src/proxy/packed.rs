@@ -77,11 +77,9 @@ fn value(packed: &Packed, of: &Type, hides_write_only: bool) -> Option<Value> {
 /// Makes edits in an encoded object. Attributes that they leave alone keep their bytes.
 pub fn edit(prior: &[u8], object: &[u8], of: &Type, edits: &[ValueEdit]) -> Result<Vec<u8>, String> {
     let undecodable = || "its values do not fit the provider's schema".to_owned();
-    let (Some(prior), Some(Packed::Map(mut entries)), Type::Object(attributes)) = (unpack(prior), unpack(object), of)
-    else {
-        return Err(undecodable());
-    };
-    let (old, new) = (value(&prior, of, false).ok_or_else(undecodable)?, decode(object, of).ok_or_else(undecodable)?);
+    let (prior, object) = unpack(prior).zip(unpack(object)).ok_or_else(undecodable)?;
+    let (old, new) = value(&prior, of, false).zip(value(&object, of, false)).ok_or_else(undecodable)?;
+    let (Packed::Map(mut entries), Type::Object(attributes)) = (object, of) else { return Err(undecodable()) };
     let edited = rewrite(&old, &new, edits, Naming::Snake).revealed();
     if let Some(unknown) = edited.entries().keys().iter().find(|name| new.get(name).is_none()) {
         return Err(format!("it has no attribute {unknown}"));

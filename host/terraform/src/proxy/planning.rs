@@ -127,11 +127,8 @@ impl PlanPhase {
         }
         let state = fingerprint(&resource_call.value(read_request::CURRENT_STATE)?);
         lock(&self.excused).push((resource_call.type_name(), state));
-        let copies = [
-            (read_request::CURRENT_STATE, read_reply::NEW_STATE),
-            (read_request::PRIVATE, read_reply::PRIVATE),
-            (read_request::IDENTITY, read_reply::IDENTITY),
-        ];
-        Ok(Reply::success(&Message::default().with_fields_of(&resource_call.request, &copies)))
+        let as_it_was =
+            Message::default().with_fields_of(&resource_call.request, read_request::OBJECT, read_reply::OBJECT);
+        Ok(Reply::success(&as_it_was))
     }
 }

@@ -5,14 +5,15 @@ use diffwarden_grpc::{Message, Reply};
 
 pub const TYPE_NAME: u64 = 1;
 
+/// Where a message has an object's state, its private data and its identity.
+pub type ObjectFields = [u64; 3];
+
 pub mod schema_reply {
     pub const PROVIDER: u64 = 1;
     pub const RESOURCES: u64 = 2;
     pub const DATA_SOURCES: u64 = 3;
     pub const ACTIONS: u64 = 11;
-    /// The schema in an entry of those three.
-    pub const OF_ENTRY: u64 = 2;
-    /// An action's schema is wrapped once more.
+    /// Those three are maps from a type's name to its schema. An action's schema is wrapped once more.
     pub const OF_ACTION: u64 = 1;
 }
 
@@ -25,14 +26,16 @@ pub mod read_request {
     pub const PRIVATE: u64 = 3;
     pub const PROVIDER_META: u64 = 4;
     pub const IDENTITY: u64 = 6;
+    pub const OBJECT: super::ObjectFields = [CURRENT_STATE, PRIVATE, IDENTITY];
 }
 
-/// Of a data source too, without the last two.
+/// Of a data source too, without private data and identity.
 pub mod read_reply {
     pub const NEW_STATE: u64 = 1;
     pub const DIAGNOSTICS: u64 = 2;
     pub const PRIVATE: u64 = 3;
     pub const IDENTITY: u64 = 5;
+    pub const OBJECT: super::ObjectFields = [NEW_STATE, PRIVATE, IDENTITY];
 }
 
 /// The requests of PlanResourceChange and ApplyResourceChange.
@@ -45,6 +48,7 @@ pub mod change_request {
     pub const PROVIDER_META: u64 = 6;
     /// Of a plan call only.
     pub const PRIOR_IDENTITY: u64 = 8;
+    pub const PRIOR_OBJECT: super::ObjectFields = [PRIOR_STATE, PRIVATE, PRIOR_IDENTITY];
     /// Of a plan call since Terraform 1.16: the private data that the last plan of this change gave.
     pub const PLANNED_PRIVATE: u64 = 9;
 }
@@ -63,6 +67,7 @@ pub mod apply_reply {
     pub const DIAGNOSTICS: u64 = 3;
     pub const LEGACY_TYPE_SYSTEM: u64 = 4;
     pub const IDENTITY: u64 = 5;
+    pub const OBJECT: super::ObjectFields = [NEW_STATE, PRIVATE, IDENTITY];
 }
 
 const MSGPACK: u64 = 1;

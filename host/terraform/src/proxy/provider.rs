@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
-use diffwarden_grpc::{Call, Code, Message, Reply};
+use diffwarden_grpc::{Call, Code, Handled, Message, Reply};
 use diffwarden_run::data_sources::Reads;
 use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use super::environment::Environment;
 use super::installed::Installed;
 use super::plugin::{LaunchSettings, Plugin};
-use super::protocol::{TYPE_NAME, method, schema_reply};
+use super::protocol::{method, schema_reply};
 use super::schema::Type;
 
 /// A process, with the replies that it has given.
@@ -40,6 +40,16 @@ struct Replies {
 }
 
 impl Instance {
+    async fn start(binary: &Path, environment: &Environment, launch_settings: &LaunchSettings) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            plugin: Plugin::start(binary, environment, launch_settings).await?,
+            configuration: OnceLock::new(),
+            reads: Reads::on_this_runtime(),
+            schema: OnceCell::new(),
+            replies: Mutex::default(),
+        }))
+    }
+
     /// Makes a call, or repeats a reply that it got in an earlier pass. Within a pass, no reply is given twice.
     pub async fn call_or_reuse(&self, call: &Call, pass: usize) -> Reply {
         let slot = {
@@ -83,23 +93,9 @@ struct Pool {
 
 impl Pool {
     async fn start(binary: &Path, environment: Arc<Environment>, launch_settings: &LaunchSettings) -> Result<Self> {
-        let first = start_instance(binary, &environment, launch_settings).await?;
+        let first = Instance::start(binary, &environment, launch_settings).await?;
         Ok(Self { environment, first, first_is_taken: false, by_configuration: HashMap::default() })
     }
-}
-
-async fn start_instance(
-    binary: &Path,
-    environment: &Environment,
-    launch_settings: &LaunchSettings,
-) -> Result<Arc<Instance>> {
-    Ok(Arc::new(Instance {
-        plugin: Plugin::start(binary, environment, launch_settings).await?,
-        configuration: OnceLock::new(),
-        reads: Reads::on_this_runtime(),
-        schema: OnceCell::new(),
-        replies: Mutex::default(),
-    }))
 }
 
 impl Provider {
@@ -129,19 +125,17 @@ impl Provider {
     }
 
     /// The process for this configuration. Aliases differ in theirs, and so get one each.
-    pub async fn configure(&self, call: &Call) -> std::result::Result<Configured, Reply> {
+    pub async fn configure(&self, call: &Call) -> Result<Configured, Reply> {
         let slot = lock(&self.pool).by_configuration.entry(call.message.clone()).or_default().clone();
         let configure = async || {
             let (free, environment) = {
                 let mut pool = lock(&self.pool);
-                (
-                    (!std::mem::replace(&mut pool.first_is_taken, true)).then(|| pool.first.clone()),
-                    pool.environment.clone(),
-                )
+                let is_taken = std::mem::replace(&mut pool.first_is_taken, true);
+                ((!is_taken).then(|| pool.first.clone()), pool.environment.clone())
             };
             let instance = match free {
                 Some(first) => first,
-                None => start_instance(&self.binary, &environment, &self.launch_settings)
+                None => Instance::start(&self.binary, &environment, &self.launch_settings)
                     .await
                     .map_err(|failure| Reply::failure(Code::Unavailable, &failure.to_string()))?,
             };
@@ -156,24 +150,21 @@ impl Provider {
         slot.get_or_try_init(configure).await.cloned()
     }
 
-    /// None until the engine has asked for it or configured the provider.
-    pub fn known_schema(&self) -> Option<&Message> {
-        self.schema.get()
-    }
-
-    async fn whole_schema(&self) -> std::result::Result<&Message, Reply> {
+    async fn whole_schema(&self) -> Result<&Message, Reply> {
         let instance = self.unconfigured();
         self.schema.get_or_try_init(async || instance.schema().await.decoded()).await
     }
 
     /// Trimmed to the types in use, the AWS schema no longer takes `show` seconds to decode.
-    pub async fn schema(&self, is_trimmed: bool) -> std::result::Result<Reply, Reply> {
-        let schema = self.whole_schema().await?.clone();
+    pub async fn schema(&self, is_trimmed: bool) -> Handled {
+        let schema = self.whole_schema().await?;
+        if !is_trimmed {
+            return Ok(Reply::success(schema));
+        }
         let used = lock(&self.used_types);
-        let keep = |entry: &Bytes| {
-            !is_trimmed || Message::decode(entry.clone()).is_none_or(|entry| used.contains(&entry.text(TYPE_NAME)))
-        };
-        Ok(Reply::success(&schema.retain(schema_reply::RESOURCES, keep).retain(schema_reply::DATA_SOURCES, keep)))
+        let is_used = |name: &[u8]| used.contains(&*String::from_utf8_lossy(name));
+        let trimmed = schema.clone().retain_keys(schema_reply::RESOURCES, is_used);
+        Ok(Reply::success(&trimmed.retain_keys(schema_reply::DATA_SOURCES, is_used)))
     }
 
     pub fn note_use(&self, type_name: String) {
@@ -187,25 +178,32 @@ impl Provider {
 
     /// None until the schema is known.
     pub fn type_of(&self, type_name: &str) -> Option<Arc<Type>> {
-        let (schema, protocol) = (self.schema.get()?, self.unconfigured().plugin.protocol);
-        let parse = || {
-            let entry = schema.messages(schema_reply::RESOURCES).find(|entry| entry.bytes(TYPE_NAME) == type_name)?;
-            Type::of_schema(&entry.message(schema_reply::OF_ENTRY)?, protocol).map(Arc::new)
-        };
+        let schema = self.schema.get()?;
+        let parse = || self.parse(&schema.entry(schema_reply::RESOURCES, type_name)?).map(Arc::new);
         lock(&self.types).entry(type_name.to_owned()).or_insert_with(parse).clone()
     }
 
     pub fn type_of_data_source(&self, type_name: &str) -> Option<Type> {
-        let mut entries = self.schema.get()?.messages(schema_reply::DATA_SOURCES);
-        let entry = entries.find(|entry| entry.bytes(TYPE_NAME) == type_name)?;
-        Type::of_schema(&entry.message(schema_reply::OF_ENTRY)?, self.unconfigured().plugin.protocol)
+        self.parse(&self.schema.get()?.entry(schema_reply::DATA_SOURCES, type_name)?)
     }
 
     /// The same for an action's configuration.
     pub fn type_of_action(&self, type_name: &str) -> Option<Type> {
-        let mut entries = self.schema.get()?.messages(schema_reply::ACTIONS);
-        let action = entries.find(|entry| entry.bytes(TYPE_NAME) == type_name)?.message(schema_reply::OF_ENTRY)?;
-        Type::of_schema(&action.message(schema_reply::OF_ACTION)?, self.unconfigured().plugin.protocol)
+        self.parse(&self.schema.get()?.entry(schema_reply::ACTIONS, type_name)?.message(schema_reply::OF_ACTION)?)
+    }
+
+    /// The same for the provider's own configuration.
+    pub fn type_of_settings(&self) -> Option<Type> {
+        self.parse(&self.schema.get()?.message(schema_reply::PROVIDER)?)
+    }
+
+    pub fn data_source_names(&self) -> Vec<String> {
+        let entries = self.schema.get().into_iter().flat_map(|schema| schema.entries(schema_reply::DATA_SOURCES));
+        entries.map(|(name, _)| name).collect()
+    }
+
+    fn parse(&self, schema: &Message) -> Option<Type> {
+        Type::of_schema(schema, self.unconfigured().plugin.protocol)
     }
 
     fn instances(&self) -> Vec<Arc<Instance>> {

@@ -45,13 +45,14 @@ impl PlanCalls {
 
     /// A refresh has no address, so two objects with one state would get each other's notes.
     fn without_look_alikes(&self, mut found: Restatements) -> Restatements {
+        if found.is_empty() {
+            return found;
+        }
         let mut seen = foldhash::HashSet::default();
-        for call in lock(&self.planning.calls).iter().map(|call| &call.resource_call) {
-            let state = (!found.is_empty() && !call.is_new()).then(|| call.value(change_request::PRIOR_STATE).ok());
-            if let Some(key) = state.flatten().map(|state| (call.type_name(), fingerprint(&state)))
-                && !seen.insert(key.clone())
-            {
-                found.remove(&key);
+        for call in lock(&self.planning.calls).iter().map(|call| &call.resource_call).filter(|call| !call.is_new()) {
+            let Ok(state) = call.value(change_request::PRIOR_STATE) else { continue };
+            if let Some(repeated) = seen.replace((call.type_name(), fingerprint(&state))) {
+                found.remove(&repeated);
             }
         }
         found

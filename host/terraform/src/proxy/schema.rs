@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use diffwarden_core::path::Step;
-use diffwarden_core::value::Value;
+use diffwarden_core::value::{Text, Value};
 use diffwarden_grpc::Message;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Type {
     Text,
     Number,
@@ -17,10 +17,11 @@ pub enum Type {
     Object(BTreeMap<String, Attribute>),
     Tuple(Vec<Type>),
     /// The value carries its own type.
+    #[default]
     Dynamic,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attribute {
     pub of: Type,
     /// A list or map of blocks is empty where an attribute would be null.
@@ -36,16 +37,9 @@ pub struct Attribute {
 }
 
 impl Attribute {
-    fn plain(of: Type) -> Self {
-        Self {
-            of,
-            is_block: false,
-            is_write_only: false,
-            is_required: false,
-            is_result: false,
-            is_sensitive: false,
-            is_set: false,
-        }
+    fn from_notation(notation: &Value) -> Option<Self> {
+        let is_set = notation.items().first().and_then(Value::as_str) == Some("set");
+        Some(Self { of: Type::from_notation(notation)?, is_set, ..Self::default() })
     }
 }
 
@@ -66,12 +60,7 @@ impl Type {
             "map" => Self::Map(Box::new(Self::from_notation(argument?)?)),
             "tuple" => Self::Tuple(argument?.items().iter().map(Self::from_notation).collect::<Option<_>>()?),
             "object" => {
-                let attribute = |(name, of): (&_, _)| {
-                    Some((
-                        ToString::to_string(name),
-                        Attribute { is_set: names_a_set(of), ..Attribute::plain(Self::from_notation(of)?) },
-                    ))
-                };
+                let attribute = |(name, of): (&Text, _)| Some((name.to_string(), Attribute::from_notation(of)?));
                 Self::Object(argument?.entries().iter().map(attribute).collect::<Option<_>>()?)
             }
             _ => return None,
@@ -114,10 +103,6 @@ impl Type {
     }
 }
 
-fn names_a_set(notation: &Value) -> bool {
-    notation.items().first().and_then(Value::as_str) == Some("set")
-}
-
 const DEEPEST: usize = 128;
 const NAME: u64 = 1;
 const NESTING: u64 = 3;
@@ -133,7 +118,7 @@ fn block(block_message: &Message, protocol: u8, depth_left: usize) -> Option<Typ
         let is_dynamic = matches!(of, Type::Sequence(_) | Type::Map(_)) && of.holds_dynamic();
         let is_sensitive = is_dynamic && of.holds_sensitive();
         let of = if is_dynamic { Type::Dynamic } else { of };
-        Some((nested.text(NAME), Attribute { is_block: true, is_sensitive, ..Attribute::plain(of) }))
+        Some((nested.text(NAME), Attribute { of, is_block: true, is_sensitive, ..Attribute::default() }))
     });
     let attributes = block_message.messages(ATTRIBUTES).map(|message| attribute(&message, protocol, depth_left));
     attributes.chain(nested).collect::<Option<_>>().map(Type::Object)
@@ -147,24 +132,20 @@ fn attribute(message: &Message, protocol: u8, depth_left: usize) -> Option<(Stri
     const NESTED_TYPE: u64 = 10;
     const NESTED_ATTRIBUTES: u64 = 1;
     let write_only = if protocol == 5 { 10 } else { 11 };
-    let of = if protocol != 5 && message.has(NESTED_TYPE) {
+    let typed = if protocol != 5 && message.has(NESTED_TYPE) {
         let object = message.message(NESTED_TYPE)?;
         let attributes = object
             .messages(NESTED_ATTRIBUTES)
             .map(|nested| attribute(&nested, protocol, depth_left.checked_sub(1)?))
             .collect::<Option<_>>()?;
-        nest(Type::Object(attributes), object.integer(NESTING))
+        Attribute { of: nest(Type::Object(attributes), object.integer(NESTING)), ..Attribute::default() }
     } else {
-        Type::from_json(&message.bytes(TYPE))?
+        Attribute::from_notation(&serde_json::from_slice(&message.bytes(TYPE)).ok()?)?
     };
     let [is_write_only, is_required, is_optional, is_sensitive] =
         [write_only, REQUIRED, OPTIONAL, SENSITIVE].map(|flag| message.integer(flag) != 0);
     let is_result = !is_required && !is_optional;
-    let is_set = serde_json::from_slice(&message.bytes(TYPE)).is_ok_and(|notation| names_a_set(&notation));
-    Some((
-        message.text(NAME),
-        Attribute { of, is_block: false, is_write_only, is_required, is_result, is_sensitive, is_set },
-    ))
+    Some((message.text(NAME), Attribute { is_write_only, is_required, is_result, is_sensitive, ..typed }))
 }
 
 fn nest(object: Type, mode: u64) -> Type {

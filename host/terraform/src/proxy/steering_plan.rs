@@ -122,7 +122,7 @@ impl SteeringPlan {
 
     /// The new object that a plan call is for. For twins that bind late, it is any of them.
     pub fn new_object(&self, type_name: &str, configuration: &Value) -> Found {
-        let found = self.of_type(type_name).map(|of_type| of_type.new_objects_like(&self.objects, configuration));
+        let found = self.of_type(type_name).map(|of_type| of_type.new_objects_like(configuration));
         self.only_one(&found.unwrap_or_default(), ObjectEdits::plans_new_object_like)
     }
 

@@ -10,7 +10,6 @@ use diffwarden_support::failure::Failure;
 use super::{EngineRun, Progress, refuse, unseen_destruction};
 use crate::proxy::edits::{Edits, OldState, is_dynamic};
 use crate::proxy::protocol::{self as field, UPDATE, permit};
-use crate::proxy::wire::with_properties;
 
 fn change_in_a_preview() -> Reply {
     refuse(&Failure::new("the engine tried to make a real change during a preview", "Report this."))
@@ -61,10 +60,7 @@ impl EngineRun {
             self.ride_along_values.add_paths(&urn, judged.ride_along);
         }
         self.with(&urn, |resource| resource.progress = resource.progress.max(Progress::Deleting));
-        let [outputs, inputs] =
-            [&old.outputs, &old.inputs].map(|stale| self.ride_along_values.renewed(&urn, stale, &old.inputs));
-        let request = with_properties(request, field::OUTPUTS, &outputs)?;
-        let request = with_properties(request, field::DELETE_OLD_INPUTS, &inputs)?;
+        let request = self.ride_along_values.renewed(&urn, &old).put_into(request, field::DELETE_OLD_INPUTS)?;
         self.admit(CallKey(urn, Action::Delete, Some(id)), false, is_retained, &request)
     }
 }

@@ -43,11 +43,8 @@ impl EngineRun {
             let decided = self.decided(&urn);
             let edits = Edits::new(&urn, &decided, &old);
             if let Some(set) = edits.lost_secret() {
-                return Err(refuse(&unenforceable(
-                    &urn,
-                    set,
-                    "the engine does not pass on the old secret in this kind of run",
-                )));
+                let why = "the engine does not pass on the old secret in this kind of run";
+                return Err(refuse(&unenforceable(&urn, set, why)));
             }
             let news = if is_new { edits.new_object(&given) } else { edits.existing_object(&given) };
             let with_news =

@@ -68,7 +68,6 @@ pub struct Resource {
 }
 
 /// A resource's last Check.
-#[derive(Clone)]
 struct Check {
     /// The inputs of its first one.
     given: Value,
@@ -107,15 +106,13 @@ impl EngineRun {
             ..Resource::default()
         };
         let resources = Mutex::new(run_decisions.0.iter().map(|(key, one)| (key.clone(), resource(one))).collect());
-        let (ride_along_values, keeps_notes) = (proxy.ride_along_values.clone(), proxy.keeps_notes);
-        let due_notes = lock(&proxy.due_notes).clone();
         Self {
             mode,
             resources,
-            ride_along_values,
+            ride_along_values: proxy.ride_along_values.clone(),
             notes: Arc::default(),
-            keeps_notes,
-            due_notes,
+            keeps_notes: proxy.keeps_notes,
+            due_notes: lock(&proxy.due_notes).clone(),
             secrecy: proxy.secrecy(),
         }
     }
@@ -208,13 +205,11 @@ impl EngineRun {
         if paths.is_empty() {
             return Ok(provider.call(call).await);
         }
-        let OldState { outputs, inputs } = stored;
-        let [new_outputs, new_inputs] =
-            [&outputs, &inputs].map(|old| self.ride_along_values.renewed(&urn, old, &inputs));
-        let request =
-            with_properties(with_properties(request, field::OUTPUTS, &new_outputs)?, read::OLD_INPUTS, &new_inputs)?;
-        let mut reply = provider.call(&call.with(&request)).await.decoded()?;
-        for (field, old, sent) in [(read::OUTPUTS, &outputs, &new_outputs), (read::INPUTS, &inputs, &new_inputs)] {
+        let sent = self.ride_along_values.renewed(&urn, &stored);
+        let mut reply = provider.call(&call.with(&sent.put_into(request, read::OLD_INPUTS)?)).await.decoded()?;
+        for (field, old, sent) in
+            [(read::OUTPUTS, &stored.outputs, &sent.outputs), (read::INPUTS, &stored.inputs, &sent.inputs)]
+        {
             let found = properties(&reply, field)?;
             let echoed = paths.iter().filter(|path| lookup(&found, path) == lookup(sent, path));
             reply = with_properties(reply, field, &keep(old, &found, echoed))?;
