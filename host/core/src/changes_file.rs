@@ -88,8 +88,8 @@ impl ChangesFile {
         }
         let changes = self.changes.iter().map(Entry::change).collect::<Result<_, _>>()?;
         let metadata = PlanMetadata { refreshed: self.refreshed, ..metadata };
-        let plan =
-            Plan::new(metadata, changes, Entries(self.changes.clone(), vec![OnceLock::new(); self.changes.len()]));
+        let origin = Entries { entries: self.changes.clone(), computed: vec![OnceLock::new(); self.changes.len()] };
+        let plan = Plan::new(metadata, changes, origin);
         for (id, entry) in self.changes.iter().enumerate() {
             if plan.at(&entry.address) != Some(id) {
                 return Err(format!("the address {} is used twice", entry.address));
@@ -145,43 +145,46 @@ impl Entry {
     }
 }
 
-/// With the places of each one's `computed`.
-struct Entries(Vec<Entry>, Vec<OnceLock<PathSet>>);
+struct Entries {
+    entries: Vec<Entry>,
+    /// The places that each entry's `computed` names.
+    computed: Vec<OnceLock<PathSet>>,
+}
 
 impl Origin for Entries {
     fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
         let view = plan.view(id);
         let computed = || {
-            let sites = self.0[id].computed.iter().flat_map(|pattern| view.locator().find(pattern));
+            let sites = self.entries[id].computed.iter().flat_map(|pattern| view.locator().find(pattern));
             sites.map(|site| site.path).collect()
         };
         match view.locator().find(path).iter().find_map(|site| site.new) {
             None | Some(Value::Null) => Answer::No,
-            _ if self.1[id].get_or_init(computed).covers(path) => Answer::No,
+            _ if self.computed[id].get_or_init(computed).covers(path) => Answer::No,
             _ => Answer::Yes,
         }
     }
 
     fn sources(&self, plan: &Plan, id: ChangeId, path: &Path) -> Sources {
-        let addresses = path.attribute().and_then(|attribute| self.0[id].sources.get(attribute));
+        let addresses = path.attribute().and_then(|attribute| self.entries[id].sources.get(attribute));
         let feeds =
             addresses.into_iter().flatten().filter_map(|address| Some((Group::One(plan.at(address)?), None))).collect();
         Sources { feeds, complete: addresses.is_some() }
     }
 
     fn dependencies(&self, plan: &Plan, id: ChangeId) -> Vec<Group> {
-        self.0[id].needs().filter_map(|address| plan.at(address)).map(Group::One).collect()
+        self.entries[id].needs().filter_map(|address| plan.at(address)).map(Group::One).collect()
     }
 
     fn parent(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
-        plan.at(self.0[id].parent.as_ref()?)
+        plan.at(self.entries[id].parent.as_ref()?)
     }
 
     fn provider(&self, plan: &Plan, id: ChangeId) -> Option<ChangeId> {
-        plan.at(self.0[id].provider.as_ref()?)
+        plan.at(self.entries[id].provider.as_ref()?)
     }
 
     fn last_applied(&self, _: &Plan, id: ChangeId) -> Option<Value> {
-        self.0[id].last_applied.as_ref().map(Value::with_markers_read)
+        self.entries[id].last_applied.as_ref().map(Value::with_markers_read)
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::saved_plan::{Note, add_notes};
-use crate::{Document, Reader, json};
+use crate::{Document, Reader};
 
 pub const VERSION: u32 = 1;
 const VERSION_KEY: &str = "diffwarden_record";
@@ -99,8 +99,7 @@ fn read(documents: &[Document]) -> Result<Plan> {
         let cause = format!("it is version {version} of the record format, and this diffwarden reads {VERSION}");
         return Err(Failure::new(cause, "Upgrade diffwarden."));
     }
-    let record: Record =
-        serde_json::from_str(documents[0].whole().as_str()).map_err(|error| damaged(json::cause(&error)))?;
+    let record: Record = documents[0].whole().parse().map_err(damaged)?;
     let mut plan = crate::one_plan(record.plan.get().as_bytes())?;
     let metadata = &mut plan.metadata;
     (metadata.refreshed, metadata.is_destroy, metadata.has_stand_ins) = (record.refreshed, record.destroy, true);

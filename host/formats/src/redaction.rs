@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use diffwarden_core::plan::{Drift, Part, Plan, Role};
+use diffwarden_core::plan::{Change, Drift, Part, Plan, Role};
 use diffwarden_core::policy_call::{Scrubber, forms};
 use diffwarden_core::steer::Steered;
 use diffwarden_core::value::{Secret, Text, Value};
@@ -75,7 +75,7 @@ impl Redactor {
             }
         };
         // A provider's settings and the code's constants are only presumed to be secrets.
-        let bodies = plan.ids().filter(|&id| plan[id].metadata.role != Role::Provider).map(|id| plan[id].body());
+        let bodies = plan.changes().filter(|change| change.metadata.role != Role::Provider).map(Change::body);
         let outputs = document.get("output_changes").into_iter().chain(document.get("variables"));
         bodies.flat_map(|body| [&body.before, &body.after]).chain(outputs).for_each(|object| self.learn(object));
         Ok(self.walk(&self.with_copies_marked(&document), false, plan.metadata.engine == "changes"))
@@ -84,7 +84,7 @@ impl Redactor {
     /// Takes in the secrets that a value holds.
     pub fn learn(&mut self, value: &Value) {
         let Value::Secret(_) = value else {
-            return value.items().iter().chain(value.entries().values()).for_each(|part| self.learn(part));
+            return value.children().for_each(|part| self.learn(part));
         };
         let whole = value.revealed();
         whole.visit(|part| match part.as_str() {
@@ -121,14 +121,13 @@ impl Redactor {
                 edits.entry(key.clone()).or_insert_with(|| Some(self.with_copies_marked(part)));
                 continue;
             };
-            let also_secret = node.get("additionalSecretOutputs").unwrap_or(&Value::Null).items();
-            let attribute = |(name, value): (&Text, &Value)| match also_secret.contains(&name.as_str().into()) {
-                true => (name.clone(), value.clone().into_secret()),
-                false => (name.clone(), self.marked(value)),
-            };
-            let object: Value = part.entries().iter().map(attribute).collect();
+            let also_secret = node.field("additionalSecretOutputs").items();
+            let object = part.map_entries(|name, value| match also_secret.contains(&name.as_str().into()) {
+                true => value.clone().into_secret(),
+                false => self.marked(value),
+            });
             if object != *part && self.spell.is_none() {
-                edits.insert((*mask).into(), Some(with_marks(node.get(mask).unwrap_or(&Value::Null), &object)));
+                edits.insert((*mask).into(), Some(with_marks(node.field(mask), &object)));
             }
             edits.insert(key.clone(), Some(object));
         }
@@ -187,10 +186,8 @@ impl Redactor {
                     let holds_values =
                         HOLD_VALUES.contains(&key.as_str()) || (key == "values" && part.get("root_module").is_none());
                     let is_mask = key.ends_with("_sensitive") || key.ends_with("_unknown") || key == "sensitive_values";
-                    (
-                        if is_value { self.key(key) } else { key.to_string() },
-                        self.walk(part, is_value || holds_values || is_mask, has_markers),
-                    )
+                    let key = if is_value { self.key(key) } else { key.to_string() };
+                    (key, self.walk(part, is_value || holds_values || is_mask, has_markers))
                 };
                 // Terraform leaves an unknown out of a map.
                 map.iter().filter(|(_, part)| has_markers || **part != Value::Unknown).map(entry).collect()
@@ -208,27 +205,18 @@ impl Redactor {
             Some(Note { address: plan[id].address.clone(), last_configured: None, not_taken: Vec::new(), drift })
         }));
         for note in &mut notes {
-            let sides = redacted
-                .at(&note.address)
-                .map(|id| redacted[id].body())
-                .into_iter()
-                .flat_map(|body| [&body.before, &body.after]);
-            let attributes = sides.flat_map(|side| side.entries().iter());
-            let shown: BTreeSet<Part> = attributes
-                .flat_map(|(name, value)| Drift::of_attribute(name, &Value::Null, value).0.into_keys())
-                .collect();
+            let body = redacted.at(&note.address).map(|id| redacted[id].body());
+            let sides = body.into_iter().flat_map(|body| [&body.before, &body.after]);
+            let shown: BTreeSet<Part> =
+                sides.flat_map(|side| Drift::between(&Value::Null, side).0.into_keys()).collect();
             let places: HashSet<&str> = shown.iter().map(|(place, _)| place.as_str()).collect();
             // A part is kept only as far as the record shows it anyway.
             let part = |((place, value), count): (Part, i32)| {
                 let stand_in = self.stand_ins.get(&value).map(|text| Value::Text(text.clone()).essence());
-                let known = stand_in
-                    .into_iter()
-                    .chain([value])
-                    .map(|value| (place.clone(), value))
-                    .find(|part| shown.contains(part));
-                known
-                    .or_else(|| (count < 0 && places.contains(place.as_str())).then(|| (place, "?".to_owned())))
-                    .map(|part| (part, count))
+                let mut spellings = stand_in.into_iter().chain([value]).map(|value| (place.clone(), value));
+                let only_its_loss =
+                    || (count < 0 && places.contains(place.as_str())).then(|| (place.clone(), "?".to_owned()));
+                Some((spellings.find(|part| shown.contains(part)).or_else(only_its_loss)?, count))
             };
             note.drift = note.drift.take().map(|parts| parts.into_iter().filter_map(part).collect());
             note.last_configured = note.last_configured.as_ref().map(|code| self.value(code));
@@ -244,8 +232,7 @@ fn with_marks(mask: &Value, object: &Value) -> Value {
         _ if *mask == Value::Bool(true) || !object.holds_secret() => mask.clone(),
         Value::Map(map) => {
             let secret = map.iter().filter(|(_, part)| part.holds_secret());
-            let marks =
-                secret.map(|(key, part)| (key.clone(), Some(with_marks(mask.get(key).unwrap_or(&Value::Null), part))));
+            let marks = secret.map(|(key, part)| (key.clone(), Some(with_marks(mask.field(key), part))));
             Value::Map(mask.entries().updated(marks))
         }
         Value::List(items) => {

@@ -38,27 +38,20 @@ impl Renaming {
     /// In the code, an address is relative to its module, which `scope` names.
     fn walk(&self, node: &Value, scope: &str) -> Value {
         let is_renamed = || node.get("address").and_then(|address| self.of(address.as_str()?, scope)).is_some();
-        let call = |(name, call): (&Text, &Value)| {
+        let call = |name: &Text, call: &Value| {
             let inner = format!("{scope}module.{name}.");
-            let part = |(key, part): (&Text, &Value)| {
-                (key.clone(), self.walk(part, if key == "module" { &inner } else { scope }))
-            };
-            (name.clone(), call.entries().iter().map(part).collect::<Value>())
+            call.map_entries(|key, part| self.walk(part, if key == "module" { &inner } else { scope }))
         };
-        let field = |(key, part): (&Text, &Value)| {
-            let part = match (key.as_str(), part) {
-                ("name", Value::Text(name)) if is_renamed() => format!("{name}{ENDING}").as_str().into(),
-                ("module_calls", Value::Map(calls)) => calls.iter().map(call).collect(),
-                (name, _) if HOLD_VALUES.contains(&name) && part.get("root_module").is_none() => part.clone(),
-                _ => self.walk(part, scope),
-            };
-            (key.clone(), part)
+        let field = |key: &Text, part: &Value| match (key.as_str(), part) {
+            ("name", Value::Text(name)) if is_renamed() => format!("{name}{ENDING}").as_str().into(),
+            ("module_calls", Value::Map(_)) => part.map_entries(call),
+            (name, _) if HOLD_VALUES.contains(&name) && part.get("root_module").is_none() => part.clone(),
+            _ => self.walk(part, scope),
         };
         match node {
             Value::Text(text) => self.of(text, scope).map_or_else(|| node.clone(), |text| text.as_str().into()),
-            Value::Map(map) => map.iter().map(field).collect(),
-            Value::List(_) => node.map_children(|item| self.walk(item, scope)),
-            _ => node.clone(),
+            Value::Map(_) => node.map_entries(field),
+            _ => node.map_children(|item| self.walk(item, scope)),
         }
     }
 }

@@ -54,7 +54,7 @@ impl Encrypted {
         struct Versioned {
             diffwarden_encrypted_plan: u32,
         }
-        let unreadable = |error| damaged(json::cause(&error));
+
         match serde_json::from_slice::<Versioned>(bytes).map_err(unreadable)?.diffwarden_encrypted_plan {
             Self::VERSION => serde_json::from_slice(bytes).map_err(unreadable),
             other => {
@@ -185,14 +185,10 @@ impl Note {
             let noted = change.metadata.noted.as_ref()?;
             let not_taken = noted.not_taken.iter().map(|one| (one.path.to_string(), one.action.to_string())).collect();
             let drift = noted.drift.clone().map(|drift| drift.0.into_iter().collect());
-            Some(Self {
-                address: change.address.clone(),
-                last_configured: noted.last_configured.clone(),
-                not_taken,
-                drift,
-            })
+            let last_configured = noted.last_configured.clone();
+            Some(Self { address: change.address.clone(), last_configured, not_taken, drift })
         };
-        plan.ids().filter_map(|id| note(&plan[id])).collect()
+        plan.changes().filter_map(note).collect()
     }
 }
 
@@ -206,7 +202,9 @@ pub fn add_notes(plan: &mut Plan, notes: &[Note]) -> Result<()> {
         let drift = note.drift.clone().map(|parts| Drift(parts.into_iter().collect()));
         let noted =
             Noted { last_configured, not_taken: note.not_taken.iter().map(not_taken).collect::<Result<_>>()?, drift };
-        plan.at(&note.address).into_iter().for_each(|id| plan.add_note(id, noted.clone()));
+        if let Some(id) = plan.at(&note.address) {
+            plan.add_note(id, noted);
+        }
     }
     Ok(())
 }
@@ -241,6 +239,10 @@ pub fn damaged(cause: impl std::fmt::Display) -> Failure {
     Failure::new(format!("the saved plan is damaged: {cause}"), "Plan again.")
 }
 
+fn unreadable(error: serde_json::Error) -> Failure {
+    damaged(json::cause(&error))
+}
+
 pub fn is_saved_plan(bytes: &[u8]) -> bool {
     bytes.starts_with(format!("{{\"{VERSION_KEY}\":").as_bytes())
 }
@@ -256,8 +258,7 @@ impl<S> Contents<S> {
     where
         S: DeserializeOwned,
     {
-        let envelope: Envelope<'_> =
-            serde_json::from_slice(without_signpost(bytes)).map_err(|error| damaged(json::cause(&error)))?;
+        let envelope: Envelope<'_> = serde_json::from_slice(without_signpost(bytes)).map_err(unreadable)?;
         let version = envelope.diffwarden_plan;
         if !(1..=VERSION).contains(&version) {
             let cause =
@@ -267,7 +268,7 @@ impl<S> Contents<S> {
         if files::sha256(envelope.contents.get().as_bytes()) != envelope.sha256 {
             return Err(damaged("its checksum does not match"));
         }
-        let contents = serde_json::from_str(envelope.contents.get()).map_err(|error| damaged(json::cause(&error)))?;
+        let contents = serde_json::from_str(envelope.contents.get()).map_err(unreadable)?;
         Ok(Self { version, ..contents })
     }
 

@@ -53,7 +53,7 @@ impl<'a> SteeredJson<'a> {
             Value::Secret(Secret::Known(inner)) if self.reveals => self.shown(inner),
             Value::Secret(_) => MASK.into(),
             Value::Unknown => Value::Null,
-            _ if !value.holds_secret() && !value.holds_unknown() => value.clone(),
+            _ if !value.holds_hidden() => value.clone(),
             Value::Map(map) => {
                 let known = map.iter().filter(|(_, value)| **value != Value::Unknown);
                 known.map(|(key, value)| (key.clone(), self.shown(value))).collect()

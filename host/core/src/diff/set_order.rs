@@ -27,7 +27,7 @@ fn write_key(value: &Value, key: &mut String) {
         Value::Number(_) | Value::Text(_) => _ = write!(key, "{value}"),
         Value::List(_) | Value::Map(_) => {
             key.push('[');
-            for child in value.items().iter().chain(value.entries().values()) {
+            for child in value.children() {
                 write_key(child, key);
                 key.push(';');
             }

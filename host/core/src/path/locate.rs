@@ -45,6 +45,26 @@ struct Cursor<'a> {
     one_sided: bool,
 }
 
+impl<'a> Cursor<'a> {
+    /// The values of the sides that have one.
+    fn sides(self) -> impl Iterator<Item = &'a Value> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    fn lists(self) -> (&'a [Value], &'a [Value]) {
+        (self.old.map_or(&[], Value::items), self.new.map_or(&[], Value::items))
+    }
+
+    fn has_map(self) -> bool {
+        self.sides().any(|side| matches!(side, Value::Map(_)))
+    }
+
+    fn is_single_block(self) -> bool {
+        let (old, new) = self.lists();
+        old.len().max(new.len()) == 1 && old.iter().chain(new).all(|item| matches!(item, Value::Map(_)))
+    }
+}
+
 struct Walk<'a> {
     trail: Vec<Step>,
     found: Vec<Site<'a>>,
@@ -117,19 +137,18 @@ impl<'a, 'b> Locator<'a, 'b> {
             Step::Any => {
                 self.each_child(at, rest, walk);
                 // The wildcard may be meant for the fields of a block, as it is where the block is an object.
-                if walk.found.len() == first_found && is_single_block(at) {
+                if walk.found.len() == first_found && at.is_single_block() {
                     self.each_child(at, steps, walk);
                 }
             }
-            _ => self.take(at, step, steps, walk),
+            _ => self.take(at, steps, walk),
         }
-        if [at.old, at.new].into_iter().flatten().any(Value::is_hidden) {
+        if at.sides().any(Value::is_hidden) {
             self.mark_concealed(at, steps, first_found, walk);
         } else if let Some(in_json) = &mut walk.in_json {
             let [old, new] = [at.old, at.new].map(|side| side.and_then(Value::embedded_json));
             if old.is_some() || new.is_some() {
-                let length: usize =
-                    [at.old, at.new].iter().flatten().filter_map(|side| side.as_str()).map(str::len).sum();
+                let length: usize = at.sides().filter_map(Value::as_str).map(str::len).sum();
                 self.visited.set(self.visited.get() + length as u64 / 16);
                 let (path, rest) = (Path(walk.trail.clone()), Path(steps.to_vec()));
                 in_json.push(JsonText { path, old: old.unwrap_or_default(), new: new.unwrap_or_default(), rest });
@@ -150,27 +169,27 @@ impl<'a, 'b> Locator<'a, 'b> {
         }
     }
 
-    fn take(&self, at: Cursor<'a>, step: &Step, steps: &[Step], walk: &mut Walk<'a>) {
-        let rest = &steps[1..];
-        let is_list = [at.old, at.new].iter().any(|side| matches!(side, Some(Value::List(_))));
+    fn take(&self, at: Cursor<'a>, steps: &[Step], walk: &mut Walk<'a>) {
+        let (step, rest) = (&steps[0], &steps[1..]);
+        let is_list = at.sides().any(|side| matches!(side, Value::List(_)));
         match step {
             // A block that one engine shows as a list of one, another shows as an object.
             Step::Name(_) | Step::Key(_) if is_list => {
-                if [at.old, at.new].iter().all(|side| side.is_none_or(|list| list.items().len() <= 1)) {
+                if at.sides().all(|list| list.items().len() <= 1) {
                     self.each_child(at, steps, walk);
                 }
             }
             Step::Name(name) => self.take_key(at, self.key_for(at, name, walk), rest, walk),
             Step::Key(key) => self.take_key(at, Some(key.clone()), rest, walk),
-            Step::Index(0) if !is_list && has_map(at) => self.descend(at, rest, walk),
-            Step::Pick { .. } if !is_list && has_map(at) => {
-                if [at.old, at.new].into_iter().flatten().all(|object| crate::diff::picks(step, object)) {
+            Step::Index(0) if !is_list && at.has_map() => self.descend(at, rest, walk),
+            Step::Pick { .. } if !is_list && at.has_map() => {
+                if at.sides().all(|object| crate::diff::picks(step, object)) {
                     self.descend(at, rest, walk);
                 }
             }
             _ => {
                 let alignment = self.alignments.of(at.old, at.new);
-                let (old, new) = lists(at);
+                let (old, new) = at.lists();
                 let pairs = alignment.select(step, old, new);
                 self.visited.set(self.visited.get() + alignment.cost_of(step));
                 for pair in pairs {
@@ -195,7 +214,7 @@ impl<'a, 'b> Locator<'a, 'b> {
     }
 
     fn take_key(&self, at: Cursor<'a>, key: Option<Text>, rest: &[Step], walk: &mut Walk<'a>) {
-        let Some(key) = key.filter(|_| !at.new.is_some_and(Value::is_scalar) || has_map(at)) else { return };
+        let Some(key) = key.filter(|_| !at.new.is_some_and(Value::is_scalar) || at.has_map()) else { return };
         let child =
             Cursor { old: at.old.and_then(|old| old.get(&key)), new: at.new.and_then(|new| new.get(&key)), ..at };
         walk.trail.push(Step::Key(key));
@@ -204,7 +223,7 @@ impl<'a, 'b> Locator<'a, 'b> {
     }
 
     fn take_element(&self, at: Cursor<'a>, pair: Pair, label: Step, rest: &[Step], walk: &mut Walk<'a>) {
-        let (old, new) = pair.values(lists(at));
+        let (old, new) = pair.values(at.lists());
         let one_sided = at.one_sided || (!rest.is_empty() && (old.is_none() || new.is_none()));
         walk.trail.push(label);
         self.descend(Cursor { old, new, one_sided }, rest, walk);
@@ -219,23 +238,10 @@ impl<'a, 'b> Locator<'a, 'b> {
         if !old.items().is_empty() || !new.items().is_empty() {
             let alignment = self.alignments.of(at.old, at.new);
             for &pair in alignment.pairs() {
-                self.take_element(at, pair, alignment.label(pair, lists(at), self.by_old_position), rest, walk);
+                self.take_element(at, pair, alignment.label(pair, at.lists(), self.by_old_position), rest, walk);
             }
         }
     }
-}
-
-fn is_single_block(at: Cursor<'_>) -> bool {
-    let (old, new) = lists(at);
-    old.len().max(new.len()) == 1 && old.iter().chain(new).all(|item| matches!(item, Value::Map(_)))
-}
-
-fn has_map(at: Cursor<'_>) -> bool {
-    [at.old, at.new].iter().any(|side| matches!(side, Some(Value::Map(_))))
-}
-
-fn lists<'a>(at: Cursor<'a>) -> (&'a [Value], &'a [Value]) {
-    (at.old.map_or(&[], Value::items), at.new.map_or(&[], Value::items))
 }
 
 #[cfg(test)]

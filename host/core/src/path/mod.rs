@@ -50,6 +50,11 @@ impl Path {
         Self(vec![Step::Key(key.into())])
     }
 
+    /// This path with one more step.
+    pub fn join(&self, step: Step) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
     pub fn starts_with(&self, prefix: &Self) -> bool {
         self.0.starts_with(&prefix.0)
     }

@@ -178,6 +178,13 @@ pub struct Body {
     pub unreadable: Option<String>,
 }
 
+impl Body {
+    /// Of an entry that has the same object on both sides.
+    pub fn unchanged(object: Value) -> Self {
+        Self { before: object.clone(), after: object, ..Self::default() }
+    }
+}
+
 type ReadBody = Box<dyn FnOnce() -> Body + Send>;
 
 pub struct Change {

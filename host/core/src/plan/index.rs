@@ -143,11 +143,8 @@ impl Plan {
             needed.into_iter().flatten().map(move |needed| (needed, dependent))
         };
         let (count, read) = (plan.ids().len(), |portion: Range<usize>| portion.flat_map(edges).collect());
-        plan.indexes
-            .dependents
-            .get_or_init(count, read, |edges| reverse(count, edges))
-            .get(id)
-            .map_or(&[], Vec::as_slice)
+        let dependents = plan.indexes.dependents.get_or_init(count, read, |edges| reverse(count, edges));
+        dependents.get(id).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -17,7 +17,7 @@ pub use noted::{NotTaken, Noted};
 pub use origin::{Answer, Group, Origin, Sources, members, reachable};
 
 use crate::fact_source::{FactKey, Providers};
-use crate::path::{Naming, Path, Step};
+use crate::path::{Naming, Path, Step, lookup};
 use crate::steer::View;
 use crate::type_name::TypeName;
 use crate::value::Value;
@@ -82,13 +82,8 @@ pub struct Plan {
 impl Plan {
     pub fn new(metadata: PlanMetadata, mut changes: Vec<Change>, origin: impl Origin) -> Self {
         let whole = ChangeMetadata { role: Role::Plan, ..ChangeMetadata::default() };
-        changes.push(Change::new(
-            WHOLE_PLAN.to_owned(),
-            Arc::new(TypeName::new("")),
-            Action::NoOp,
-            whole,
-            Body::default,
-        ));
+        let no_type = Arc::new(TypeName::new(""));
+        changes.push(Change::new(WHOLE_PLAN.to_owned(), no_type, Action::NoOp, whole, Body::default));
         Self {
             metadata,
             error: None,
@@ -118,6 +113,11 @@ impl Plan {
 
     pub fn ids(&self) -> std::ops::Range<ChangeId> {
         0..self.whole()
+    }
+
+    /// The entry of each of `ids`.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.ids().map(|id| &self[id])
     }
 
     /// The entry that takes the decisions which belong to no resource. It is not among `ids`, and has no values or edges.
@@ -219,14 +219,13 @@ impl Plan {
     pub fn configured(&self, id: ChangeId, path: &Path) -> Answer {
         // A plan leaves `dynamic` blocks out of its configuration, and only the user's code gives a provider an unknown.
         let gives_an_unknown = |configuration: Value| {
-            configuration.holds_unknown() && crate::path::lookup(&configuration, path).is_some_and(Value::holds_unknown)
+            configuration.holds_unknown() && lookup(&configuration, path).is_some_and(Value::holds_unknown)
         };
         // Modules pass on variables that are null, and the provider may then fill the attribute in.
-        let is_open =
-            || matches!(crate::path::lookup(&self[id].body().after, path), Some(Value::Null | Value::Unknown));
+        let is_open = || matches!(lookup(&self[id].body().after, path), Some(Value::Null | Value::Unknown));
         let is_unknown_input = || {
             self[id].metadata.unknown_inputs.iter().any(|name| Some(name.as_str()) == path.attribute())
-                && crate::path::lookup(&self[id].body().after, path).is_some_and(Value::holds_unknown)
+                && lookup(&self[id].body().after, path).is_some_and(Value::holds_unknown)
         };
         let as_evaluated = || self.evaluated(id).map(|given| origin::given_in(&given, path));
         match self.origin_of(id).map_or(Answer::No, |origin| origin.configured(self, id, path)) {

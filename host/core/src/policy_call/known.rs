@@ -29,7 +29,7 @@ impl PolicyCall {
     /// `side` is `Before` or `After`.
     pub fn known(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
         let mut value = self.value(id, side, path)?;
-        self.note(Some(id), format_args!("known_{}({path})", side_name(side)), &value);
+        self.note(Some(id), format_args!("known_{}({path})", side.choose("before", "after")), &value);
         if value.as_ref().is_some_and(Value::holds_secret) && self.require(&Permission::Secrets, id).is_ok() {
             // `reveal` does not lead into a text of JSON, so nothing there is no proof of absence.
             let revealed = self.reveal(id, side, path)?;
@@ -39,7 +39,7 @@ impl PolicyCall {
         }
         let mut hidden = Vec::new();
         match &value {
-            Some(value) if !value.holds_secret() && !value.holds_unknown() => {}
+            Some(value) if !value.holds_hidden() => {}
             Some(value) => collect(value, side, path.parse()?, &mut hidden),
             // A pick passes over an element whose field is hidden.
             None => hidden = self.hiding(id, path, &[side])?,
@@ -66,7 +66,7 @@ impl PolicyCall {
 
     fn leads_into_a_text(&mut self, id: ChangeId, side: Side, path: &Path) -> bool {
         let view = self.view_of(id);
-        let object = if side == Side::Before { &view.before } else { &view.after }.revealed();
+        let object = side.choose(&view.before, &view.after).revealed();
         (0..path.0.len()).any(|end| matches!(lookup(&object, &Path(path.0[..end].to_vec())), Some(Value::Text(_))))
     }
 
@@ -86,7 +86,7 @@ impl PolicyCall {
         let later = hidden.iter().find(comes_later);
         let Some(Hidden { side, path, is_unknown }) = later.or(hidden.first()) else { return Ok(()) };
         let owner = if id == self.subject { String::new() } else { format!("{}: ", self.plan[id].address) };
-        let place = format!("{}.{path}", side_name(*side));
+        let place = format!("{}.{path}", side.choose("before", "after"));
         let state = if *is_unknown { "is not known yet" } else { "is secret" };
         self.stop(&format!("{owner}{} {state}", place.trim_end_matches('.')), later.is_some())
     }
@@ -102,13 +102,9 @@ impl PolicyCall {
     }
 }
 
-fn side_name(side: Side) -> &'static str {
-    if side == Side::Before { "before" } else { "after" }
-}
-
 fn hidden_at(site: &Site<'_>, sides: &[Side]) -> Vec<Hidden> {
     let on_side = |&side: &Side| {
-        let value = if side == Side::Before { site.old } else { site.new }.filter(|value| value.is_hidden())?;
+        let value = side.choose(site.old, site.new).filter(|value| value.is_hidden())?;
         Some(Hidden { side, path: site.path.clone(), is_unknown: value.holds_unknown() })
     };
     sides.iter().filter_map(on_side).collect()
@@ -116,13 +112,12 @@ fn hidden_at(site: &Site<'_>, sides: &[Side]) -> Vec<Hidden> {
 
 /// A path ends at a list of several elements, whose positions may be others in the code.
 fn collect(value: &Value, side: Side, path: Path, hidden: &mut Vec<Hidden>) {
-    let below = |step: Step| Path(path.0.iter().cloned().chain([step]).collect());
     match (value, value.items()) {
-        _ if !value.holds_secret() && !value.holds_unknown() => {}
+        _ if !value.holds_hidden() => {}
         (Value::Map(map), _) => {
-            map.iter().for_each(|(key, part)| collect(part, side, below(Step::Key(key.clone())), hidden));
+            map.iter().for_each(|(key, part)| collect(part, side, path.join(Step::Key(key.clone())), hidden));
         }
-        (_, [only]) => collect(only, side, below(Step::Index(0)), hidden),
+        (_, [only]) => collect(only, side, path.join(Step::Index(0)), hidden),
         _ => hidden.push(Hidden { side, is_unknown: value.holds_unknown(), path }),
     }
 }

@@ -22,6 +22,12 @@ pub enum Side {
     LastConfigured,
 }
 
+impl Side {
+    pub(super) fn choose<T>(self, before: T, otherwise: T) -> T {
+        if self == Self::Before { before } else { otherwise }
+    }
+}
+
 pub struct Difference {
     pub path: Path,
     pub kind: DeltaKind,
@@ -87,12 +93,7 @@ impl PolicyCall {
                 Role::Action => "action",
                 Role::Plan => "plan",
             }),
-            "id" => metadata
-                .id
-                .as_deref()
-                .map(Value::from)
-                .or_else(|| self.plan[id].body().before.get("id").cloned())
-                .unwrap_or_default(),
+            "id" => metadata.id.as_deref().map_or_else(|| self.plan[id].body().before.field("id").clone(), Value::from),
             "identity" => self.plan[id].body().identity.clone(),
             "provider-key" => text(self.plan.provider_key(id)),
             "deposed" => metadata.deposed.is_some().into(),
@@ -115,7 +116,7 @@ impl PolicyCall {
             "enforced" => self.plan.metadata.providers.is_some().into(),
             _ => match (name.strip_prefix("variable:")?, self.plan.variables()) {
                 (_, Value::Unknown) => Value::Unknown,
-                (name, variables) => variables.get(name).cloned().unwrap_or_default(),
+                (name, variables) => variables.field(name).clone(),
             },
         })
     }
@@ -158,7 +159,7 @@ impl PolicyCall {
             return Ok(Some(Value::Secret(Secret::Hidden)));
         }
         let mut sites = sites.into_iter().chain(in_json.iter().flat_map(JsonText::sites));
-        Ok(sites.find_map(|site| if side == Side::Before { site.old } else { site.new }).cloned())
+        Ok(sites.find_map(|site| side.choose(site.old, site.new)).cloned())
     }
 
     fn is_write_only(&self, id: ChangeId, site: &Site<'_>) -> bool {
@@ -168,11 +169,9 @@ impl PolicyCall {
     pub fn reveal(&mut self, id: ChangeId, side: Side, path: &str) -> Result<Option<Value>> {
         self.require(&Permission::Secrets, id)?;
         let view = self.view_of(id);
-        let object = if side == Side::Before { &view.before } else { &view.after };
+        let object = side.choose(&view.before, &view.after);
         self.scrubber.learn(object);
-        fn withheld(value: &Value) -> Value {
-            if let Value::Secret(_) = value { Value::Secret(Secret::Hidden) } else { value.map_children(withheld) }
-        }
+
         let revealed = if self.plan.metadata.has_stand_ins { withheld(object) } else { object.revealed() };
         revealed.visit(|_| self.work += 1);
         let found = lookup(&revealed, &path.parse()?);
@@ -245,7 +244,7 @@ impl PolicyCall {
         if may_be_write_only && view.action != Action::NoOp {
             return locator.find(pattern).into_iter().filter(|site| self.is_write_only(id, site)).collect();
         }
-        if ![&view.before, &view.after].iter().any(|side| side.holds_secret() || side.holds_unknown()) {
+        if !view.before.holds_hidden() && !view.after.holds_hidden() {
             return Vec::new();
         }
         let mut sites = locator.hiding(pattern);
@@ -307,6 +306,10 @@ impl PolicyCall {
         ids.dedup();
         Ok(ids)
     }
+}
+
+fn withheld(value: &Value) -> Value {
+    if let Value::Secret(_) = value { Value::Secret(Secret::Hidden) } else { value.map_children(withheld) }
 }
 
 pub(super) fn differs(view: &View, site: &Site<'_>) -> bool {

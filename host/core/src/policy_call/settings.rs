@@ -12,10 +12,9 @@ pub fn with_defaults(settings: &Value, schema: &Value) -> Value {
             });
             Value::Map(given.updated(filled))
         }
-        (Value::Map(_), None, _) => match schema.get("additionalProperties") {
-            Some(each) => settings.map_children(|entry| with_defaults(entry, each)),
-            None => settings.clone(),
-        },
+        (Value::Map(_), None, _) => {
+            settings.map_children(|entry| with_defaults(entry, schema.field("additionalProperties")))
+        }
         (Value::List(_), _, Some(each)) => settings.map_children(|item| with_defaults(item, each)),
         _ => settings.clone(),
     }

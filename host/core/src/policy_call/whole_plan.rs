@@ -2,7 +2,7 @@
 
 use super::decide::MOST_DECISIONS;
 use super::{PolicyCall, Result};
-use crate::decision::Kind;
+use crate::decision::{Decision, Kind};
 use crate::grant::Permission;
 use crate::plan::{Action, Change, ChangeId, Role};
 use crate::value::Value;
@@ -67,26 +67,21 @@ impl PolicyCall {
         if let Some(fault) = fault {
             return Err(format!("it moved {} to {}, but {fault}", old.address, new.address));
         }
-        let from = old.address.clone();
-        if source != target {
-            self.decide_on(target, Kind::Move, reason)?;
-            self.call_result
-                .on_entries
-                .last_mut()
-                .into_iter()
-                .for_each(|(_, decision)| decision.from = Some(from.clone()));
-        }
-        Ok(())
+        if source == target { Ok(()) } else { self.record_on(target, Kind::Move, Some(old.address.clone()), reason) }
     }
 
     pub fn decide_on(&mut self, id: ChangeId, kind: Kind, reason: &str) -> Result<()> {
+        self.record_on(id, kind, None, reason)
+    }
+
+    fn record_on(&mut self, id: ChangeId, kind: Kind, from: Option<String>, reason: &str) -> Result<()> {
         self.whole_plan()?;
         if self.call_result.on_entries.len() == MOST_DECISIONS {
             return Err(format!("it made more than {MOST_DECISIONS} decisions on one plan"));
         }
         self.work += reason.len() as u64 / 8;
         let decision = self.config.decision(kind, None, self.printable(reason));
-        self.call_result.on_entries.push((id, decision));
+        self.call_result.on_entries.push((id, Decision { from, ..decision }));
         Ok(())
     }
 }

@@ -61,11 +61,10 @@ impl<'a> Editor<'a> {
             Some(Edit::Keep) => old,
             None => new,
         };
-        let edited = match (deeper.first(), new) {
-            (None, _) | (_, Some(Value::Unknown | Value::Secret(_))) => return new.cloned(),
-            (Some(([Step::Key(_), ..], _)), None | Some(Value::Null | Value::Map(_))) => self.map(old, new, &deeper),
-            (Some(([Step::Key(_), ..], _)), _) => return new.cloned(),
-            (_, None | Some(Value::Null | Value::List(_))) => self.list(old, new, &deeper),
+        let Some((steps, _)) = deeper.first() else { return new.cloned() };
+        let edited = match (matches!(steps[0], Step::Key(_)), new) {
+            (true, None | Some(Value::Null | Value::Map(_))) => self.map(old, new, &deeper),
+            (false, None | Some(Value::Null | Value::List(_))) => self.list(old, new, &deeper),
             _ => return new.cloned(),
         };
         // Edits that leave nothing must not turn a null into an empty container.

@@ -71,10 +71,9 @@ impl Subject<'_> {
         let planned = self.plan.view(self.id);
         let mut editor = Editor::for_sorted_sets(self.plan.metadata.sorts_sets);
         self.settled.iter().for_each(|path| editor.add(path, Edit::Keep));
-        decisions
-            .iter()
-            .filter(|decision| kinds.contains(&decision.kind))
-            .for_each(|decision| editor.add_decision(decision));
+        for decision in decisions.iter().filter(|decision| kinds.contains(&decision.kind)) {
+            editor.add_decision(decision);
+        }
         let touched: PathSet = editor.paths().collect();
         let mut view = planned.with_after(editor.apply(&planned.before, &planned.after));
         view.opaque.retain(|opaque| !touched.covers(opaque));
@@ -134,7 +133,7 @@ impl Subject<'_> {
             _ if both(Value::is_empty) => {
                 self.plan.metadata.blurs_empties && configured() != Answer::Yes && !self.may_be_unset(delta)
             }
-            _ => change.action == Action::Replace && both(is_zero) && configured() == Answer::No,
+            _ => change.action == Action::Replace && both(Value::is_blank) && configured() == Answer::No,
         }
     }
 
@@ -143,7 +142,7 @@ impl Subject<'_> {
         let ends_null = |delta: &Delta| delta.new.as_ref().is_none_or(|new| *new == Value::Null);
         // A legacy provider gives itself away in a replacement, where the zeros that it read back are dropped.
         let shows_legacy_types = || {
-            let is_blurred = |other: &Delta| other.old.as_ref().is_some_and(|old| old.is_scalar() && is_zero(old));
+            let is_blurred = |other: &Delta| other.old.as_ref().is_some_and(|old| old.is_scalar() && old.is_blank());
             let is_dropped =
                 |other: &Delta| ends_null(other) || (other.new == Some(Value::Unknown) && self.is_providers_own(other));
             let view = self.plan.view(self.id);
@@ -153,9 +152,4 @@ impl Subject<'_> {
         };
         matches!(delta.old, Some(Value::List(_) | Value::Map(_))) && ends_null(delta) && !shows_legacy_types()
     }
-}
-
-/// What a provider reads back for an attribute that was never given.
-fn is_zero(value: &Value) -> bool {
-    value.is_empty() || *value == Value::Bool(false) || *value == Value::from(0)
 }

@@ -23,7 +23,7 @@ impl Value {
 
     /// Compact JSON. None when the value holds an unknown or a secret.
     pub fn plain_json(&self) -> Option<String> {
-        (!self.holds_unknown() && !self.holds_secret()).then(|| self.to_string())
+        (!self.holds_hidden()).then(|| self.to_string())
     }
 
     /// The list or map that a text spells in JSON.

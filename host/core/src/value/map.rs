@@ -51,8 +51,8 @@ impl Map {
         (values.len() == self.len()).then(|| Self::new(self.keys.clone(), values))
     }
 
-    pub(super) fn converted(&self, convert: impl FnMut(&Value) -> Value) -> Self {
-        Self::new(self.keys.clone(), self.values.0.iter().map(convert).collect())
+    pub(super) fn converted(&self, mut convert: impl FnMut(&Text, &Value) -> Value) -> Self {
+        Self::new(self.keys.clone(), self.iter().map(|(key, value)| convert(key, value)).collect())
     }
 
     /// A copy with these keys, which must be in order, given a value or removed.

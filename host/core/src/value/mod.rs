@@ -69,6 +69,11 @@ impl Value {
         self.hidden().secret
     }
 
+    /// Whether it holds an unknown or a secret.
+    pub fn holds_hidden(&self) -> bool {
+        self.hidden() != Hidden::default()
+    }
+
     fn hidden(&self) -> Hidden {
         match self {
             Self::Map(map) => map.hidden,
@@ -100,12 +105,23 @@ impl Value {
     }
 
     /// A copy with each direct child of a list or map replaced.
-    pub fn map_children(&self, convert: impl FnMut(&Self) -> Self) -> Self {
+    pub fn map_children(&self, mut convert: impl FnMut(&Self) -> Self) -> Self {
         match self {
             Self::List(items) => Self::List(items.iter().map(convert).collect()),
-            Self::Map(map) => Self::Map(map.converted(convert)),
+            Self::Map(map) => Self::Map(map.converted(|_, value| convert(value))),
             _ => self.clone(),
         }
+    }
+
+    /// A map with the keys of [`Value::entries`], and each value replaced.
+    pub fn map_entries(&self, convert: impl FnMut(&Text, &Self) -> Self) -> Self {
+        Self::Map(self.entries().converted(convert))
+    }
+
+    /// A map of [`Value::entries`], with these keys given a value or removed.
+    pub fn with<const N: usize>(&self, mut edits: [(&str, Option<Self>); N]) -> Self {
+        edits.sort_by_key(|(key, _)| *key);
+        Self::Map(self.entries().updated(edits.into_iter().map(|(key, value)| (key.into(), value))))
     }
 
     /// A copy with every known secret in the clear.
@@ -126,6 +142,11 @@ impl Value {
             Self::Map(map) => map.is_empty(),
             _ => false,
         }
+    }
+
+    /// Empty, false or zero: what a provider reads back for an attribute that was never given.
+    pub fn is_blank(&self) -> bool {
+        self.is_empty() || *self == Self::Bool(false) || *self == Self::from(0)
     }
 
     /// A text without what a round trip through the state can alter: null against empty, order, and a float's digits.
@@ -172,6 +193,16 @@ impl Value {
     /// The value under exactly this key of a map.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entries().get(key)
+    }
+
+    /// Like [`Value::get`], with null for what is absent.
+    pub fn field(&self, key: &str) -> &Self {
+        self.get(key).unwrap_or(&Self::Null)
+    }
+
+    /// The items of a list, or the values of a map.
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
+        self.items().iter().chain(self.entries().values())
     }
 }
 

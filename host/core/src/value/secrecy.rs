@@ -6,10 +6,7 @@ use super::Value;
 pub fn with_secrecy_of(value: &Value, other: &Value) -> Value {
     match (value, other) {
         _ if !other.holds_secret() => value.clone(),
-        (Value::Map(map), Value::Map(_)) => {
-            let child = |key: &str, child: &Value| with_secrecy_of(child, other.get(key).unwrap_or(&Value::Null));
-            map.iter().map(|(key, value)| (key.clone(), child(key, value))).collect()
-        }
+        (Value::Map(_), Value::Map(_)) => value.map_entries(|key, child| with_secrecy_of(child, other.field(key))),
         // Elements move, so each is compared with its equal among the secrets, or else with the one in its place.
         (Value::List(items), Value::List(others)) => {
             let secrets: foldhash::HashMap<Value, &Value> =

@@ -22,10 +22,7 @@ pub fn body(step: &Step, action: Action) -> Body {
     match action {
         Action::Create | Action::Read => Body { after: new_inputs, ..Body::default() },
         Action::Delete | Action::Forget => Body { before, ..Body::default() },
-        Action::NoOp if step.old_state.is_none() => {
-            Body { before: new_inputs.clone(), after: new_inputs, ..Body::default() }
-        }
-        Action::NoOp => Body { after: before.clone(), before, ..Body::default() },
+        Action::NoOp => Body::unchanged(if step.old_state.is_some() { before } else { new_inputs }),
         Action::Update | Action::Replace => Comparison::new(step, action, before, old_inputs, new_inputs).body(),
     }
 }
@@ -47,12 +44,8 @@ impl<'a> Comparison<'a> {
     fn new(step: &'a Step, action: Action, before: Value, old_inputs: Value, new_inputs: Value) -> Self {
         let details: Vec<_> =
             step.detailed_diff.iter().flatten().map(|(path, diff)| (property_path(path), diff.kind.as_str())).collect();
-        let named = step
-            .diff_reasons
-            .iter()
-            .chain(&step.replace_reasons)
-            .flatten()
-            .map(|reason| attribute_of(reason, &new_inputs));
+        let named = step.diff_reasons.iter().chain(&step.replace_reasons).flatten();
+        let named = named.map(|reason| attribute_of(reason, &new_inputs));
         let reasons = named.chain(details.iter().filter_map(|(path, _)| path.attribute().map(Text::from))).collect();
         let deleted =
             details.iter().filter(|(_, kind)| kind.starts_with("delete")).map(|(path, _)| path.0.clone()).collect();
@@ -68,15 +61,9 @@ impl<'a> Comparison<'a> {
             .filter_map(|(key, old, new)| Some((key.clone(), self.attribute(key, old, new, reported.contains(key))?)))
             .collect();
         let after = with_secrecy_of(&after, &self.before);
-        let (opaque, replace_paths) = (self.opaque(&after), self.replace_paths());
-        Body {
-            before: self.before,
-            after,
-            replace_paths,
-            opaque,
-            reported: Some(reported.into_iter().collect()),
-            ..Body::default()
-        }
+        let (replace_paths, reported) = (self.replace_paths(), Some(reported.into_iter().collect()));
+        let opaque = self.opaque(&after, &replace_paths);
+        Body { before: self.before, after, replace_paths, opaque, reported, ..Body::default() }
     }
 
     fn attribute(&self, key: &str, old: Option<&Value>, new: Option<&Value>, differs: bool) -> Option<Value> {
@@ -138,16 +125,13 @@ impl<'a> Comparison<'a> {
     }
 
     /// Only the reasons say that a withheld secret changed, or that something differs in the provider's eyes alone.
-    fn opaque(&self, after: &Value) -> Vec<Path> {
+    fn opaque(&self, after: &Value, forcing: &[Path]) -> Vec<Path> {
         let alignments = Alignments::default();
         let locator = Locator::new(&self.before, after, &alignments);
         let hidden_under = |path: &Path| {
-            let below = Path(path.0.iter().cloned().chain([PathStep::Deep]).collect());
-            let sites = locator
-                .find(&below)
-                .into_iter()
-                .filter(|site| site.old == site.new && site.new == Some(&Value::Secret(Secret::Hidden)));
-            sites.map(|site| site.path).collect::<Vec<_>>()
+            let mut sites = locator.find(&path.join(PathStep::Deep));
+            sites.retain(|site| site.old == site.new && site.new == Some(&Value::Secret(Secret::Hidden)));
+            sites.into_iter().map(|site| site.path).collect::<Vec<_>>()
         };
         let secrets = || self.new_inputs.entries().iter().flat_map(|(key, _)| hidden_under(&Path::key(key)));
         if self.reasons.is_empty() {
@@ -155,8 +139,8 @@ impl<'a> Comparison<'a> {
             let is_unexplained = secrets.is_empty() && !self.replacing && self.before.same(after);
             return if is_unexplained { vec![Path::default()] } else { secrets };
         }
-        let (mut opaque, detailed) =
-            (Vec::new(), self.details.iter().map(|(path, _)| path.clone()).collect::<PathSet>());
+        let detailed: PathSet = self.details.iter().map(|(path, _)| path.clone()).collect();
+        let mut opaque = Vec::new();
         for key in &self.reasons {
             let whole = Path::key(key);
             let mut hidden = hidden_under(&whole);
@@ -167,7 +151,6 @@ impl<'a> Comparison<'a> {
             opaque.extend(hidden);
         }
         // A Diff without details may name only what forces a replacement. Under `--replace` or a taint there is none.
-        let forcing = self.replace_paths();
         if self.replacing && self.details.is_empty() && self.reasons.iter().all(|key| forcing.contains(&Path::key(key)))
         {
             opaque.extend(secrets());

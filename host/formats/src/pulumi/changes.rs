@@ -30,13 +30,13 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Resu
     restore_former_urns(&mut steps);
     let refreshed: HashSet<String> =
         steps.iter().filter(|step| step.op == "refresh").map(|step| step.old_urn().to_owned()).collect();
-    let is_current = |step: &&Step| step.op == "refresh" && step.old_state.as_ref().is_some_and(|old| !old.delete);
+    let is_current = |step: &&Step| step.op == "refresh" && step.old_is(|old| !old.delete);
     let earlier = |step: &Step| Some((step.old_urn().to_owned(), Arc::new(step.old_state.clone()?)));
     let before_refresh: HashMap<String, Arc<State>> = steps.iter().filter(is_current).filter_map(earlier).collect();
     let mut folded = fold(steps)?;
     for change in &mut folded {
         // `get` on a managed object gives it up. An event log need not say which objects are external.
-        let was_managed = change.step.old_state.as_ref().is_some_and(|old| old.external != Value::Bool(true));
+        let was_managed = change.step.old_is(|old| old.external != Value::Bool(true));
         if change.action == Action::Read && was_managed && custom_by_default {
             change.action = Action::Forget;
         }
@@ -73,15 +73,18 @@ pub fn plan(mut steps: Vec<Step>, custom_by_default: bool, failed: bool) -> Resu
 
 /// A preview with this step in the place of those of its resource.
 pub fn with_step(preview: &Arc<Plan>, mut step: Step) -> Result<Plan> {
-    let earlier = |id| preview.origin_at::<PulumiOrigin>(id)?.step(id).before_refresh.clone();
-    step.before_refresh = preview.at(&step.urn).and_then(earlier);
-    let former = preview.at(&step.urn).and_then(|id| preview[id].metadata.moved_from.clone());
-    step.old_state.iter_mut().for_each(|old| old.urn = former.clone().or(old.urn.take()));
+    let previewed = preview.at(&step.urn);
+    step.before_refresh =
+        previewed.and_then(|id| preview.origin_at::<PulumiOrigin>(id)?.step(id).before_refresh.clone());
+    let previewed = previewed.map(|id| &preview[id].metadata);
+    if let Some(old) = &mut step.old_state {
+        old.urn = previewed.and_then(|previewed| previewed.moved_from.clone()).or(old.urn.take());
+    }
     let mut folded = fold(vec![step])?;
     folded.iter_mut().try_for_each(|change| describe(change, true))?;
     let (mut changes, steps) = changes(folded);
     let mut change = changes.pop().ok_or_else(|| malformed("the step changes nothing"))?;
-    let previewed = preview.at(&change.address).map(|id| &preview[id].metadata);
+
     change.metadata.former_ancestors = previewed.and_then(|previewed| previewed.former_ancestors.clone());
     Ok(preview.with_change(change, |id| PulumiOrigin::new(id, steps)))
 }
@@ -150,13 +153,11 @@ fn fold(steps: Vec<Step>) -> Result<Vec<Folded>> {
             "update" => Action::Update,
             "read" => Action::Read,
             "discard" | "discard-replaced" | "remove-pending-replace" => Action::Forget,
-            "delete" | "delete-replaced" if step.old_state.as_ref().is_some_and(|old| old.retain_on_delete) => {
-                Action::Forget
-            }
+            "delete" | "delete-replaced" if step.old_is(|old| old.retain_on_delete) => Action::Forget,
             "delete" | "delete-replaced" => Action::Delete,
             unknown => return Err(malformed(format!("{} has the unknown action {unknown:?}", step.urn))),
         };
-        if is_old_half || step.old_state.as_ref().is_some_and(|old| old.delete) {
+        if is_old_half || step.old_is(|old| old.delete) {
             metadata.deposed = Some(step.old_id().unwrap_or_default().to_owned());
         }
         folded.push(Folded { step, action, metadata });
@@ -167,14 +168,10 @@ fn fold(steps: Vec<Step>) -> Result<Vec<Folded>> {
 fn join_replacement(replacement: &mut Folded, step: Step, is_old_half: bool) {
     let metadata = &mut replacement.metadata;
     metadata.imported |= step.op.starts_with("import");
-    metadata.retained |=
-        step.op == "discard-replaced" || step.old_state.as_ref().is_some_and(|old| old.retain_on_delete);
+    metadata.retained |= step.op == "discard-replaced" || step.old_is(|old| old.retain_on_delete);
     if step.op != "replace" {
-        metadata.replace_order.get_or_insert(if is_old_half {
-            ReplaceOrder::DeleteFirst
-        } else {
-            ReplaceOrder::CreateFirst
-        });
+        let order = if is_old_half { ReplaceOrder::DeleteFirst } else { ReplaceOrder::CreateFirst };
+        metadata.replace_order.get_or_insert(order);
     }
     // The last step with new inputs has those that the new object gets; any of them may have the reasons.
     if !is_old_half {
@@ -207,10 +204,10 @@ fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: b
     metadata.moved_from = Some(step.old_urn()).filter(|old| *old != step.urn).map(str::to_owned);
     if *action == Action::Replace {
         let pseudo_key = step.replace_reasons.iter().flatten().find(|reason| PSEUDO_KEYS.contains(&reason.as_str()));
-        let is_tainted = step.old_state.as_ref().is_some_and(|old| old.taint);
+        let is_tainted = step.old_is(|old| old.taint);
         // A preview also sets the flag on an object that it has just pretended to delete.
-        metadata.old_is_unsound = metadata.replace_order == Some(ReplaceOrder::CreateFirst)
-            && step.old_state.as_ref().is_some_and(|old| old.pending_replacement);
+        metadata.old_is_unsound =
+            metadata.replace_order == Some(ReplaceOrder::CreateFirst) && step.old_is(|old| old.pending_replacement);
         let of_state =
             if metadata.old_is_unsound { Some("pending replacement") } else { is_tainted.then_some("tainted") };
         metadata.replace_cause = pseudo_key.cloned().or_else(|| of_state.map(str::to_owned));
@@ -221,7 +218,7 @@ fn describe(Folded { step, action, metadata }: &mut Folded, custom_by_default: b
 /// Notes the ancestors that each old object had, where they differ from those of the new one.
 fn find_former_ancestors(folded: &mut [Folded]) {
     let steps = || folded.iter().map(|change| &change.step);
-    let current = || steps().filter(|step| step.old_state.as_ref().is_some_and(|old| !old.delete));
+    let current = || steps().filter(|step| step.old_is(|old| !old.delete));
     fn old_parent(step: &Step) -> Option<&str> {
         step.old_state.as_ref()?.parent.as_deref()
     }

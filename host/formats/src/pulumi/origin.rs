@@ -30,7 +30,7 @@ impl PulumiOrigin {
 impl Origin for PulumiOrigin {
     fn configured(&self, plan: &Plan, id: ChangeId, path: &Path) -> Answer {
         let Some(new) = &self.step(id).new_state else { return Answer::No };
-        let defaults = new.inputs.get("__defaults").map_or(&[][..], Value::items);
+        let defaults = new.inputs.field("__defaults").items();
         if path.attribute().is_some_and(|attribute| defaults.contains(&attribute.into())) {
             return Answer::No;
         }
@@ -77,11 +77,8 @@ impl Origin for PulumiOrigin {
 
     fn before_refresh(&self, _: &Plan, id: ChangeId) -> Option<Value> {
         // After an update that failed, the state may have what was only planned.
-        let is_sound = |state: &&Arc<State>| state.init_errors.iter().flatten().next().is_none();
-        self.step(id)
-            .before_refresh
-            .as_ref()
-            .filter(is_sound)
-            .map(|state| existing(&object(&state.inputs), &object(&state.outputs)))
+        let is_sound = |state: &&State| state.init_errors.as_ref().is_none_or(Vec::is_empty);
+        let state = self.step(id).before_refresh.as_deref().filter(is_sound)?;
+        Some(existing(&object(&state.inputs), &object(&state.outputs)))
     }
 }

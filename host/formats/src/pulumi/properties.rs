@@ -50,12 +50,12 @@ pub fn is_bookkeeping(key: &str) -> bool {
 
 /// A resource's inputs or outputs, as a map.
 pub fn object(properties: &Value) -> Value {
-    properties
-        .entries()
-        .iter()
-        .filter(|(key, _)| !is_bookkeeping(key))
-        .map(|(key, value)| (key.clone(), property(value)))
-        .collect()
+    properties_but(properties, is_bookkeeping)
+}
+
+fn properties_but(map: &Value, is_left_out: impl Fn(&str) -> bool) -> Value {
+    let kept = map.entries().iter().filter(|(key, _)| !is_left_out(key));
+    kept.map(|(key, value)| (key.clone(), property(value))).collect()
 }
 
 /// What exists of a resource: its outputs, and the inputs that they lack.
@@ -70,17 +70,10 @@ pub fn property(value: &Value) -> Value {
         Value::Text(text) if text == WITHHELD => Value::Secret(Secret::Hidden),
         Value::Map(_) if value.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(SECRET_SIGNATURE) => {
             let plaintext = || Value::from_strict_json(value.get("plaintext")?.as_str()?).ok();
-            value
-                .get("value")
-                .cloned()
-                .or_else(plaintext)
-                .map_or(Value::Secret(Secret::Hidden), |inner| property(&inner).into_secret())
+            let inner = value.get("value").cloned().or_else(plaintext);
+            inner.map_or(Value::Secret(Secret::Hidden), |inner| property(&inner).into_secret())
         }
-        Value::Map(map) => map
-            .iter()
-            .filter(|(key, _)| *key != "__defaults")
-            .map(|(key, value)| (key.clone(), property(value)))
-            .collect(),
+        Value::Map(_) => properties_but(value, |key| key == "__defaults"),
         _ => value.map_children(property),
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn every_step(json: SteeredJson<'_>) -> Value {
         let (whole, order) = (step(json, id), json.plan[id].metadata.replace_order);
         let op = order
             .map(|order| if order == ReplaceOrder::CreateFirst { "create-replacement" } else { "delete-replaced" });
-        let half = op.map(|op| Value::Map(whole.entries().updated([("op".into(), Some(op.into()))].into_iter())));
+        let half = op.map(|op| whole.with([("op", Some(op.into()))]));
         half.into_iter().chain([whole])
     });
     Value::from_iter([("steps", steps.collect::<Value>())])
@@ -109,12 +109,8 @@ fn step(json: SteeredJson<'_>, id: ChangeId) -> Value {
         ("diffReasons", paths(&step.diff_reasons)),
         ("replaceReasons", if view.action == Action::Replace { paths(&step.replace_reasons) } else { Value::Null }),
     ];
-    let details: Value = details.collect();
-    fields
-        .into_iter()
-        .filter(is_given)
-        .chain([("detailedDiff", if details.is_empty() { Value::Null } else { details })])
-        .collect()
+    let details = Some(details.collect::<Value>()).filter(|details| !details.is_empty());
+    fields.into_iter().filter(is_given).chain([("detailedDiff", details.unwrap_or_default())]).collect()
 }
 
 /// The engine leaves out what is empty or false.
@@ -130,11 +126,8 @@ fn options(state: &State) -> impl Iterator<Item = (&'static str, Value)> {
     let texts =
         |texts: &Option<Vec<String>>| texts.iter().flatten().map(|text| Value::from(text.as_str())).collect::<Value>();
     let lists = |lists: &Option<BTreeMap<String, Option<Vec<String>>>>| {
-        lists
-            .iter()
-            .flatten()
-            .map(|(key, list)| (key.as_str(), list.as_ref().map_or(Value::Null, |_| texts(list))))
-            .collect()
+        let lists = lists.iter().flatten();
+        lists.map(|(key, list)| (key.as_str(), if list.is_some() { texts(list) } else { Value::Null })).collect()
     };
     [
         ("id", text(state.id.as_ref())),
@@ -171,7 +164,7 @@ fn spelt(value: &Value) -> Value {
         Value::Unknown => UNKNOWN_TEXT.into(),
         Value::Secret(Secret::Hidden) => WITHHELD.into(),
         Value::Secret(Secret::Known(inner)) => spelt(inner).into_secret(),
-        _ if !value.holds_secret() && !value.holds_unknown() => value.clone(),
+        _ if !value.holds_hidden() => value.clone(),
         _ => value.map_children(spelt),
     }
 }

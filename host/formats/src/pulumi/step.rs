@@ -85,6 +85,11 @@ impl Step {
         self.old_state.as_ref()?.id.as_deref().filter(|id| !id.is_empty())
     }
 
+    /// Whether there is an old state, and it passes the test.
+    pub(super) fn old_is(&self, test: fn(&State) -> bool) -> bool {
+        self.old_state.as_ref().is_some_and(test)
+    }
+
     /// Everything that the provider names as different.
     pub fn named_paths(&self) -> impl Iterator<Item = &String> {
         self.diff_reasons
@@ -129,7 +134,7 @@ impl State {
 /// A preview lists what a refresh found as an update or a delete, before the resource's real step. This renames those.
 pub fn mark_refreshes(steps: &mut [Step]) {
     let mut later = foldhash::HashSet::default();
-    for step in steps.iter_mut().rev().filter(|step| !step.old_state.as_ref().is_some_and(|old| old.delete)) {
+    for step in steps.iter_mut().rev().filter(|step| !step.old_is(|old| old.delete)) {
         let has_later_step = step.op != "refresh" && !later.insert(step.urn.clone());
         if has_later_step && matches!(step.op.as_str(), "update" | "delete") {
             "refresh".clone_into(&mut step.op);

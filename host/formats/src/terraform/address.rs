@@ -57,6 +57,12 @@ pub fn split(address: &str) -> (&str, &str) {
     address.split_at(scopes(address).last().map_or(0, str::len))
 }
 
+/// The block, and the instance's key with its brackets, which is empty if there is none.
+pub fn block_and_key(address: &str) -> (&str, &str) {
+    let key = segments(address).last().map_or("", |segment| segment.key);
+    (&address[..address.len() - key.len()], key)
+}
+
 /// An address or a scope as the configuration names it.
 pub fn without_keys(address: &str) -> Cow<'_, str> {
     if !address.contains('[') {
@@ -71,23 +77,21 @@ pub fn without_keys(address: &str) -> Cow<'_, str> {
 
 /// An address of the same resource that no code has, for an object that makes room for another.
 pub fn out_of_the_way(address: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let key = segments(address).last().map_or("", |segment| segment.key);
+    let (block, key) = block_and_key(address);
     let name = match key.strip_prefix("[\"").and_then(|text| text.strip_suffix("\"]")) {
         Some(text) => format!("formerly '{text}'"),
         None => format!("formerly {}", key.trim_matches(['[', ']'])),
     };
-    let spelt = |tries: usize| {
-        format!("{}[\"{}{}\"]", &address[..address.len() - key.len()], name.trim_end(), "+".repeat(tries))
-    };
+    let spelt = |tries: usize| format!("{block}[\"{}{}\"]", name.trim_end(), "+".repeat(tries));
     (0..).map(spelt).find(|other| !is_taken(other)).unwrap_or_default()
 }
 
 /// The address at which an object made room. Its key says so, and a run that follows a failed one has nothing else.
 pub fn made_room_at(address: &str) -> Option<String> {
-    let key = segments(address).last()?.key;
-    let (block, name) = (&address[..address.len() - key.len()], key.strip_prefix("[\"formerly")?.strip_suffix("\"]")?);
-    match name.trim_end_matches('+').strip_prefix(' ') {
-        None => name.trim_end_matches('+').is_empty().then(|| block.to_owned()),
+    let (block, key) = block_and_key(address);
+    let name = key.strip_prefix("[\"formerly")?.strip_suffix("\"]")?.trim_end_matches('+');
+    match name.strip_prefix(' ') {
+        None => name.is_empty().then(|| block.to_owned()),
         Some(index) if index.parse::<u64>().is_ok() => Some(format!("{block}[{index}]")),
         Some(text) => Some(format!("{block}[\"{}\"]", text.strip_prefix('\'')?.strip_suffix('\'')?)),
     }

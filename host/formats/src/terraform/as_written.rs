@@ -41,8 +41,10 @@ fn restored(shown: &Value, steered: &Value, as_written: &Value, leaf: fn(&Value)
         (Value::Map(steered), Value::Map(as_written)) => {
             let differing = steered.zip(as_written).filter(|(_, steered, as_written)| steered != as_written);
             Some(Value::Map(shown.entries().updated(differing.map(|(key, steered, as_written)| {
-                let shown = shown.get(key).unwrap_or(&Value::Null);
-                (key.clone(), steered.zip(as_written).and_then(|(one, other)| restored(shown, one, other, leaf)))
+                (
+                    key.clone(),
+                    steered.zip(as_written).and_then(|(one, other)| restored(shown.field(key), one, other, leaf)),
+                )
             }))))
         }
         (Value::List(steered), Value::List(as_written)) if steered.len() == 1 && as_written.len() == 1 => {
@@ -64,16 +66,14 @@ pub fn restore(json: &str, updates: &HashMap<&str, PlannedStates>) -> Option<Str
         let (range, change) = (change?.span.range(), change?.value().ok()?);
         let [action] = change.get("actions")?.items() else { return None };
         matches!(action.as_str(), Some("no-op" | "update")).then_some(())?;
-        let side = |key: &str, leaf| {
-            (key.into(), restored(change.get(key).unwrap_or(&Value::Null), &states.steered, &states.as_written, leaf))
-        };
-        let as_written = [
-            ("actions".into(), Some([Value::from("update")].into_iter().collect())),
+        let side = |key, leaf| (key, restored(change.field(key), &states.steered, &states.as_written, leaf));
+        let as_written = change.with([
+            ("actions", Some(Value::from_iter([Value::from("update")]))),
             side("after", |value| (*value != Value::Unknown).then(|| value.clone())),
             side("after_unknown", |value| (*value == Value::Unknown).then_some(Value::Bool(true))),
-        ];
+        ]);
         text += &json[copied..range.start];
-        text += &Value::Map(change.entries().updated(as_written.into_iter())).to_string();
+        text += &as_written.to_string();
         (copied, found) = (range.end, found + 1);
     }
     (found == updates.len()).then(|| text + &json[copied..])

@@ -21,15 +21,15 @@ impl Configuration {
     }
 
     fn add_module(&mut self, path: &str, module: &Value) {
-        for resource in module.get("resources").map_or(&[][..], Value::items) {
-            if let Some(address) = resource.get("address").and_then(Value::as_str) {
+        for resource in module.field("resources").items() {
+            if let Some(address) = resource.field("address").as_str() {
                 self.numbers.insert(format!("{path}{address}"), self.blocks.len());
                 self.blocks.push(resource.clone());
             }
         }
-        for (name, call) in module.get("module_calls").unwrap_or(&Value::Null).entries().iter() {
+        for (name, call) in module.field("module_calls").entries().iter() {
             let path = format!("{path}module.{name}.");
-            self.add_module(&path, call.get("module").unwrap_or(&Value::Null));
+            self.add_module(&path, call.field("module"));
             self.calls.insert(path, call.clone());
         }
     }

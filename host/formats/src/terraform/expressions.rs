@@ -15,7 +15,7 @@ pub fn configured(block: &Value, steps: &[Step], planned: &Value, view: &View) -
     let [Step::Key(key) | Step::Name(key), rest @ ..] = steps else {
         return if steps.is_empty() { Answer::Yes } else { Answer::CannotTell };
     };
-    let planned = planned.get(key).unwrap_or(&Value::Null);
+    let planned = planned.field(key);
     match block.get(key) {
         // The plan leaves `dynamic` blocks out of the configuration.
         None if holds_blocks(planned) => Answer::CannotTell,
@@ -50,8 +50,7 @@ fn configured_in_list(blocks: &[Value], steps: &[Step], planned: &Value, view: &
     let could_be = |block: &&Value| {
         let mut constants =
             block.entries().iter().filter_map(|(key, node)| Some((key, node.get("constant_value")?.as_str()?)));
-        constants
-            .all(|(key, text)| planned_element.get(key).and_then(Value::as_str).is_none_or(|planned| planned == text))
+        constants.all(|(key, text)| planned_element.field(key).as_str().is_none_or(|planned| planned == text))
     };
     let answers = blocks.iter().filter(could_be).map(|block| configured(block, rest, planned_element, view));
     answers.reduce(|a, b| if a == b { a } else { Answer::CannotTell }).unwrap_or(Answer::CannotTell)
@@ -63,7 +62,7 @@ pub fn references<'a>(node: &'a Value, steps: &[Step], found: &mut Vec<&'a str>)
         _ if is_expression(node) => {
             // Each reference is followed by its own prefixes.
             let mut previous = "";
-            for reference in node.get("references").map_or(&[][..], Value::items).iter().filter_map(Value::as_str) {
+            for reference in node.field("references").items().iter().filter_map(Value::as_str) {
                 if !previous.strip_prefix(reference).is_some_and(|rest| rest.starts_with(['.', '['])) {
                     found.push(reference);
                 }
@@ -78,7 +77,7 @@ pub fn references<'a>(node: &'a Value, steps: &[Step], found: &mut Vec<&'a str>)
         }
         (_, step) => {
             let rest = step.map_or(steps, |(_, rest)| rest);
-            node.items().iter().chain(node.entries().values()).for_each(|child| references(child, rest, found));
+            node.children().for_each(|child| references(child, rest, found));
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use diffwarden_core::plan::{Change, ChangeId, Group, Plan};
 use foldhash::{HashMap, HashSet};
 
-use crate::terraform::address::{modules, scopes, segments, split};
+use super::address::{block_and_key, modules, scopes, split};
 
 /// Every module instance that holds one of the changes, and the root.
 pub fn all_scopes<'a>(changes: impl Iterator<Item = &'a Change>) -> HashSet<&'a str> {
@@ -32,9 +32,7 @@ impl Instances {
     pub fn new(plan: &Plan) -> Self {
         let mut keyed: HashMap<&str, Vec<ChangeId>> = HashMap::default();
         for id in plan.ids().filter(|&id| plan[id].address.ends_with(']') && plan[id].metadata.deposed.is_none()) {
-            let address = &plan[id].address;
-            let key = segments(address).last().map_or("", |segment| segment.key);
-            keyed.entry(&address[..address.len() - key.len()]).or_default().push(id);
+            keyed.entry(block_and_key(&plan[id].address).0).or_default().push(id);
         }
         // A block that has just been given a `for_each` still has its former instance.
         let whole = |(block, mut ids): (&str, Vec<ChangeId>)| {
@@ -42,7 +40,7 @@ impl Instances {
             (block.to_owned(), ids.into())
         };
         let mut of_call: HashMap<String, BTreeSet<String>> = HashMap::default();
-        for scope in all_scopes(plan.ids().map(|id| &plan[id])) {
+        for scope in all_scopes(plan.changes()) {
             if let Some(module) = modules(scope).last() {
                 let call = &scope[..module.end - module.key.len()];
                 of_call.entry(call.to_owned()).or_default().insert(module.key.to_owned());

@@ -53,7 +53,7 @@ pub fn marks_any(mask: &Value) -> bool {
 }
 
 fn with_unknowns(value: Value, mask: &Value) -> Value {
-    let child = |value: Option<&Value>, mask: Option<&Value>| match mask.filter(|mask| marks_any(mask)) {
+    let item = |value: Option<&Value>, mask: Option<&Value>| match mask.filter(|mask| marks_any(mask)) {
         Some(mask) => Some(with_unknowns(value.cloned().unwrap_or_default(), mask)),
         None => value.cloned(),
     };
@@ -61,12 +61,11 @@ fn with_unknowns(value: Value, mask: &Value) -> Value {
         _ if !marks_any(mask) => value,
         (Value::Map(_) | Value::Null, Value::Map(masks)) => {
             let marked = masks.iter().filter(|(_, mask)| marks_any(mask));
-            Value::Map(
-                value.entries().updated(marked.map(|(key, mask)| (key.clone(), child(value.get(key), Some(mask))))),
-            )
+            let updates = marked.map(|(key, mask)| (key.clone(), Some(with_unknowns(value.field(key).clone(), mask))));
+            Value::Map(value.entries().updated(updates))
         }
         (Value::List(_) | Value::Null, Value::List(masks)) => (0..value.items().len().max(masks.len()))
-            .filter_map(|at| child(value.items().get(at), masks.get(at)))
+            .filter_map(|at| item(value.items().get(at), masks.get(at)))
             .collect(),
         _ => Value::Unknown,
     }
@@ -84,10 +83,7 @@ pub fn with_secret_attributes(object: Value, mask: &Value) -> Value {
 pub fn with_secrets(value: Value, mask: &Value) -> Value {
     match (&value, mask) {
         _ if !marks_any(mask) => value,
-        (Value::Map(map), Value::Map(_)) => map
-            .iter()
-            .map(|(key, value)| (key.clone(), with_secrets(value.clone(), mask.get(key).unwrap_or(&Value::Null))))
-            .collect(),
+        (Value::Map(_), Value::Map(_)) => value.map_entries(|key, value| with_secrets(value.clone(), mask.field(key))),
         (Value::List(items), Value::List(masks)) if items.len() == masks.len() => {
             items.iter().zip(masks.iter()).map(|(item, mask)| with_secrets(item.clone(), mask)).collect()
         }

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use diffwarden_core::path::{Naming, Path, Step};
 use diffwarden_core::plan::{Action, Body, Change, ChangeMetadata, Plan, PlanMetadata, ReplaceOrder, Role};
-use diffwarden_core::value::{Text, Value, with_secrecy_of};
+use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 
@@ -142,16 +142,15 @@ impl ChangeReader<'_> {
             Action::NoOp => listed.before.value.is_none(),
             other => other == Action::Forget,
         };
-        if !is_of_a_destroy && role(listed.mode.as_deref()) == Role::Managed {
+        let (role, reason) = (role(listed.mode.as_deref()), listed.action_reason.as_deref());
+        if !is_of_a_destroy && role == Role::Managed {
             self.keeps_any.store(true, Ordering::Relaxed);
         }
-        let former_type = listed
-            .previous_address
-            .as_deref()
-            .and_then(|former| address::split(former).1.trim_start_matches('.').split('.').next());
+        let former = listed.previous_address.as_deref();
+        let former_type = former.and_then(|former| address::split(former).1.trim_start_matches('.').split('.').next());
         let former_type = former_type.filter(|former| *former != listed.type_name && *former != "data");
         let metadata = ChangeMetadata {
-            role: role(listed.mode.as_deref()),
+            role,
             deposed: listed.deposed,
             former_type: former_type.map(|former| self.types.get(former)),
             moved_from: listed.previous_address.map(Into::into),
@@ -160,11 +159,8 @@ impl ChangeReader<'_> {
                 .flatten(),
             imported: listed.is_import,
             replace_order,
-            old_is_unsound: listed.action_reason.as_deref() == Some("replace_because_tainted"),
-            replace_cause: listed
-                .action_reason
-                .filter(|_| action == Action::Replace)
-                .and_then(|reason| replace_cause(&reason)),
+            old_is_unsound: reason == Some("replace_because_tainted"),
+            replace_cause: reason.filter(|_| action == Action::Replace).and_then(replace_cause),
             retained: action == Action::Replace && listed.actions.iter().any(|step| step == "forget"),
             ..ChangeMetadata::default()
         };
@@ -180,8 +176,7 @@ impl ChangeReader<'_> {
     fn unchanged(&self, resource: &StateResource<'_>, moved_from: Option<String>) -> Change {
         let (source, object) = (self.source.clone(), resource.object);
         let metadata = ChangeMetadata { role: role(resource.mode.as_deref()), moved_from, ..ChangeMetadata::default() };
-        let both_sides = |value: Value| Body { before: value.clone(), after: value, ..Body::default() };
-        let read_body = move || or_unreadable(object.read(&source).map(both_sides));
+        let read_body = move || or_unreadable(object.read(&source).map(Body::unchanged));
         Change::new(resource.address.clone(), self.types.get(&resource.type_name), Action::NoOp, metadata, read_body)
     }
 }
@@ -232,11 +227,7 @@ fn body(
     let (old, new) = (before.masking(old, source)?, after.masking(new, source)?);
     let later_secrets = after.secret_places(source)?;
     let unknown_lists = if action == Action::Create { after.unknown_lists(&new, source)? } else { Vec::new() };
-    let new = if new == Value::Unknown {
-        old.entries().iter().map(|(key, _)| (key.clone(), Value::Unknown)).collect()
-    } else {
-        new
-    };
+    let new = if new == Value::Unknown { old.map_entries(|_, _| Value::Unknown) } else { new };
     if [&old, &new].iter().any(|side| !matches!(side, Value::Null | Value::Map(_))) {
         return Err("`before` and `after` must be objects".to_owned());
     }
@@ -255,10 +246,9 @@ fn marked_identity(identity: &Value, object: &Value) -> Value {
     if identity.is_empty() || !object.holds_secret() {
         return identity.clone();
     }
-    let part = |(name, part): (&Text, &Value)| {
-        (name.clone(), if object.get(name) == Some(part) { part.clone() } else { part.clone().into_secret() })
-    };
-    identity.entries().iter().map(part).collect()
+    identity.map_entries(
+        |name, part| if object.get(name) == Some(part) { part.clone() } else { part.clone().into_secret() },
+    )
 }
 
 /// A step that is neither a key nor a position names an element of a set, so the path ends before it.

@@ -6,7 +6,7 @@ use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
 
-use super::address::{segments, split};
+use super::address::{block_and_key, split};
 use super::origin::TerraformOrigin;
 use crate::json::Json;
 use crate::refusal::TERRAFORM_RECIPE;
@@ -36,8 +36,7 @@ pub fn predict(plan: &Plan, moves: &[(String, String)]) -> Result<Plan> {
     let json = rewritten(plan, moves).map_err(|cause| Failure::new(cause, TERRAFORM_RECIPE))?;
     let mut moved = crate::one_plan(json.as_bytes())?;
     (moved.metadata, moved.error) = (plan.metadata.clone(), plan.error);
-    let earlier =
-        plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.uncertain.as_deref() == Some(MAY_BE_REPLACED));
+    let earlier = plan.changes().filter(|change| change.metadata.uncertain.as_deref() == Some(MAY_BE_REPLACED));
     for address in moves.iter().map(|(_, to)| to).chain(earlier.map(|change| &change.address)) {
         if let Some(id) = moved.at(address).filter(|&id| moved[id].action == Action::Update) {
             moved.mark_uncertain(id, MAY_BE_REPLACED);
@@ -57,10 +56,8 @@ fn rewritten(plan: &Plan, moves: &[(String, String)]) -> Result<String, String> 
     for section in root.entries()? {
         let (key, section) = section?;
         let list = |rewrite: &dyn Fn(Json<'_>) -> Result<Vec<String>, String>| {
-            Ok::<_, String>(format!(
-                "[{}]",
-                section.items()?.map(rewrite).collect::<Result<Vec<_>, _>>()?.concat().join(",")
-            ))
+            let entries: Vec<_> = section.items()?.map(rewrite).collect::<Result<_, _>>()?;
+            Ok::<_, String>(format!("[{}]", entries.concat().join(",")))
         };
         let text = match &*key {
             _ if section.is_null() => continue,
@@ -79,24 +76,14 @@ fn address_of(entry: Json<'_>) -> Result<Option<String>, String> {
     Ok(address.filter(|_| deposed.is_none()).map(Json::text).transpose()?.map(Into::into))
 }
 
-fn with<const N: usize>(object: &Value, mut edits: [(&str, Option<Value>); N]) -> Value {
-    edits.sort_by_key(|(key, _)| *key);
-    Value::Map(object.entries().updated(edits.into_iter().map(|(key, value)| (key.into(), value))))
-}
-
-fn instance_key(address: &str) -> &str {
-    segments(address).last().map_or("", |segment| segment.key)
-}
-
 /// As Terraform does, it leaves an unknown out of a map, and puts a null for one in a list.
 fn without_unknowns(value: &Value) -> Value {
     match value {
         Value::Unknown => Value::Null,
-        Value::Map(map) => map
-            .iter()
-            .filter(|(_, part)| **part != Value::Unknown)
-            .map(|(key, part)| (key.clone(), without_unknowns(part)))
-            .collect(),
+        Value::Map(map) => {
+            let known = map.iter().filter(|(_, part)| **part != Value::Unknown);
+            known.map(|(key, part)| (key.clone(), without_unknowns(part))).collect()
+        }
         _ => value.map_children(without_unknowns),
     }
 }
@@ -106,31 +93,21 @@ impl<'a> Prediction<'a> {
         let targets: HashMap<&str, &str> = moves.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
         let sources = moves.iter().filter_map(|(from, to)| Some((to.as_str(), plan.at(from)?))).collect();
         let (mut old_texts, mut forcing) = (HashSet::default(), HashSet::default());
-        let losing = plan
-            .ids()
-            .map(|id| &plan[id])
-            .filter(|change| matches!(change.action, Action::Delete | Action::Replace | Action::Update));
-        for change in losing {
+        for change in
+            plan.changes().filter(|one| matches!(one.action, Action::Delete | Action::Replace | Action::Update))
+        {
             let (type_name, body) = (change.type_name.as_str(), change.body());
-            old_texts.extend(
-                body.before
-                    .entries()
-                    .iter()
-                    .filter_map(|(name, value)| Some((type_name, name.as_str(), value.as_str()?))),
-            );
-            forcing.extend(
-                body.replace_paths
-                    .iter()
-                    .filter(|path| path.0.len() == 1)
-                    .filter_map(|path| Some((type_name, path.attribute()?))),
-            );
+            let attributes = body.before.entries().iter();
+            old_texts.extend(attributes.filter_map(|(name, value)| Some((type_name, name.as_str(), value.as_str()?))));
+            let causes = body.replace_paths.iter().filter(|path| path.0.len() == 1);
+            forcing.extend(causes.filter_map(|path| Some((type_name, path.attribute()?))));
         }
         Self { plan, targets, sources, listed: HashMap::default(), old_texts, forcing }
     }
 
     fn drift(&self, entry: Json<'_>) -> Result<String, String> {
         Ok(match address_of(entry)?.and_then(|address| self.targets.get(address.as_str())) {
-            Some(&to) => with(&entry.value()?, [("address", Some(to.into()))]).to_string(),
+            Some(&to) => entry.value()?.with([("address", Some(to.into()))]).to_string(),
             None => entry.as_str().to_owned(),
         })
     }
@@ -138,10 +115,9 @@ impl<'a> Prediction<'a> {
     /// What stands in the place of an entry of `resource_changes`.
     fn changes(&self, entry: Json<'_>) -> Result<Vec<String>, String> {
         let plan = self.plan;
-        let id = address_of(entry)?.and_then(|address| plan.at(&address));
-        let Some(id) =
-            id.filter(|&id| plan[id].metadata.role == Role::Managed && plan[id].metadata.replaces_deposed.is_none())
-        else {
+        let is_movable =
+            |&id: &ChangeId| plan[id].metadata.role == Role::Managed && plan[id].metadata.replaces_deposed.is_none();
+        let Some(id) = address_of(entry)?.and_then(|address| plan.at(&address)).filter(is_movable) else {
             return Ok(vec![entry.as_str().to_owned()]);
         };
         let (address, action) = (plan[id].address.as_str(), plan[id].action);
@@ -149,27 +125,21 @@ impl<'a> Prediction<'a> {
         let mut entries = Vec::new();
         // An object that only makes room goes to an address that the code does not have.
         if let Some(&aside) = target.filter(|to| plan.at(to).is_none()) {
-            let key = Value::from_strict_json(instance_key(aside).trim_matches(['[', ']'])).ok();
+            let key = Value::from_strict_json(block_and_key(aside).1.trim_matches(['[', ']'])).ok();
             let deleted = self.entry(&entry.value()?, Some(id), &Value::Null, &["delete"])?;
-            entries.push(
-                with(
-                    &deleted,
-                    [("address", Some(aside.into())), ("index", key), ("previous_address", Some(self.stored(id)))],
-                )
-                .to_string(),
-            );
+            let place = [("address", Some(aside.into())), ("index", key), ("previous_address", Some(self.stored(id)))];
+            entries.push(deleted.with(place).to_string());
         }
         let old = source.or((target.is_none() && action != Action::Create).then_some(id));
         let is_touched = source.is_some() || target.is_some();
-        let after = (action == Action::Create || action.has_both_sides())
-            .then_some(())
-            .filter(|()| is_touched || (action != Action::NoOp && plan[id].body().after.holds_unknown()));
-        match after.map(|()| self.after(id, old)) {
+        let has_new_object = action == Action::Create || action.has_both_sides();
+        let may_change = || is_touched || (action != Action::NoOp && plan[id].body().after.holds_unknown());
+        match (has_new_object && may_change()).then(|| self.after(id, old)) {
             Some(after) if is_touched || after != plan[id].body().after.revealed() => {
                 let previous =
                     old.filter(|&old| old != id || plan[id].metadata.moved_from.is_some()).map(|old| self.stored(old));
                 let changed = self.entry(&entry.value()?, old, &after, &self.actions(id, old, &after))?;
-                entries.push(with(&changed, [("previous_address", previous)]).to_string());
+                entries.push(changed.with([("previous_address", previous)]).to_string());
             }
             None if is_touched => {}
             _ => entries.push(entry.as_str().to_owned()),
@@ -183,12 +153,10 @@ impl<'a> Prediction<'a> {
 
     /// An entry with another old object, new object and actions.
     fn entry(&self, entry: &Value, old: Option<ChangeId>, after: &Value, actions: &[&str]) -> Result<Value, String> {
-        let of_old =
-            old.and_then(|old| self.listed.get(&self.plan[old].address)).map(|listed| listed.value()).transpose()?;
-        let kept = |key| {
-            (key, Some(of_old.as_ref().and_then(|listed| listed.get("change")?.get(key)).cloned().unwrap_or_default()))
-        };
-        let (own, is_replaced) = (entry.get("change").unwrap_or(&Value::Null), actions.len() == 2);
+        let of_old = old.and_then(|old| self.listed.get(&self.plan[old].address));
+        let of_old = of_old.map_or(Ok(Value::Null), |listed| listed.value())?;
+        let kept = |key| (key, Some(of_old.field("change").field(key).clone()));
+        let (own, is_replaced) = (entry.field("change"), actions.len() == 2);
         let change = [
             ("actions", Some(actions.iter().copied().map(Value::from).collect())),
             ("after", Some(without_unknowns(after))),
@@ -198,34 +166,23 @@ impl<'a> Prediction<'a> {
             kept("before_identity"),
             kept("before_sensitive"),
         ];
-        Ok(with(
-            entry,
-            [
-                ("change", Some(with(own, change))),
-                ("action_reason", entry.get("action_reason").filter(|_| is_replaced).cloned()),
-            ],
-        ))
+        let reason = entry.get("action_reason").filter(|_| is_replaced).cloned();
+        Ok(entry.with([("change", Some(own.with(change))), ("action_reason", reason)]))
     }
 
     fn actions(&self, id: ChangeId, old: Option<ChangeId>, after: &Value) -> Vec<&'static str> {
         let Some(old) = old else { return vec!["create"] };
         let (change, before) = (&self.plan[id], self.plan[old].body().before.revealed());
-        let differing: Vec<&str> = after
-            .entries()
-            .iter()
-            .filter(|(name, new)| before.get(name) != Some(new))
-            .map(|(name, _)| name.as_str())
-            .collect();
+        let differing = after.entries().iter().filter(|(name, new)| before.get(name) != Some(new));
+        let differing: Vec<&str> = differing.map(|(name, _)| name.as_str()).collect();
         let own_causes: Vec<_> = change.body().replace_paths.iter().filter_map(Path::attribute).collect();
         let forces =
             |name: &&str| own_causes.contains(name) || self.forcing.contains(&(change.type_name.as_str(), name));
-        match () {
-            () if !differing.iter().any(forces) && self.plan[old].metadata.replace_cause.is_none() => {
-                vec![if differing.is_empty() { "no-op" } else { "update" }]
-            }
-            () if change.action == Action::Replace && !change.deletes_first() => vec!["create", "delete"],
-            () => vec!["delete", "create"],
+        if !differing.iter().any(forces) && self.plan[old].metadata.replace_cause.is_none() {
+            return vec![if differing.is_empty() { "no-op" } else { "update" }];
         }
+        let creates_first = change.action == Action::Replace && !change.deletes_first();
+        if creates_first { vec!["create", "delete"] } else { vec!["delete", "create"] }
     }
 
     /// The new object of an entry, given its old one.
@@ -234,27 +191,22 @@ impl<'a> Prediction<'a> {
         let (before, own_before) = (old.map(|old| plan[old].body().before.revealed()), body.before.revealed());
         let is_the_providers = |path: &Path| plan.configured(id, path) == Answer::No;
         let attribute = |name: &str, new: &Value| {
-            let (path, was) = (Path::key(name), before.as_ref().map(|before| before.get(name).unwrap_or(&Value::Null)));
+            let (path, was) = (Path::key(name), before.as_ref().map(|before| before.field(name)));
             // An update keeps what the provider computed for the object that had this address.
             if old != Some(id) && own_before.get(name) == Some(new) && !new.is_empty() && is_the_providers(&path) {
                 return was.cloned().unwrap_or(Value::Unknown);
             }
             match was {
                 Some(was) => self.filled(id, old != Some(id), &path, new, was),
-                None if *new == Value::Unknown => self
-                    .passed_on(id, &path)
-                    .and_then(|texts| match texts[..] {
-                        [text] if self.old_texts.contains(&(plan[id].type_name.as_str(), name, text)) => {
-                            Some(text.into())
-                        }
-                        _ => None,
-                    })
-                    .unwrap_or(Value::Unknown),
+                None if *new == Value::Unknown => match self.passed_on(id, &path).as_deref() {
+                    Some(&[text]) if self.old_texts.contains(&(plan[id].type_name.as_str(), name, text)) => text.into(),
+                    _ => Value::Unknown,
+                },
                 None => new.clone(),
             }
         };
         let after = body.after.revealed();
-        let predicted: Value = after.entries().iter().map(|(name, new)| (name.clone(), attribute(name, new))).collect();
+        let predicted = after.map_entries(|name, new| attribute(name, new));
         if old != Some(id) || predicted == after {
             return predicted;
         }
@@ -265,20 +217,16 @@ impl<'a> Prediction<'a> {
 
     fn filled(&self, id: ChangeId, fills_computed: bool, path: &Path, new: &Value, old: &Value) -> Value {
         let inner = |step: Step, new: &Value, old: Option<&Value>| {
-            let path = Path(path.0.iter().cloned().chain([step]).collect());
-            self.filled(id, fills_computed, &path, new, old.unwrap_or(&Value::Null))
+            self.filled(id, fills_computed, &path.join(step), new, old.unwrap_or(&Value::Null))
         };
-        let is_blank = |value: &Value| value.is_empty() || [Value::Bool(false), Value::from(0)].contains(value);
         let holds_still = || {
             let old = old.to_string();
             self.passed_on(id, path).is_some_and(|texts| texts.iter().all(|text| old.contains(text)))
         };
         match new {
             Value::Unknown if (fills_computed && self.is_the_providers(id, path)) || holds_still() => old.clone(),
-            _ if fills_computed && new.is_empty() && is_blank(old) => old.clone(),
-            Value::Map(map) => {
-                map.iter().map(|(key, new)| (key.clone(), inner(Step::Key(key.clone()), new, old.get(key)))).collect()
-            }
+            _ if fills_computed && new.is_empty() && old.is_blank() => old.clone(),
+            Value::Map(_) => new.map_entries(|key, new| inner(Step::Key(key.clone()), new, old.get(key))),
             Value::List(items) => {
                 items.iter().enumerate().map(|(at, new)| inner(Step::Index(at), new, old.items().get(at))).collect()
             }
@@ -300,14 +248,9 @@ impl<'a> Prediction<'a> {
         let text = |(group, attribute): &(Group, Option<_>)| {
             let first = plan[*group.members().first()?].address.as_str();
             // Instances of two blocks nearly always refer to each other by their own key.
-            let same_key = || {
-                [&first[..first.len() - instance_key(first).len()], instance_key(split(&plan[id].address).1)].concat()
-            };
-            let source = self
-                .sources
-                .get(first)
-                .filter(|_| group.members().len() == 1)
-                .or_else(|| self.sources.get(same_key().as_str()))?;
+            let same_key = || [block_and_key(first).0, block_and_key(split(&plan[id].address).1).1].concat();
+            let only = self.sources.get(first).filter(|_| group.members().len() == 1);
+            let source = only.or_else(|| self.sources.get(same_key().as_str()))?;
             plan[*source].body().before.get(Option::as_deref(attribute).unwrap_or("id"))?.as_str()
         };
         sources.feeds.iter().map(text).collect()

@@ -27,7 +27,7 @@ struct Object {
 pub fn previous_addresses(plan: &Plan, state: &Value) -> Result<BTreeMap<String, String>, String> {
     let mut left: BTreeMap<String, Object> = stored(state).map(|one| (spelt_alike(&one.address), one)).collect();
     let mut arrived = Vec::new();
-    for change in plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed) {
+    for change in plan.changes().filter(|change| change.metadata.role == Role::Managed) {
         let is_stored = left.remove(&spelt_alike(change.metadata.moved_from.as_ref().unwrap_or(&change.address)));
         if is_stored.is_none() && change.action == Action::Delete && change.metadata.deposed.is_none() {
             let (address, type_name) = (change.address.clone(), change.type_name.as_str().to_owned());
@@ -55,15 +55,15 @@ pub fn previous_addresses(plan: &Plan, state: &Value) -> Result<BTreeMap<String,
 }
 
 fn stored(state: &Value) -> impl Iterator<Item = Object> {
-    let resources = state.get("resources").into_iter().flat_map(Value::items);
+    let resources = state.field("resources").items().iter();
     resources.filter(|resource| resource.get("mode") == Some(&"managed".into())).flat_map(|resource| {
-        let [module, type_name, name] = ["module", "type", "name"].map(|key| resource.get(key).and_then(Value::as_str));
+        let [module, type_name, name] = ["module", "type", "name"].map(|key| resource.field(key).as_str());
         let block = [module, type_name, name].into_iter().flatten().collect::<Vec<_>>().join(".");
-        let instances = resource.get("instances").into_iter().flat_map(Value::items);
+        let instances = resource.field("instances").items().iter();
         instances.filter(|instance| instance.get("deposed").is_none()).map(move |instance| Object {
             address: instance.get("index_key").map_or(block.clone(), |key| format!("{block}[{key}]")),
             type_name: type_name.unwrap_or_default().to_owned(),
-            attributes: instance.get("attributes").cloned().unwrap_or_default(),
+            attributes: instance.field("attributes").clone(),
         })
     })
 }

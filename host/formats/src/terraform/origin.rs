@@ -62,7 +62,7 @@ impl TerraformOrigin {
     }
 
     fn expressions(&self, plan: &Plan, id: ChangeId) -> Option<&Value> {
-        let of_block = || Some(self.block(plan, id)?.get("expressions").unwrap_or(&Value::Null));
+        let of_block = || Some(self.block(plan, id)?.field("expressions"));
         self.providers.expressions.get(&id).or_else(of_block)
     }
 
@@ -73,7 +73,7 @@ impl TerraformOrigin {
             return false;
         };
         let is_update = view.action == Action::Update;
-        let count = || plan.ids().filter(|&other| plan[other].action != Action::NoOp).count();
+        let count = || plan.changes().filter(|other| other.action != Action::NoOp).count();
         let has_company = || *self.known.changing.get_or_init(count) > 1;
         // A new object has no old value and no dependencies to go by, but a path into the unknown takes it for blocks.
         if view.action == Action::Create {
@@ -128,7 +128,7 @@ impl Origin for TerraformOrigin {
         let (tracer, (scope, _)) = (self.tracer(plan), split(&plan[id].address));
         let mut references = Vec::new();
         expressions::references(self.expressions(plan, id).unwrap_or(&Value::Null), &[], &mut references);
-        let explicit = self.block(plan, id).and_then(|block| block.get("depends_on")).map_or(&[][..], Value::items);
+        let explicit = self.block(plan, id).unwrap_or(&Value::Null).field("depends_on").items();
         references.extend(explicit.iter().filter_map(Value::as_str));
         let configured = tracer.trace(scope, &references).feeds.into_iter().map(|(group, _)| group);
 
@@ -147,10 +147,8 @@ impl Origin for TerraformOrigin {
     }
 
     fn variables(&self, plan: &Plan) -> Value {
-        self.known
-            .variables
-            .get_or_init(|| steered::variables(plan, self.source.root()).unwrap_or(Value::Unknown))
-            .clone()
+        let read = || steered::variables(plan, self.source.root()).unwrap_or(Value::Unknown);
+        self.known.variables.get_or_init(read).clone()
     }
 
     fn module(&self, plan: &Plan, id: ChangeId) -> String {

@@ -39,11 +39,10 @@ pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, t
             let id = changes.len() + entries.len();
             by_scope.insert(scope.to_owned(), id);
             providers.expressions.insert(id, block.expressions.clone());
-            let (settings, metadata) =
-                (settings.clone(), ChangeMetadata { role: Role::Provider, ..ChangeMetadata::default() });
-            let body = || Body { before: settings.clone(), after: settings, ..Body::default() };
+            let metadata = ChangeMetadata { role: Role::Provider, ..ChangeMetadata::default() };
+            let body = Body::unchanged(settings.clone());
             let address = [scope, "provider.", name].concat();
-            entries.push(Change::new(address, type_name.clone(), Action::NoOp, metadata, body));
+            entries.push(Change::new(address, type_name.clone(), Action::NoOp, metadata, || body));
         }
         providers.entries.insert(key, by_scope);
     }
@@ -52,7 +51,7 @@ pub fn add(changes: &mut Vec<Change>, blocks: BTreeMap<String, ProviderBlock>, t
 }
 
 fn settings(name: &str, node: &Value) -> Value {
-    let fields = |block: &Value| block.entries().iter().map(|(key, node)| (key.clone(), settings(key, node))).collect();
+    let fields = |block: &Value| block.map_entries(|key, node| settings(key, node));
     match (node, node.get("constant_value")) {
         (_, Some(constant)) if PUBLIC_SETTINGS.contains(&name) => constant.clone(),
         (_, Some(constant)) => constant.clone().into_secret(),

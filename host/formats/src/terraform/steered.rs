@@ -2,14 +2,14 @@
 
 use std::sync::OnceLock;
 
-use diffwarden_core::plan::{Action, ChangeId, Plan, Role};
+use diffwarden_core::plan::{Action, Change, ChangeId, Plan, Role};
 use diffwarden_core::value::{Text, Value, with_secrecy_of};
 use foldhash::{HashMap, HashSet};
 
 use super::masks::{marks_any, with_secret_attributes};
 use super::origin::TerraformOrigin;
 use super::providers::PUBLIC_SETTINGS;
-use super::unseen_texts::unseen_credentials;
+use super::unseen_texts::{remove_shown, unseen_credentials};
 use crate::json::Json;
 use crate::{SteeredJson, read_each};
 
@@ -48,18 +48,12 @@ pub fn document(json: SteeredJson<'_>) -> Result<Option<Value>, String> {
     Ok(Some(sections.into_iter().collect()))
 }
 
-fn at<'a>(value: &'a Value, key: &str) -> &'a Value {
-    value.get(key).unwrap_or(&Value::Null)
-}
-
 /// An object with new values under some of its keys.
 fn edited(object: &Value, edit: impl Fn(&str, &Value) -> Option<Value>) -> Value {
-    let Value::Map(map) = object else { return object.clone() };
-    map.iter().map(|(key, value)| (key.clone(), edit(key, value).unwrap_or_else(|| value.clone()))).collect()
-}
-
-fn without(object: &Value, key: &str) -> Value {
-    Value::Map(object.entries().updated([(key.into(), None)].into_iter()))
+    match object {
+        Value::Map(_) => object.map_entries(|key, value| edit(key, value).unwrap_or_else(|| value.clone())),
+        _ => object.clone(),
+    }
 }
 
 /// The keys inside a secret are secret too.
@@ -67,7 +61,7 @@ fn up_to_a_secret(path: &Value, mut objects: [&Value; 2]) -> Value {
     let steps = path.items().iter().take_while(|step| {
         let is_inside = objects.iter().any(|object| matches!(object, Value::Secret(_)));
         objects = objects.map(|object| match step.as_str() {
-            Some(key) => at(object, key),
+            Some(key) => object.field(key),
             None => {
                 step.to_string().parse().ok().and_then(|index: usize| object.items().get(index)).unwrap_or(&Value::Null)
             }
@@ -84,7 +78,7 @@ fn outside_secrets(mask: &Value, object: &Value) -> Value {
         (Value::List(marks), Value::List(items)) if marks.len() == items.len() => {
             marks.iter().zip(items.iter()).map(|(mark, item)| outside_secrets(mark, item)).collect()
         }
-        _ => edited(mask, |key, mark| Some(outside_secrets(mark, at(object, key)))),
+        _ => edited(mask, |key, mark| Some(outside_secrets(mark, object.field(key)))),
     }
 }
 
@@ -109,7 +103,7 @@ fn with_constants(node: &Value, edit: &dyn Fn(&Value) -> Value) -> Value {
             "constant_value" | "default" => Some(edit(value)),
             "expression" if is_declared_secret(node) => Some(with_constants(value, &as_secret)),
             "expressions" if node.get("module").is_some() => Some(edited(value, |name, argument| {
-                let is_secret = is_declared_secret(at(at(at(node, "module"), "variables"), name));
+                let is_secret = is_declared_secret(node.field("module").field("variables").field(name));
                 Some(with_constants(argument, if is_secret { &as_secret } else { edit }))
             })),
             _ => Some(with_constants(value, edit)),
@@ -142,12 +136,12 @@ fn value_at(node: Json<'_>, keys: &[&str]) -> Result<Value, String> {
 pub fn unknown_outputs(plan: &Plan) -> Result<Vec<String>, String> {
     let Some(origin) = plan.origin::<TerraformOrigin>() else { return Ok(Vec::new()) };
     let changes = value_at(origin.source.root(), &["output_changes"])?;
-    let unknown = changes.entries().iter().filter(|(_, change)| marks_any(at(change, "after_unknown")));
+    let unknown = changes.entries().iter().filter(|(_, change)| marks_any(change.field("after_unknown")));
     Ok(unknown.map(|(name, _)| name.to_string()).collect())
 }
 
 fn is_declared_secret(variable: &Value) -> bool {
-    ["sensitive", "ephemeral"].iter().any(|key| at(variable, key) == &Value::Bool(true))
+    ["sensitive", "ephemeral"].iter().any(|key| variable.field(key) == &Value::Bool(true))
 }
 
 /// The root module's variables that are declared sensitive or ephemeral.
@@ -160,7 +154,7 @@ fn sensitive_variables(root: Json<'_>) -> Result<Vec<Text>, String> {
 /// The root module's variables by name, with each secret marked.
 pub(super) fn variables(plan: &Plan, root: Json<'_>) -> Result<Value, String> {
     let marked = marked_variables(&value_at(root, &["variables"])?, root, &secret_texts(plan, root)?)?;
-    Ok(marked.map_children(|variable| at(variable, "value").clone()))
+    Ok(marked.map_children(|variable| variable.field("value").clone()))
 }
 
 fn marked_variables(section: &Value, root: Json<'_>, texts: &HashSet<Text>) -> Result<Value, String> {
@@ -173,56 +167,46 @@ fn marked_variables(section: &Value, root: Json<'_>, texts: &HashSet<Text>) -> R
     }))
 }
 
+fn is_secret_output(change: &Value) -> bool {
+    marks_any(change.field("before_sensitive")) || marks_any(change.field("after_sensitive"))
+}
+
 fn secret_texts(plan: &Plan, root: Json<'_>) -> Result<HashSet<Text>, String> {
+    let bodies = || plan.changes().filter(|change| change.metadata.role != Role::Provider).map(Change::body);
+    let (variables, sensitive) = (value_at(root, &["variables"])?, sensitive_variables(root)?);
     let mut texts = HashSet::default();
-    let mut add = |secret: &Value| {
-        secret.visit(|leaf| texts.extend(leaf.as_str().filter(|text| !text.is_empty()).map(Text::from)));
-    };
-    let bodies = plan.ids().filter(|&id| plan[id].metadata.role != Role::Provider).map(|id| plan[id].body());
-    for object in bodies.flat_map(|body| [&body.before, &body.after]).filter(|object| object.holds_secret()) {
+    for change in value_at(root, &["output_changes"])?.entries().values().filter(|change| is_secret_output(change)) {
+        ["before", "after"].iter().for_each(|side| add_texts(change.field(side), &mut texts));
+    }
+    // An output is often sensitive for the sake of one of its parts, so what an object shows too is no secret.
+    remove_shown(&mut texts, bodies().map(|body| &body.after));
+
+    sensitive.iter().for_each(|name| add_texts(variables.field(name), &mut texts));
+    for object in bodies().flat_map(|body| [&body.before, &body.after]).filter(|object| object.holds_secret()) {
         object.visit(|part| {
             if let Value::Secret(_) = part {
-                add(part)
+                add_texts(part, &mut texts)
             }
         });
     }
-    let variables = value_at(root, &["variables"])?;
-    sensitive_variables(root)?.iter().for_each(|name| add(at(&variables, name)));
-    texts.extend(texts_of_secret_outputs(plan, root)?);
     Ok(texts)
 }
 
-/// Without those that an object shows too, since an output is often sensitive for the sake of one of its parts.
-fn texts_of_secret_outputs(plan: &Plan, root: Json<'_>) -> Result<HashSet<Text>, String> {
-    let mut texts = HashSet::default();
-    for change in value_at(root, &["output_changes"])?.entries().values() {
-        if marks_any(at(change, "before_sensitive")) || marks_any(at(change, "after_sensitive")) {
-            let mut add = |part: &Value| texts.extend(part.as_str().filter(|text| !text.is_empty()).map(Text::from));
-            ["before", "after"].iter().for_each(|side| at(change, side).visit(&mut add));
-        }
-    }
-    for id in plan.ids().filter(|&id| plan[id].metadata.role != Role::Provider) {
-        if texts.is_empty() {
-            break;
-        }
-        plan[id].body().after.visit(|part| part.as_str().into_iter().for_each(|text| _ = texts.remove(text)));
-    }
-    Ok(texts)
+fn add_texts(value: &Value, texts: &mut HashSet<Text>) {
+    value.visit(|part| texts.extend(part.as_str().filter(|text| !text.is_empty()).map(Text::from)));
 }
 
 impl Writer<'_> {
     fn section(&self, key: &str, section: Json<'_>) -> Result<Value, String> {
         let texts = self.secret_texts.get_or_init(|| secret_texts(self.json.plan, self.root)).as_ref()?;
         let section = &section.value()?;
-        let copies_marked = |value: &Value| with_copies_marked(value, texts);
         Ok(match key {
             "planned_values" => self.values(section, true, texts),
             "prior_state" => {
                 edited(section, |key, values| (key == "values").then(|| self.values(values, false, texts)))
             }
             "output_changes" => section.map_children(|change| {
-                let is_sensitive =
-                    marks_any(at(change, "before_sensitive")) || marks_any(at(change, "after_sensitive"));
+                let is_sensitive = is_secret_output(change);
                 edited(change, |key, value| {
                     matches!(key, "before" | "after").then(|| marked_output(value, is_sensitive, texts))
                 })
@@ -240,7 +224,7 @@ impl Writer<'_> {
             }),
             "action_invocations" => self.invocations(section),
             _ if section.is_scalar() => section.clone(),
-            _ => copies_marked(section),
+            _ => with_copies_marked(section, texts),
         })
     }
 
@@ -260,8 +244,10 @@ impl Writer<'_> {
         invoked.map(invocation).collect()
     }
 
-    fn id(&self, address: &str, deposed: &Value) -> Option<ChangeId> {
-        self.ids.get(&(address, deposed.as_str())).or_else(|| self.ids.get(&(address, None))).copied()
+    /// The entry of a listed change or resource, which has its deposed key under `deposed`.
+    fn id(&self, listed: &Value, deposed: &str) -> Option<ChangeId> {
+        let (address, deposed) = (listed.field("address").as_str()?, listed.field(deposed).as_str());
+        self.ids.get(&(address, deposed)).or_else(|| self.ids.get(&(address, None))).copied()
     }
 
     fn is_steered(&self, id: ChangeId) -> bool {
@@ -275,10 +261,10 @@ impl Writer<'_> {
     }
 
     fn listed_change(&self, listed: &Value, is_planned: bool) -> Value {
-        let (change, deposed) = (at(listed, "change"), at(listed, "deposed"));
-        let id = at(listed, "address").as_str().and_then(|address| self.id(address, deposed));
-        let old = self.marked(at(change, "before"), at(change, "before_sensitive"), id);
-        let new = self.marked(at(change, "after"), at(change, "after_sensitive"), id);
+        let (change, deposed) = (listed.field("change"), listed.field("deposed"));
+        let id = self.id(listed, "deposed");
+        let old = self.marked(change.field("before"), change.field("before_sensitive"), id);
+        let new = self.marked(change.field("after"), change.field("after_sensitive"), id);
         let mut change = edited(change, |key, value| match key {
             "before" => Some(with_secrecy_of(&old, &new)),
             "after" => Some(with_secrecy_of(&new, &old)),
@@ -306,7 +292,7 @@ impl Writer<'_> {
             change =
                 Value::Map(change.entries().updated(steered.into_iter().map(|(key, value)| (key.into(), Some(value)))));
             if view.action != self.json.plan[id].action {
-                (change, listed) = (without(&change, "replace_paths"), without(&listed, "action_reason"));
+                (change, listed) = (change.with([("replace_paths", None)]), listed.with([("action_reason", None)]));
             }
         }
         edited(&listed, |key, _| (key == "change").then(|| change.clone()))
@@ -315,7 +301,7 @@ impl Writer<'_> {
     /// The outputs and the modules of a state, or of what the plan will make of it.
     fn values(&self, values: &Value, is_planned: bool, texts: &HashSet<Text>) -> Value {
         let output = |output: &Value| {
-            let is_sensitive = at(output, "sensitive") == &Value::Bool(true);
+            let is_sensitive = output.field("sensitive") == &Value::Bool(true);
             edited(output, |key, value| (key == "value").then(|| marked_output(value, is_sensitive, texts)))
         };
         edited(values, |key, part| match key {
@@ -327,11 +313,11 @@ impl Writer<'_> {
 
     fn module(&self, module: &Value, is_planned: bool) -> Value {
         let resource = |resource: &Value| {
-            let id = at(resource, "address").as_str().and_then(|address| self.id(address, at(resource, "deposed_key")));
+            let id = self.id(resource, "deposed_key");
             let steered = id.filter(|&id| is_planned && self.is_steered(id)).map(|id| self.json.view(id));
             let values = |object: &Value| match steered.filter(|view| view.action != Action::Forget) {
                 Some(view) => view.after.clone(),
-                None => self.marked(object, at(resource, "sensitive_values"), id),
+                None => self.marked(object, resource.field("sensitive_values"), id),
             };
             edited(resource, |key, object| (key == "values").then(|| values(object)))
         };

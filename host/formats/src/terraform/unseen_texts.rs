@@ -1,7 +1,7 @@
 //! Finds what may be a secret in the code and its variables, which the engine does not mark.
 
 use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::Plan;
+use diffwarden_core::plan::{Change, Plan};
 use diffwarden_core::steer::{Edit, Editor};
 use diffwarden_core::value::{Text, Value};
 use foldhash::HashSet;
@@ -17,26 +17,32 @@ const CREDENTIALS: [&str; 4] = ["password", "secret", "token", "private_key"];
 pub(super) fn unseen_credentials(plan: &Plan, code: &Value) -> Vec<Text> {
     let mut texts = HashSet::default();
     code.visit(|node| {
-        let arguments = node.get("expressions").into_iter().flat_map(|all| all.entries().iter());
+        let arguments = node.field("expressions").entries().iter();
         let named =
             arguments.filter(|(name, _)| CREDENTIALS.iter().any(|word| name.ends_with(word)) || name.ends_with("_wo"));
         texts.extend(named.filter_map(|(_, one)| one.get("constant_value")?.as_str().map(Text::from)));
     });
-    for body in plan.ids().map(|id| plan[id].body()) {
-        if texts.is_empty() {
-            break;
-        }
-        [&body.before, &body.after]
-            .iter()
-            .for_each(|side| side.visit(|part| part.as_str().into_iter().for_each(|text| _ = texts.remove(text))));
-    }
+    remove_shown(&mut texts, objects(plan));
     texts.into_iter().filter(|text| !text.is_empty()).collect()
+}
+
+/// Takes out the texts that one of the objects has. Objects are parsed only while some text is left.
+pub(super) fn remove_shown<'a>(texts: &mut HashSet<Text>, mut objects: impl Iterator<Item = &'a Value>) {
+    while !texts.is_empty()
+        && let Some(object) = objects.next()
+    {
+        object.visit(|part| part.as_str().into_iter().for_each(|text| _ = texts.remove(text)));
+    }
+}
+
+fn objects(plan: &Plan) -> impl Iterator<Item = &Value> {
+    plan.changes().map(Change::body).flat_map(|body| [&body.before, &body.after])
 }
 
 /// Marks the code's texts that no object shows, such as a write-only password, and the variables that give those.
 pub fn with_unseen_texts_marked(plan: &Plan, document: &Value) -> Value {
     let (mut public, mut secret_attributes) = (Public::default(), HashSet::default());
-    for side in plan.ids().map(|id| plan[id].body()).flat_map(|body| [&body.before, &body.after]) {
+    for side in objects(plan) {
         add_public(side, &mut public);
         secret_attributes
             .extend(side.entries().iter().filter(|(_, value)| value.holds_secret()).map(|(name, _)| name.as_str()));
@@ -48,52 +54,43 @@ pub fn with_unseen_texts_marked(plan: &Plan, document: &Value) -> Value {
             || CREDENTIALS.iter().any(|word| key.contains(word))
     };
     let mut hidden = HashSet::default();
-    document.get("configuration").into_iter().for_each(|code| add_hidden_variables(code, false, &hides, &mut hidden));
-    let variable = |(name, variable): (&Text, &Value)| {
+    add_hidden_variables(document.field("configuration"), false, &hides, &mut hidden);
+    let variables = document.field("variables").map_entries(|name, variable| {
         let is_hidden = hidden.contains(name.as_str()) || hides(name);
-        (name.clone(), variable.map_children(|value| marked(value, is_hidden, &public)))
-    };
-    let variables: Value = document.get("variables").unwrap_or(&Value::Null).entries().iter().map(variable).collect();
+        variable.map_children(|value| marked(value, is_hidden, &public))
+    });
     // Otherwise a rule would take a variable's stand-in for its value.
     let declared_sensitive = |code: Value| {
         let secret = variables.entries().iter().filter(|(_, variable)| variable.holds_secret());
-        let paths: Vec<Path> = secret
-            .map(|(name, _)| {
-                Path(["root_module", "variables", name, "sensitive"].map(|key| Step::Key(key.into())).into())
-            })
-            .collect();
+        let flag =
+            |name: &str| Path(["root_module", "variables", name, "sensitive"].map(|key| Step::Key(key.into())).into());
+        let paths: Vec<Path> = secret.map(|(name, _)| flag(name)).collect();
         let mut editor = Editor::default();
         paths.iter().for_each(|path| editor.add(path, Edit::Set(&Value::Bool(true))));
         editor.apply(&Value::Null, &code)
     };
-    let section = |(key, section): (&Text, &Value)| match key.as_str() {
-        "configuration" => Some((key.clone(), declared_sensitive(marked(section, false, &public)))),
-        "variables" => Some((key.clone(), variables.clone())),
-        "planned_values" | "prior_state" => Some((key.clone(), without_secret_types(section))),
-        "relevant_attributes" => {
-            let is_secret =
-                |one: &Value| one.any(&mut |step| step.as_str().is_some_and(|key| public.is_secret_key(key)));
-            Some((key.clone(), section.items().iter().filter(|one| !is_secret(one)).cloned().collect()))
-        }
-        // Their messages may quote anything.
-        "checks" => None,
-        _ => Some((key.clone(), section.clone())),
-    };
-    document.entries().iter().filter_map(section).collect()
+    let is_secret = |path: &Value| path.any(&mut |step| step.as_str().is_some_and(|key| public.is_secret_key(key)));
+    // The messages of checks may quote anything.
+    document.with([("checks", None)]).map_entries(|key, section| match key.as_str() {
+        "configuration" => declared_sensitive(marked(section, false, &public)),
+        "variables" => variables.clone(),
+        "planned_values" | "prior_state" => without_secret_types(section),
+        "relevant_attributes" => section.items().iter().filter(|one| !is_secret(one)).cloned().collect(),
+        _ => section.clone(),
+    })
 }
 
 /// The type of a secret output lists its keys.
 fn without_secret_types(section: &Value) -> Value {
     let output = |output: &Value| match output.get("sensitive") {
-        Some(Value::Bool(true)) => Value::Map(output.entries().updated([("type".into(), None)].into_iter())),
+        Some(Value::Bool(true)) => output.with([("type", None)]),
         _ => output.clone(),
     };
-    let field = |(key, part): (&Text, &Value)| match key.as_str() {
-        "values" => (key.clone(), without_secret_types(part)),
-        "outputs" => (key.clone(), part.map_children(output)),
-        _ => (key.clone(), part.clone()),
-    };
-    section.entries().iter().map(field).collect()
+    section.map_entries(|key, part| match key.as_str() {
+        "values" => without_secret_types(part),
+        "outputs" => part.map_children(output),
+        _ => part.clone(),
+    })
 }
 
 /// What the plan's objects show to everyone.
@@ -125,34 +122,29 @@ fn add_public<'a>(value: &'a Value, public: &mut Public<'a>) {
     if let Value::Secret(_) = value {
         value.revealed().visit(|part| public.secret_keys.extend(part.entries().iter().map(|(key, _)| key.clone())));
     }
-    value.items().iter().chain(value.entries().values()).for_each(|part| add_public(part, public));
+    value.children().for_each(|part| add_public(part, public));
 }
 
 fn marked(node: &Value, is_constant: bool, public: &Public<'_>) -> Value {
-    let field = |(key, part): (&Text, &Value)| {
+    let field = |key: &Text, part: &Value| {
         // A module's address may have a password in it.
         let has_credential = key == "source" && part.as_str().is_some_and(|source| source.contains(['@', '?']));
-        let part = match key.as_str() {
+        match key.as_str() {
             _ if is_constant => marked(part, true, public),
             name if PUBLIC_SETTINGS.contains(&name) => part.clone(),
             "references" => part.items().iter().filter(|one| !public.names_a_secret_key(one)).cloned().collect(),
             name => marked(part, matches!(name, "constant_value" | "default") || has_credential, public),
-        };
-        (key.clone(), part)
+        }
+    };
+    let is_unseen = || match node {
+        Value::Text(_) => !public.scalars.contains(node),
+        // Small numbers are counts.
+        Value::Number(_) => node.to_string().len() >= SHORTEST_SOUGHT && !public.scalars.contains(node),
+        _ => node.entries().keys().iter().any(|key| !public.keys.contains(key.as_str())),
     };
     match node {
-        Value::Text(_) if is_constant && !public.scalars.contains(node) => node.clone().into_secret(),
-        // Small numbers are counts.
-        Value::Number(_)
-            if is_constant && node.to_string().len() >= SHORTEST_SOUGHT && !public.scalars.contains(node) =>
-        {
-            node.clone().into_secret()
-        }
-        Value::Map(map) if is_constant && map.iter().any(|(key, _)| !public.keys.contains(key.as_str())) => {
-            node.clone().into_secret()
-        }
-        Value::Map(map) => map.iter().map(field).collect(),
-        Value::Secret(_) => node.clone(),
+        _ if is_constant && is_unseen() => node.clone().into_secret(),
+        Value::Map(_) => node.map_entries(field),
         _ => node.map_children(|item| marked(item, is_constant, public)),
     }
 }

@@ -4,9 +4,10 @@ mod parts;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 pub use self::parts::{Drift, Part};
@@ -59,7 +60,7 @@ impl Plan {
     /// What has happened to an old object since its last apply. A note remembers that beyond this run's refresh.
     pub fn drift(&self, id: ChangeId) -> Option<&Drift> {
         let change = &self[id];
-        let of_refresh = || Some(Drift::of_some(&self.before_refresh(id)?, &change.body().before, |_| true));
+        let of_refresh = || Some(Drift::between(&self.before_refresh(id)?, &change.body().before));
         let noted = change.metadata.noted.as_ref().and_then(|noted| noted.drift.as_ref());
         noted.or_else(|| change.drift.get_or_init(of_refresh).as_ref())
     }
@@ -70,136 +71,157 @@ impl Plan {
         if !view.action.has_both_sides() || (last_code.is_none() && self.drift(id).is_none()) {
             return Vec::new();
         }
-        let subject = Subject { plan: self, id, settled: &[] };
-        let given_up = LazyCell::new(|| self.places_given_up(id, view));
-        let known_orders = RefCell::new(foldhash::HashMap::default());
-        let ordered_list = |delta: &Delta| {
-            let list = list_of_scalars(delta)?.to_vec();
-            let is_ordered = || self.is_ordered(id, view, &list);
-            let is_ordered = *known_orders.borrow_mut().entry(list.clone()).or_insert_with(is_ordered);
-            is_ordered.then_some(list)
-        };
-        let is_given_up = |delta: &Delta| {
-            let (place, is_block) = (place_of(&delta.path), matches!(delta.old, Some(Value::Map(_))));
-            let fields = Drift::at(&place, [delta.old.as_ref(), None], true).0;
-            let came = |part: &&Part| self.drift(id).and_then(|drift| drift.0.get(*part)).is_some_and(|had| *had > 0);
-            let mut places: Vec<&String> = fields.keys().filter(came).map(|(place, _)| place).collect();
-            let name = format!("{place}.\"name\"");
-            // An element with a new name can only have taken the place of one whose name is gone. One scalar of a set
-            // takes the place of no other.
-            if place.ends_with("[]") && places.contains(&&name) {
-                places = vec![&name];
-            } else if !is_block && ordered_list(delta).is_none() {
-                places.retain(|place| !place.ends_with("[]"));
-            }
-            delta.new.as_ref().is_none_or(Value::is_empty) && places.iter().any(|place| given_up.contains(*place))
-        };
-        let refilled = LazyCell::new(|| self.emptied_and_edited(id, view));
-        let class = |delta: &'a Delta| {
-            let last_code = last_code.and_then(|code| LastCode::at(self, id, view, code, delta));
-            match self.class(id, delta, last_code) {
-                Some(ChangedBy::Outside) if last_code != Some(LastCode::AsItIsPlanned) && is_given_up(delta) => {
-                    (delta, Some(ChangedBy::Both))
-                }
-                // Drift does not have the order of blocks, so this may be the user's.
-                Some(ChangedBy::Outside) if delta.kind == DeltaKind::Reordered && list_of_scalars(delta).is_none() => {
-                    (delta, None)
-                }
-                Some(ChangedBy::Outside)
-                    if delta.kind == DeltaKind::Reordered
-                        && given_up.contains(&place_of_order(&place_of(&delta.path))) =>
-                {
-                    (delta, Some(ChangedBy::Both))
-                }
-                Some(ChangedBy::Outside) if delta.path.attribute().is_some_and(|name| refilled.contains(name)) => {
-                    (delta, Some(ChangedBy::Both))
-                }
-                by => (delta, by),
-            }
-        };
-        let classes: Vec<_> = view.deltas().iter().map(class).collect();
-        // Such an element may be another one altogether, which must not get the values of the one that it displaces.
-        // And to merge two changes of a list such as a command's arguments would give one that nobody wrote.
-        let wholes = |delta: &Delta| {
-            loosely_paired_element(view, &delta.path).map(<[Step]>::to_vec).into_iter().chain(ordered_list(delta))
-        };
-        let edited: LazyCell<foldhash::HashSet<_>, _> = LazyCell::new(|| {
-            let edits = classes
-                .iter()
-                .filter(|(delta, by)| *by != Some(ChangedBy::Outside) && !subject.is_providers_own(delta));
-            edits.flat_map(|(delta, _)| wholes(delta)).collect()
+        let (given_up, refilled, is_ordered) = Default::default();
+        Causes { plan: self, id, view, last_code, given_up, refilled, is_ordered }.of_all()
+    }
+}
+
+/// Works out the causes of one change's differences.
+struct Causes<'plan, 'view> {
+    plan: &'plan Plan,
+    id: ChangeId,
+    view: &'view View,
+    /// What the code gave at the last apply.
+    last_code: Option<&'plan Value>,
+    // Each of these remembers the answers of the method with its name.
+    given_up: OnceCell<BTreeSet<&'plan str>>,
+    refilled: OnceCell<BTreeSet<&'view str>>,
+    is_ordered: RefCell<HashMap<&'view [Step], bool>>,
+}
+
+impl<'plan, 'view> Causes<'plan, 'view> {
+    fn of_all(&self) -> Vec<(&'view Delta, ChangedBy)> {
+        let subject = Subject { plan: self.plan, id: self.id, settled: &[] };
+        let causes: Vec<_> = self.view.deltas().iter().map(|delta| (delta, self.of_one(delta))).collect();
+        let edited = LazyCell::new(|| {
+            let edits =
+                causes.iter().filter(|(delta, by)| *by != Some(ChangedBy::Outside) && !subject.is_providers_own(delta));
+            edits.flat_map(|(delta, _)| self.wholes(delta)).collect::<HashSet<_>>()
         });
-        let settled = |&(delta, by): &(&'a Delta, Option<ChangedBy>)| match by? {
+        let settled = |&(delta, by): &(&'view Delta, Option<ChangedBy>)| match by? {
             _ if subject.is_providers_own(delta) => None,
-            ChangedBy::Outside if wholes(delta).any(|whole| edited.contains(&whole)) => Some((delta, ChangedBy::Both)),
+            ChangedBy::Outside if self.wholes(delta).any(|whole| edited.contains(whole)) => {
+                Some((delta, ChangedBy::Both))
+            }
             by => Some((delta, by)),
         };
-        classes.iter().filter_map(settled).collect()
+        causes.iter().filter_map(settled).collect()
     }
 
-    /// Without a schema, only an engine that sorts its sets shows which lists may be one.
-    fn is_ordered(&self, id: ChangeId, view: &View, list: &[Step]) -> bool {
-        let is_sorted = || {
-            let site = view.locator().first(&Path(list.to_vec()))?;
-            Some(self.metadata.sorts_sets && are_sorted_sets(site.old?.items(), site.new?.items()))
-        };
-        !self.is_set.as_ref().and_then(|is_set| is_set(&self[id], list)).or_else(is_sorted).unwrap_or(false)
+    /// What a difference lies in, and cannot be merged part by part. A loosely paired element may be another one
+    /// altogether, which must not get the values of the one that it displaces. And to merge two changes of a list such
+    /// as a command's arguments would give one that nobody wrote.
+    fn wholes(&self, delta: &'view Delta) -> impl Iterator<Item = &'view [Step]> {
+        loosely_paired_element(self.view, &delta.path).into_iter().chain(self.ordered_list(delta))
     }
 
-    /// The lists of scalars that were found empty, and that the code has edited too. A provider reports that of a list
-    /// which stands for many objects as soon as one of them lacks it. To send the edit alone would empty the others.
-    fn emptied_and_edited<'a>(&self, id: ChangeId, view: &'a View) -> BTreeSet<&'a str> {
-        let is_edited = |name: &str, new: &Value| {
-            let (place, wanted) = (format!(".{name:?}[]"), Drift::of_attribute(name, &Value::Null, new).0);
-            let lost = self.drift(id).into_iter().flat_map(|drift| &drift.0).filter(|((at, _), _)| *at == place);
-            !lost.map(|(part, had)| (part.clone(), -had)).eq(wanted.into_iter().filter(|((at, _), _)| *at == place))
-        };
-        let is_refilled = |name: &str, new: &Value| {
-            let is_of_scalars = new.revealed().items().first().is_some_and(Value::is_scalar);
-            is_of_scalars && view.before.get(name).is_none_or(|old| old.revealed().is_empty())
-        };
-        let attributes = view.after.entries().iter().map(|(name, new)| (name.as_str(), new));
-        attributes.filter(|(name, new)| is_refilled(name, new) && is_edited(name, new)).map(|(name, _)| name).collect()
-    }
-
-    /// The fields and lists that lost a value outside the code, and do not get it back. So the code has dropped it too.
-    fn places_given_up(&self, id: ChangeId, view: &View) -> BTreeSet<String> {
-        let planned = Drift::of_some(&view.before, &view.after, |name| self.has_drifted(id, name)).0;
-        let is_lost = |(part, had): &(&Part, &i32)| **had + planned.get(*part).unwrap_or(&0).max(&0) < 0;
-        self.drift(id).iter().flat_map(|drift| &drift.0).filter(is_lost).map(|((place, _), _)| place.clone()).collect()
-    }
-
-    fn class(&self, id: ChangeId, delta: &Delta, last_code: Option<LastCode>) -> Option<ChangedBy> {
-        let (drift, parts) = (self.drift(id), LazyCell::new(|| Drift::of_difference(delta).0));
-        let may_undo = delta.path.attribute().is_none_or(|name| self.has_drifted(id, name));
-        let is_undone =
-            |(part, count): (&Part, &i32)| drift.and_then(|drift| drift.0.get(part)).is_some_and(|had| had * count < 0);
-        let is_noted_well = self[id].metadata.noted.as_ref().is_some_and(|noted| noted.drift.is_some());
+    /// The cause of a difference, whatever the other differences are.
+    fn of_one(&self, delta: &'view Delta) -> Option<ChangedBy> {
+        let last_code = self.last_code.and_then(|code| LastCode::at(self.plan, self.id, self.view, code, delta));
+        let parts = LazyCell::new(|| Drift::of_difference(delta).0);
+        let is_undone = |(part, count): (&Part, &i32)| self.drifted(part) * count < 0;
         match last_code {
             Some(LastCode::AsItIsLive) => Some(ChangedBy::Code),
-            _ if may_undo && parts.iter().any(is_undone) => {
-                let is_unedited = last_code == Some(LastCode::AsItIsPlanned)
-                    || (last_code != Some(LastCode::LeftOut) && parts.iter().all(is_undone));
-                Some(if is_unedited { ChangedBy::Outside } else { ChangedBy::Both })
+            _ if self.drift().next().is_some() && parts.iter().any(is_undone) => {
+                let is_edited = last_code != Some(LastCode::AsItIsPlanned)
+                    && (last_code == Some(LastCode::LeftOut)
+                        || !parts.iter().all(is_undone)
+                        || self.is_given_up(delta));
+                if is_edited { Some(ChangedBy::Both) } else { self.of_undoing(delta) }
             }
             Some(LastCode::AsItIsPlanned) => None,
             Some(LastCode::LeftOut | LastCode::Other) => Some(ChangedBy::Code),
             None => {
-                (is_noted_well && !parts.is_empty() && !self.was_not_taken(id, &delta.path)).then_some(ChangedBy::Code)
+                let noted = self.plan[self.id].metadata.noted.as_ref().filter(|noted| noted.drift.is_some())?;
+                let was_taken = noted.not_taken.iter().all(|one| one.path != delta.path);
+                (was_taken && !parts.is_empty()).then_some(ChangedBy::Code)
             }
         }
     }
 
-    /// False only of an attribute that has no drift. Most have none, and their parts are then not worked out.
-    fn has_drifted(&self, id: ChangeId, name: &str) -> bool {
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let is_in = |(place, _): &Part| place.get(2..).is_some_and(|rest| rest.starts_with(name));
-        const FEW: usize = 32;
-        self.drift(id).is_some_and(|drift| !is_plain || drift.0.len() > FEW || drift.0.keys().any(is_in))
+    /// The cause of a difference that seems only to undo drift. The code may still have edited its list.
+    fn of_undoing(&self, delta: &Delta) -> Option<ChangedBy> {
+        let is_reordered = delta.kind == DeltaKind::Reordered;
+        // Drift does not have the order of blocks, so this may be the user's.
+        if is_reordered && list_of_scalars(delta).is_none() {
+            return None;
+        }
+        let is_edited = (is_reordered && self.given_up().contains(place_of_order(&place_of(&delta.path)).as_str()))
+            || delta.path.attribute().is_some_and(|name| self.refilled().contains(name));
+        Some(if is_edited { ChangedBy::Both } else { ChangedBy::Outside })
     }
 
-    fn was_not_taken(&self, id: ChangeId, path: &Path) -> bool {
-        self[id].metadata.noted.iter().flat_map(|noted| &noted.not_taken).any(|one| one.path == *path)
+    fn drift(&self) -> impl Iterator<Item = (&'plan Part, &'plan i32)> {
+        self.plan.drift(self.id).into_iter().flat_map(|drift| &drift.0)
+    }
+
+    /// How many of a part the object has gained outside the code or, if negative, lost.
+    fn drifted(&self, part: &Part) -> i32 {
+        self.plan.drift(self.id).and_then(|drift| drift.0.get(part)).copied().unwrap_or(0)
+    }
+
+    /// Whether a difference removes a value that came from outside, in a place that the code has dropped too.
+    fn is_given_up(&self, delta: &'view Delta) -> bool {
+        if delta.new.as_ref().is_some_and(|new| !new.is_empty()) {
+            return false;
+        }
+        let (place, is_block) = (place_of(&delta.path), matches!(delta.old, Some(Value::Map(_))));
+        let fields = Drift::at(&place, [delta.old.as_ref(), None], true).0;
+        let came = fields.keys().filter(|part| self.drifted(part) > 0);
+        let mut places: Vec<&str> = came.map(|(place, _)| place.as_str()).collect();
+        let name = format!("{place}.\"name\"");
+        // An element with a new name can only have taken the place of one whose name is gone. One scalar of a set
+        // takes the place of no other.
+        if place.ends_with("[]") && places.contains(&name.as_str()) {
+            places = vec![&name];
+        } else if !is_block && self.ordered_list(delta).is_none() {
+            places.retain(|place| !place.ends_with("[]"));
+        }
+        places.iter().any(|place| self.given_up().contains(*place))
+    }
+
+    /// The fields and lists that lost a value outside the code, and do not get it back. So the code has dropped it too.
+    fn given_up(&self) -> &BTreeSet<&'plan str> {
+        self.given_up.get_or_init(|| {
+            let planned = Drift::between(&self.view.before, &self.view.after).0;
+            let is_lost = |(part, had): &(&Part, &i32)| **had + planned.get(*part).unwrap_or(&0).max(&0) < 0;
+            self.drift().filter(is_lost).map(|((place, _), _)| place.as_str()).collect()
+        })
+    }
+
+    /// The lists of scalars that were found empty, and that the code has edited too. A provider reports that of a list
+    /// which stands for many objects as soon as one of them lacks it. To send the edit alone would empty the others.
+    fn refilled(&self) -> &BTreeSet<&'view str> {
+        let is_edited = |name: &str, new: &Value| {
+            let (place, wanted) = (format!(".{name:?}[]"), Drift::of_attribute(name, &Value::Null, new).0);
+            let lost = self.drift().filter(|((at, _), _)| *at == place);
+            !lost.map(|(part, had)| (part.clone(), -had)).eq(wanted.into_iter().filter(|((at, _), _)| *at == place))
+        };
+        let was_emptied = |name: &str, new: &Value| {
+            let is_of_scalars = new.revealed().items().first().is_some_and(Value::is_scalar);
+            is_of_scalars && self.view.before.field(name).revealed().is_empty()
+        };
+        self.refilled.get_or_init(|| {
+            let attributes = self.view.after.entries().iter().map(|(name, new)| (name.as_str(), new));
+            attributes
+                .filter(|(name, new)| was_emptied(name, new) && is_edited(name, new))
+                .map(|(name, _)| name)
+                .collect()
+        })
+    }
+
+    fn ordered_list(&self, delta: &'view Delta) -> Option<&'view [Step]> {
+        list_of_scalars(delta).filter(|list| self.is_ordered(list))
+    }
+
+    /// Without a schema, only an engine that sorts its sets shows which lists may be one.
+    fn is_ordered(&self, list: &'view [Step]) -> bool {
+        let by_schema = || self.plan.is_set.as_ref()?(&self.plan[self.id], list);
+        let is_sorted = || {
+            let site = self.view.locator().first(&Path(list.to_vec()))?;
+            Some(self.plan.metadata.sorts_sets && are_sorted_sets(site.old?.items(), site.new?.items()))
+        };
+        *self.is_ordered.borrow_mut().entry(list).or_insert_with(|| by_schema().or_else(is_sorted) != Some(true))
     }
 }
 

@@ -6,7 +6,8 @@ use crate::diff::{Delta, DeltaKind, are_sorted_sets};
 use crate::path::{Path, Step};
 use crate::value::Value;
 
-/// A scalar, an element of a list, or the order of a list of scalars, with its place. A place names no position, since positions shift.
+/// A scalar, an element of a list, or the order of a list of scalars, with its place.
+/// A place names no position, since positions shift.
 pub type Part = (String, String);
 
 /// How many of each part an object has gained or, if negative, lost.
@@ -19,13 +20,10 @@ impl Drift {
         Self::at(&format!(".{name:?}"), [Some(old), Some(new)], true)
     }
 
-    /// Between two objects, in the attributes that are wanted.
-    pub(super) fn of_some(old: &Value, new: &Value, is_wanted: impl Fn(&str) -> bool) -> Self {
-        let of_attribute = |(name, old, new): (_, Option<&Value>, Option<&Value>)| {
-            Self::of_attribute(name, old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null)).0
-        };
-        let attributes = old.entries().zip(new.entries()).map(|(name, old, new)| (name.as_str(), old, new));
-        Self(attributes.filter(|(name, old, new)| old != new && is_wanted(name)).flat_map(of_attribute).collect())
+    /// Between two objects.
+    pub fn between(old: &Value, new: &Value) -> Self {
+        let differing = old.entries().zip(new.entries()).filter(|(_, old, new)| old != new);
+        Self(differing.flat_map(|(name, ..)| Self::of_attribute(name, old.field(name), new.field(name)).0).collect())
     }
 
     /// What applying a difference would do. An element that comes or goes counts as a whole, since its fields may be
@@ -48,9 +46,7 @@ impl Drift {
     }
 
     fn count(&mut self, place: &str, value: &Value, count: i32, looks_inside: bool) {
-        // A provider reads a blank back as false or zero.
-        let is_blank = value.is_empty() || [Value::Bool(false), Value::from(0)].contains(value);
-        if place.ends_with("[]") || !(is_blank || matches!(value, Value::Map(_) | Value::List(_))) {
+        if place.ends_with("[]") || !(value.is_blank() || matches!(value, Value::Map(_) | Value::List(_))) {
             *self.0.entry((place.to_owned(), value.essence())).or_default() += count;
         }
         if looks_inside {
