@@ -40,26 +40,11 @@ impl<'a> SteeredJson<'a> {
         if self.reveals {
             document.visit(|part| secrets.extend(matches!(part, Value::Secret(_)).then(|| part.clone())));
         }
-        Ok((self.shown(&document).to_string(), secrets.into_iter().collect()))
+        Ok((shown(&document, self.reveals).to_string(), secrets.into_iter().collect()))
     }
 
     pub(crate) fn view(self, id: ChangeId) -> &'a View {
         self.steered.get(id).unwrap_or_else(|| self.plan.view(id))
-    }
-
-    /// As Terraform does, it leaves an unknown out of a map, and puts a null for one in a list.
-    fn shown(self, value: &Value) -> Value {
-        match value {
-            Value::Secret(Secret::Known(inner)) if self.reveals => self.shown(inner),
-            Value::Secret(_) => MASK.into(),
-            Value::Unknown => Value::Null,
-            _ if !value.holds_hidden() => value.clone(),
-            Value::Map(map) => {
-                let known = map.iter().filter(|(_, value)| **value != Value::Unknown);
-                known.map(|(key, value)| (key.clone(), self.shown(value))).collect()
-            }
-            _ => value.map_children(|item| self.shown(item)),
-        }
     }
 
     /// The keys of Terraform's `change` that steering can alter.
@@ -92,6 +77,21 @@ impl<'a> SteeredJson<'a> {
             ("name", change.address.rsplit('.').next().unwrap_or_default().into()),
             ("change", self.change(id).into_iter().chain(old).collect()),
         ])
+    }
+}
+
+/// As Terraform does, it leaves an unknown out of a map, and puts a null for one in a list.
+pub(crate) fn shown(value: &Value, reveals: bool) -> Value {
+    match value {
+        Value::Secret(Secret::Known(inner)) if reveals => shown(inner, reveals),
+        Value::Secret(_) => MASK.into(),
+        Value::Unknown => Value::Null,
+        _ if !value.holds_hidden() => value.clone(),
+        Value::Map(map) => {
+            let known = map.iter().filter(|(_, value)| **value != Value::Unknown);
+            known.map(|(key, value)| (key.clone(), shown(value, reveals))).collect()
+        }
+        _ => value.map_children(|item| shown(item, reveals)),
     }
 }
 

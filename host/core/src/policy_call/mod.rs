@@ -170,10 +170,6 @@ impl PolicyCall {
         self.config.name.clone()
     }
 
-    pub fn is_pending(&self) -> bool {
-        self.call_result.pending
-    }
-
     /// The host's work since the last call of this, for charging it to the policy's budget.
     pub fn take_work(&mut self) -> u64 {
         std::mem::take(&mut self.work)

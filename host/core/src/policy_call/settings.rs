@@ -12,8 +12,8 @@ pub fn with_defaults(settings: &Value, schema: &Value) -> Value {
             });
             Value::Map(given.updated(filled))
         }
-        (Value::Map(_), None, _) => {
-            settings.map_children(|entry| with_defaults(entry, schema.field("additionalProperties")))
+        (Value::Map(_), None, _) if let Some(each) = schema.get("additionalProperties") => {
+            settings.map_children(|entry| with_defaults(entry, each))
         }
         (Value::List(_), _, Some(each)) => settings.map_children(|item| with_defaults(item, each)),
         _ => settings.clone(),

@@ -246,9 +246,10 @@ fn marked_identity(identity: &Value, object: &Value) -> Value {
     if identity.is_empty() || !object.holds_secret() {
         return identity.clone();
     }
-    identity.map_entries(
-        |name, part| if object.get(name) == Some(part) { part.clone() } else { part.clone().into_secret() },
-    )
+    identity.map_entries(|name, part| match object.get(name) {
+        Some(shown) if shown == part => part.clone(),
+        _ => part.clone().into_secret(),
+    })
 }
 
 /// A step that is neither a key nor a position names an element of a set, so the path ends before it.

@@ -1,7 +1,7 @@
 //! Predicts the plan that the engine would make if objects had other addresses. Only `check` needs that.
 
 use diffwarden_core::path::{Path, Step};
-use diffwarden_core::plan::{Action, Answer, ChangeId, Group, Plan, Role};
+use diffwarden_core::plan::{Action, Answer, Change, ChangeId, Group, Plan, Role};
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
 use foldhash::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use super::address::{block_and_key, split};
 use super::origin::TerraformOrigin;
 use crate::json::Json;
 use crate::refusal::TERRAFORM_RECIPE;
-use crate::steered_json::mask;
+use crate::steered_json::{mask, shown};
 
 const MAY_BE_REPLACED: &str = "it is moved and edited, and only the engine knows whether that edit replaces it";
 
@@ -76,26 +76,13 @@ fn address_of(entry: Json<'_>) -> Result<Option<String>, String> {
     Ok(address.filter(|_| deposed.is_none()).map(Json::text).transpose()?.map(Into::into))
 }
 
-/// As Terraform does, it leaves an unknown out of a map, and puts a null for one in a list.
-fn without_unknowns(value: &Value) -> Value {
-    match value {
-        Value::Unknown => Value::Null,
-        Value::Map(map) => {
-            let known = map.iter().filter(|(_, part)| **part != Value::Unknown);
-            known.map(|(key, part)| (key.clone(), without_unknowns(part))).collect()
-        }
-        _ => value.map_children(without_unknowns),
-    }
-}
-
 impl<'a> Prediction<'a> {
     fn new(plan: &'a Plan, moves: &'a [(String, String)]) -> Self {
         let targets: HashMap<&str, &str> = moves.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
         let sources = moves.iter().filter_map(|(from, to)| Some((to.as_str(), plan.at(from)?))).collect();
         let (mut old_texts, mut forcing) = (HashSet::default(), HashSet::default());
-        for change in
-            plan.changes().filter(|one| matches!(one.action, Action::Delete | Action::Replace | Action::Update))
-        {
+        let is_losing = |change: &&Change| matches!(change.action, Action::Delete | Action::Replace | Action::Update);
+        for change in plan.changes().filter(is_losing) {
             let (type_name, body) = (change.type_name.as_str(), change.body());
             let attributes = body.before.entries().iter();
             old_texts.extend(attributes.filter_map(|(name, value)| Some((type_name, name.as_str(), value.as_str()?))));
@@ -159,7 +146,7 @@ impl<'a> Prediction<'a> {
         let (own, is_replaced) = (entry.field("change"), actions.len() == 2);
         let change = [
             ("actions", Some(actions.iter().copied().map(Value::from).collect())),
-            ("after", Some(without_unknowns(after))),
+            ("after", Some(shown(after, true))),
             ("after_unknown", Some(mask(after, |value| *value == Value::Unknown))),
             ("replace_paths", own.get("replace_paths").filter(|_| is_replaced).cloned()),
             kept("before"),

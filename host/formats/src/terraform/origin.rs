@@ -7,6 +7,7 @@ use diffwarden_core::plan::{Action, Answer, ChangeId, Group, Origin, Plan, Role,
 use diffwarden_core::value::{Value, with_secrecy_of};
 use foldhash::HashMap;
 
+use super::address::{scopes, split, without_keys};
 use super::configuration::Configuration;
 use super::expressions;
 use super::instances::Instances;
@@ -16,7 +17,6 @@ use super::providers::Providers;
 use super::references::{Tracer, Walks};
 use super::steered;
 use crate::json::{Source, Span};
-use crate::terraform::address::{scopes, split, without_keys};
 
 pub struct TerraformOrigin {
     pub source: Arc<Source>,
