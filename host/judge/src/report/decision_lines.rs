@@ -12,6 +12,7 @@ use foldhash::HashMap;
 
 use super::Row;
 use super::diff_lines::{LONGEST_VALUE, diff_lines, spell, spell_short};
+use super::grouping::Item;
 use super::text::{CYAN, DIM, RED, YELLOW};
 
 /// Where each veto and warning of a text has its reason, so that no reason is printed twice.
@@ -23,12 +24,13 @@ pub struct Told<'a> {
 }
 
 impl<'a> Told<'a> {
-    pub fn new(rows: impl Iterator<Item = Row<'a>>, leaves_vetoes_out: bool) -> Self {
+    pub fn new(items: &[Item<'a>], leaves_vetoes_out: bool) -> Self {
         let mut first = HashMap::default();
-        for row in rows {
+        for row in items.iter().map(Item::first) {
             let all = row.decisions().iter().chain(row.inactive().iter().map(|inactive| &inactive.decision));
-            all.filter(|one| !one.kind.steers())
-                .for_each(|one| _ = first.entry((&*one.policy, &*one.reason)).or_insert(row.id));
+            for decision in all.filter(|one| !one.kind.steers()) {
+                first.entry((&*decision.policy, &*decision.reason)).or_insert(row.id);
+            }
         }
         Self { first, leaves_vetoes_out }
     }
@@ -69,12 +71,8 @@ pub fn push<'a>(row: &Row<'a>, deltas: Vec<&'a Delta>, told: &Told<'_>, block: &
         }
         for decision in group {
             let place = decision.path.as_ref().filter(|_| decision.kind.edits());
-            push_one(
-                row,
-                decision,
-                place.and_then(|path| steered.get(path.0.as_slice())).map_or(&[], Vec::as_slice),
-                block,
-            );
+            let deltas = place.and_then(|path| steered.get(path.0.as_slice()));
+            push_one(row, decision, deltas.map_or(&[], Vec::as_slice), block);
         }
         _ = writeln!(block, "        {}: {}", printable(&first.policy), printable(told.reason(row, first)));
         if let Some(flag) = row.skip_flag(first).filter(|_| first.kind.steers()) {
@@ -102,11 +100,11 @@ fn push_one(row: &Row<'_>, decision: &Decision, deltas: &[&Delta], block: &mut S
         Kind::Ignore | Kind::RideAlong | Kind::Replace | Kind::Set | Kind::Retain | Kind::Move => CYAN.bold(),
     };
     let one_line = if let [delta] = deltas { in_one_line(row, decision, delta) } else { None };
-    let text = one_line.clone().unwrap_or_else(|| target(row, decision));
+    let (text, untold) = one_line.map_or_else(|| (target(row, decision), deltas), |text| (text, &[]));
     _ = writeln!(block, "    {style}{}{style:#}{}", decision.kind, printable(&text));
-    for line in deltas.iter().filter(|_| one_line.is_none()).flat_map(|delta| diff_lines(row, delta)) {
-        let (indent, forces) =
-            ("    ".repeat(line.depth), if line.forces_replacement { " # forces replacement" } else { "" });
+    for line in untold.iter().flat_map(|delta| diff_lines(row, delta)) {
+        let indent = "    ".repeat(line.depth);
+        let forces = if line.forces_replacement { " # forces replacement" } else { "" };
         _ = writeln!(block, "        {DIM}as written: {indent}{} {}{forces}{DIM:#}", line.sign, printable(&line.text));
     }
 }
@@ -120,8 +118,7 @@ fn in_one_line(row: &Row<'_>, decision: &Decision, delta: &Delta) -> Option<Stri
     let (old, new) = (whole(delta.old.as_ref())?, whole(delta.new.as_ref())?);
     let in_force = decision.value.as_ref().map_or(Some(old.clone()), |value| whole(Some(value)))?;
     let now = if in_force == old { String::new() } else { format!(" (it is {old} now)") };
-    let is_a_cause = row.judgement.plan.view(row.id).forces_replacement(path);
-    let cause = if is_a_cause { ", which forces replacement" } else { "" };
+    let cause = if row.as_written().forces_replacement(path) { ", which forces replacement" } else { "" };
     (in_force != new).then(|| format!(" {path} = {in_force} instead of {new}{cause}{now}"))
 }
 
@@ -131,7 +128,7 @@ pub fn target(row: &Row<'_>, decision: &Decision) -> String {
     }
     let Some(path) = decision.path.as_ref().filter(|path| !path.0.is_empty()) else { return String::new() };
     let Some(value) = &decision.value else { return format!(" {path}") };
-    let sites = row.judgement.plan.view(row.id).locator().find(path);
+    let sites = row.as_written().locator().find(path);
     let planned = sites.first().and_then(|site| site.new).filter(|planned| *planned != value);
     let instead = planned.map(|planned| format!(" instead of {}", spell_short(planned))).unwrap_or_default();
     format!(" {path} = {}{instead}", spell_short(value))

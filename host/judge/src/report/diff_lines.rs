@@ -25,13 +25,12 @@ pub fn deltas<'a>(row: &Row<'a>) -> Vec<&'a Delta> {
         return Vec::new();
     }
     let subject = Subject { plan: &row.judgement.plan, id: row.id, settled: &[] };
-    let view = subject.plan.view(row.id);
+    let view = row.as_written();
     // Whether an empty value becomes null makes no difference to an object that is replaced anyway.
     let is_idle = |delta: &Delta| {
-        let is_emptiness_alone = [&delta.old, &delta.new].iter().all(|side| side.as_ref().is_none_or(Value::is_empty));
         subject.is_providers_own(delta)
             || (row.action() == Action::Replace
-                && is_emptiness_alone
+                && delta.old.as_ref().is_none_or(Value::is_empty)
                 && delta.new == Some(Value::Null)
                 && subject.plan.metadata.blurs_empties)
     };
@@ -40,13 +39,13 @@ pub fn deltas<'a>(row: &Row<'a>) -> Vec<&'a Delta> {
 
 pub fn diff_lines(row: &Row<'_>, delta: &Delta) -> Vec<DiffLine> {
     let mut lines = Vec::new();
-    push(delta, 0, row.judgement.plan.view(row.id).forces_replacement(&delta.path), &mut lines);
+    push(delta, 0, row.as_written().forces_replacement(&delta.path), &mut lines);
     lines
 }
 
 fn push(delta: &Delta, depth: usize, forces_replacement: bool, lines: &mut Vec<DiffLine>) {
-    let (path, old, new) = (&delta.path, delta.old.as_ref().map(spell), delta.new.as_ref().map(spell));
-    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+    let path = &delta.path;
+    let [old, new] = [&delta.old, &delta.new].map(|side| side.as_ref().map(spell).unwrap_or_default());
     let embedded = (delta.kind == DeltaKind::Changed).then(|| delta.embedded()).flatten();
     let names_its_value = matches!(path.0.last(), Some(diffwarden_core::path::Step::Pick { field: None, .. }));
     let (sign, text) = match (delta.kind, &embedded) {
@@ -100,6 +99,6 @@ pub fn spell_short(value: &Value) -> String {
     shorten(spell(value))
 }
 
-pub fn shorten(text: String) -> String {
+fn shorten(text: String) -> String {
     cut(text, LONGEST_VALUE)
 }

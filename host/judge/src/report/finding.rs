@@ -5,7 +5,7 @@ use diffwarden_support::printable::printable;
 
 use super::decision_lines::target;
 use super::source::{Position, Sources};
-use super::{Judged, Report, Row, rows};
+use super::{Judged, Report, Row};
 
 const MOST_PATHS: usize = 5;
 
@@ -44,8 +44,7 @@ impl<'a> Finding<'a> {
     }
 
     pub fn all(report: &'a Report) -> Vec<Self> {
-        let of_input = |input: &'a Judged| rows(&input.judgement).flat_map(move |row| Self::of(input, row));
-        let mut findings: Vec<Self> = report.inputs.iter().flat_map(of_input).collect();
+        let mut findings: Vec<Self> = report.rows_with_inputs().flat_map(|(input, row)| Self::of(input, row)).collect();
         findings.sort_by_key(Self::severity);
         findings
     }

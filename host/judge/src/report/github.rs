@@ -12,22 +12,17 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     for error in report.all_errors() {
         writeln!(out, "::error title=diffwarden::{}", data(&error.to_string()))?;
     }
-    let (sources, mut at_stake) = (Sources::new(), Some(report));
-    for finding in Finding::all(report) {
-        if finding.severity() != Severity::Error {
-            at_stake.take().into_iter().try_for_each(|report| write_losses(report, out))?;
+    let (sources, findings) = (Sources::new(), Finding::all(report));
+    let (vetoes, others) = findings.split_at(findings.partition_point(|finding| finding.severity() == Severity::Error));
+    vetoes.iter().try_for_each(|finding| write_finding(report, finding, &sources, out))?;
+    // One annotation for all, since GitHub shows so few.
+    for (stake, title) in [(Stake::Destroyed, "destroyed"), (Stake::Replaced, "replaced")] {
+        let addresses = report.addresses_at_stake(stake);
+        if !addresses.is_empty() {
+            writeln!(out, "::notice title=diffwarden%3A {title}::{}", data(&addresses.join(", ")))?;
         }
-        let level = match finding.severity() {
-            Severity::Error => "error",
-            Severity::Warning => "warning",
-            Severity::Note => "notice",
-        };
-        let place = finding.position(&sources).map(|at| format!("file={},line={},", property(&at.file), at.line));
-        let title = property(&format!("diffwarden {} ({})", finding.decision.kind, finding.decision.policy));
-        let input = if report.inputs.len() > 1 { format!("{}: ", finding.input.name) } else { String::new() };
-        writeln!(out, "::{level} {}title={title}::{}", place.unwrap_or_default(), data(&(input + &finding.message())))?;
     }
-    at_stake.into_iter().try_for_each(|report| write_losses(report, out))?;
+    others.iter().try_for_each(|finding| write_finding(report, finding, &sources, out))?;
     for warning in report.all_warnings() {
         writeln!(out, "::warning title=diffwarden::{}", data(&warning))?;
     }
@@ -37,16 +32,16 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "Verdict: {}. {}", report.verdict(), report.meaning())
 }
 
-/// One annotation for all, since GitHub shows so few.
-fn write_losses(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    for (stake, title) in [(Stake::Destroyed, "destroyed"), (Stake::Replaced, "replaced")] {
-        let addresses: Vec<&str> =
-            report.rows().filter(|row| row.has_at_stake(stake)).map(|row| &*row.change().address).collect();
-        (!addresses.is_empty())
-            .then(|| writeln!(out, "::notice title=diffwarden%3A {title}::{}", data(&addresses.join(", "))))
-            .transpose()?;
-    }
-    Ok(())
+fn write_finding(report: &Report, finding: &Finding<'_>, sources: &Sources, out: &mut impl Write) -> io::Result<()> {
+    let level = match finding.severity() {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "notice",
+    };
+    let place = finding.position(sources).map(|at| format!("file={},line={},", property(&at.file), at.line));
+    let title = property(&format!("diffwarden {} ({})", finding.decision.kind, finding.decision.policy));
+    let input = if report.inputs.len() > 1 { format!("{}: ", finding.input.name) } else { String::new() };
+    writeln!(out, "::{level} {}title={title}::{}", place.unwrap_or_default(), data(&(input + &finding.message())))
 }
 
 fn data(text: &str) -> String {

@@ -27,6 +27,15 @@ pub enum Item<'a> {
     Standing(Vec<Row<'a>>),
 }
 
+impl<'a> Item<'a> {
+    pub fn first(&self) -> Row<'a> {
+        match self {
+            Self::One(row) => *row,
+            Self::Alike(rows) | Self::Standing(rows) => rows[0],
+        }
+    }
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum Likeness<'a> {
     Standing,
@@ -72,10 +81,9 @@ pub fn arrange<'a>(rows: Vec<Row<'a>>, is_expanded: bool) -> Vec<Item<'a>> {
     let mut classed: Vec<_> = rows.into_par_iter().map(class).collect();
     classed.sort_by_key(|(stake, ..)| (stake.is_none(), *stake));
     let mut groups = HashMap::<_, Vec<Row<'a>>>::default();
-    classed
-        .iter()
-        .filter_map(|(_, likeness, row)| Some((likeness.as_ref()?, *row)))
-        .for_each(|(likeness, row)| groups.entry(likeness).or_default().push(row));
+    for (likeness, row) in classed.iter().filter_map(|(_, likeness, row)| Some((likeness.as_ref()?, *row))) {
+        groups.entry(likeness).or_default().push(row);
+    }
     groups.retain(|_, rows| rows.len() > FEW);
     let (mut items, mut folded) = (Vec::new(), Vec::new());
     for (_, likeness, row) in &classed {
@@ -95,7 +103,7 @@ pub fn arrange<'a>(rows: Vec<Row<'a>>, is_expanded: bool) -> Vec<Item<'a>> {
 
 /// The values that a change gives, by path or by attribute.
 fn new_values<'a>(row: &Row<'a>) -> Vec<(String, Option<&'a Value>)> {
-    let given = row.judgement.plan.view(row.id).after.entries().iter().filter(|_| row.action() == Action::Create);
+    let given = row.as_written().after.entries().iter().filter(|_| row.action() == Action::Create);
     let changed = deltas(row).into_iter().map(|delta| (delta.path.to_string(), delta.new.as_ref()));
     changed.chain(given.map(|(name, value)| (name.to_string(), Some(value)))).collect()
 }
@@ -136,14 +144,11 @@ pub fn describe_alike(rows: &[Row<'_>]) -> String {
         true => format!("all {}", rows[0].change().type_name.as_str()),
         false => format!("only {}", some_of(&paths)),
     };
-    match differing.is_empty() {
-        true => format!("{} resources: {common}", rows.len()),
-        false => format!(
-            "{} resources: {common}, with different new values of {}",
-            rows.len(),
-            some_of(&Vec::from_iter(differing))
-        ),
+    let mut text = format!("{} resources: {common}", rows.len());
+    if !differing.is_empty() {
+        text += &format!(", with different new values of {}", some_of(&Vec::from_iter(differing)));
     }
+    text
 }
 
 fn some_of(paths: &[String]) -> String {

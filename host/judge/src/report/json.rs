@@ -13,7 +13,7 @@ use diffwarden_support::printable::is_active;
 use serde::Serialize;
 
 use super::setup::WaiverInUse;
-use super::{Judged, Report, Row, Stake, Verdict, rows};
+use super::{Judged, Report, Row, Stake, Verdict};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -120,17 +120,9 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         vetoed_as_written: report.is_vetoed_as_written(),
         observed: report.is_observed,
         held: report.held(),
-        at_stake: Stake::ALL
-            .map(|stake| {
-                (stake, report.rows().filter(|row| row.has_at_stake(stake)).map(|row| &*row.change().address).collect())
-            })
-            .into(),
+        at_stake: Stake::ALL.map(|stake| (stake, report.addresses_at_stake(stake))).into(),
         inputs: inputs.collect(),
-        resources: report
-            .inputs
-            .iter()
-            .flat_map(|input| rows(&input.judgement).map(|row| resource(&input.name, row)))
-            .collect(),
+        resources: report.rows_with_inputs().map(|(input, row)| resource(&input.name, row)).collect(),
         warnings: report.all_warnings(),
         errors: report.all_errors(),
         waivers: &report.setup.waivers,

@@ -3,15 +3,16 @@
 use std::io::{self, Write};
 
 use diffwarden_core::decision::Kind;
+use diffwarden_core::plan::Change;
 use diffwarden_formats::terraform::address::without_keys;
 use diffwarden_support::printable::{cut, printable};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::decision_lines::Told;
 use super::finding::{Finding, Severity};
 use super::grouping::{Item, arrange, describe_standing};
 use super::source::Sources;
-use super::{Judged, Report, Row, Stake, Verdict, rows, text};
+use super::{Judged, Report, Row, Stake, Verdict, grouped, rows, text};
 
 /// By this first line, a script finds its earlier comment.
 const MARKER: &str = "<!-- diffwarden -->\n";
@@ -42,9 +43,9 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let (sources, names_input) = (Sources::new(), report.inputs.len() > 1);
     let mut findings = Finding::all(report);
     findings.retain(|found| found.decision.kind != Kind::Move || found.inactive.is_some());
-    let (vetoes, others): (Vec<_>, Vec<_>) =
+    let (vetoes, mut others): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|found| found.severity() == Severity::Error);
-    page.add_stakes(report, &alike(vetoes), &sources);
+    page.0 += &stakes(report, &alike(vetoes), &sources, (LIMIT - 2000).saturating_sub(page.0.len()));
     if names_input {
         let mut inputs: Vec<&Judged> = report.inputs.iter().collect();
         inputs.sort_by_cached_key(|input| std::cmp::Reverse(Verdict::of(&input.judgement)));
@@ -52,7 +53,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
     let arranged =
         report.inputs.iter().map(|input| (input, arrange(rows(&input.judgement).collect(), report.is_expanded)));
-    let changes: Vec<(&Judged, Item<'_>)> =
+    let mut changes: Vec<(&Judged, Item<'_>)> =
         arranged.flat_map(|(input, items)| items.into_iter().map(move |item| (input, item))).collect();
     let standing: Vec<&[Row<'_>]> = changes
         .iter()
@@ -60,9 +61,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         .collect();
     let is_folded: HashSet<_> =
         standing.iter().copied().flatten().map(|row| std::ptr::from_ref(row.change())).collect();
-    let others = alike(
-        others.into_iter().filter(|found| !is_folded.contains(&std::ptr::from_ref(found.row.change()))).collect(),
-    );
+    others.retain(|found| !is_folded.contains(&std::ptr::from_ref(found.row.change())));
+    let others = alike(others);
     let lines = others.iter().map(|group| finding(group, &sources, names_input, MOST_NAMED));
     let lines: Vec<String> =
         lines.chain(standing.iter().map(|rows| format!("- {}\n", escape(&describe_standing(rows))))).collect();
@@ -73,7 +73,6 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 
     if !changes.is_empty() {
         let heading = format!("<details><summary>Changes ({})</summary>\n\n", report.rows().count());
-        let mut changes: Vec<_> = changes.iter().collect();
         changes.sort_by_cached_key(|(_, item)| match item {
             Item::One(row) => (row.stake().is_none(), row.stake(), true),
             // A group says more than any one of the rest.
@@ -88,66 +87,6 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 struct Page(String);
 
 impl Page {
-    /// Where they cannot all be named on a page, the instances of one block are counted, and then the blocks are.
-    fn add_stakes<'a>(&mut self, report: &'a Report, vetoes: &[Vec<Finding<'_>>], sources: &Sources) {
-        let names_input = report.inputs.len() > 1;
-        let text = |most: usize, counts_instances: bool| {
-            let mut text: String =
-                vetoes.iter().take(most).map(|group| finding(group, sources, names_input, most)).collect();
-            text.extend((vetoes.len() > most).then(|| format!("- {} more vetoes\n", vetoes.len() - most)));
-            text.extend(
-                report.skip_line().filter(|_| !report.is_observed).and_then(|line| {
-                    line.split_once(": ").map(|(words, flags)| format!("\n{words}: {}\n", code(flags)))
-                }),
-            );
-            text.insert_str(0, if vetoes.is_empty() { "" } else { "\n#### Vetoes\n\n" });
-            for (stake, heading) in HEADINGS {
-                let of_input = |input: &'a Judged| {
-                    rows(&input.judgement).filter(|row| row.has_at_stake(stake)).map(move |row| (input, row))
-                };
-                let at_stake: Vec<_> = report.inputs.iter().flat_map(of_input).collect();
-                let lines = at_stake.iter().map(|(input, row)| {
-                    let address = &row.change().address;
-                    let from = row
-                        .change()
-                        .metadata
-                        .moved_from
-                        .as_ref()
-                        .filter(|_| !counts_instances)
-                        .map(|from| format!(", from {}", code(from)));
-                    let evidence = row
-                        .decisions()
-                        .iter()
-                        .find(|one| one.kind == Kind::Move && stake == Stake::Moved && !counts_instances);
-                    let evidence = evidence.map(|one| format!(", by {}: {}", code(&one.policy), escape(&one.reason)));
-                    let place = names_input.then(|| format!(" in {}", code(&input.name)));
-                    let deposed = row.change().metadata.deposed.as_ref().map(|_| " (a deposed object)".to_owned());
-                    code(&if counts_instances { without_keys(address) } else { address.into() })
-                        + &[deposed, from, place, evidence].into_iter().flatten().collect::<String>()
-                });
-                let lines: Vec<String> = lines.collect();
-                let runs: Vec<_> = lines.chunk_by(|one, other| one == other).collect();
-                text.extend((!lines.is_empty()).then(|| format!("\n#### {heading} ({})\n\n", lines.len())));
-                text.extend(runs.iter().take(most).map(|run| {
-                    format!(
-                        "- {}{}\n",
-                        run[0],
-                        if run.len() > 1 { format!(", {} of them", run.len()) } else { String::new() }
-                    )
-                }));
-                text.extend((runs.len() > most).then(|| {
-                    format!("- {} more, which the text and JSON reports name\n", runs[most..].concat().len())
-                }));
-            }
-            text
-        };
-        let mut tries =
-            [(usize::MAX, false), (usize::MAX, true)].into_iter().chain((0..10).map(|halved| (512 >> halved, true)));
-        self.0 += &tries
-            .find_map(|(most, counts)| Some(text(most, counts)).filter(|text| self.0.len() + text.len() < LIMIT - 2000))
-            .unwrap_or_default();
-    }
-
     /// Adds as many items as fit into `room` bytes and into the page.
     fn section<T>(&mut self, heading: &str, items: &[T], room: usize, render: impl Fn(&T) -> String) {
         if items.is_empty() {
@@ -166,6 +105,64 @@ impl Page {
     }
 }
 
+/// The vetoes, and all else that is at stake, in less than `room` bytes.
+///
+/// Where they cannot all be named, the instances of one block are counted, and then the blocks are.
+fn stakes(report: &Report, vetoes: &[Vec<Finding<'_>>], sources: &Sources, room: usize) -> String {
+    let names_input = report.inputs.len() > 1;
+    let skip_line = report.skip_line().filter(|_| !report.is_observed);
+    let at_stake =
+        HEADINGS.map(|(stake, _)| Vec::from_iter(report.rows_with_inputs().filter(|(_, row)| row.has_at_stake(stake))));
+    let text = |(most, counts_instances): (usize, bool)| {
+        let mut text = if vetoes.is_empty() { "" } else { "\n#### Vetoes\n\n" }.to_owned();
+        text.extend(vetoes.iter().take(most).map(|group| finding(group, sources, names_input, most)));
+        if vetoes.len() > most {
+            text += &format!("- {} more vetoes\n", vetoes.len() - most);
+        }
+        if let Some((words, flags)) = skip_line.as_ref().and_then(|line| line.split_once(": ")) {
+            text += &format!("\n{words}: {}\n", code(flags));
+        }
+        for ((stake, heading), rows) in HEADINGS.into_iter().zip(&at_stake).filter(|(_, rows)| !rows.is_empty()) {
+            let lines =
+                rows.iter().map(|(input, row)| stake_line(row, stake, names_input.then_some(input), counts_instances));
+            text += &format!("\n#### {heading} ({})\n\n{}", rows.len(), counted_list(&Vec::from_iter(lines), most));
+        }
+        text
+    };
+    let tries =
+        [(usize::MAX, false), (usize::MAX, true)].into_iter().chain((0..10).map(|halved| (512 >> halved, true)));
+    tries.map(text).find(|text| text.len() < room).unwrap_or_default()
+}
+
+/// With `counts_instances`, it leaves out what tells the instances of one block apart.
+fn stake_line(row: &Row<'_>, stake: Stake, input: Option<&Judged>, counts_instances: bool) -> String {
+    let Change { address, metadata, .. } = row.change();
+    let our_move = row.decisions().iter().find(|one| one.kind == Kind::Move && stake == Stake::Moved);
+    let parts = [
+        Some(if counts_instances { code(&without_keys(address)) } else { code(address) }),
+        metadata.deposed.as_ref().map(|_| " (a deposed object)".to_owned()),
+        metadata.moved_from.as_ref().filter(|_| !counts_instances).map(|from| format!(", from {}", code(from))),
+        input.map(|input| format!(" in {}", code(&input.name))),
+        our_move
+            .filter(|_| !counts_instances)
+            .map(|one| format!(", by {}: {}", code(&one.policy), escape(&one.reason))),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+/// A list of `most` items at most, in which a run of equal lines is one item.
+fn counted_list(lines: &[String], most: usize) -> String {
+    let (mut runs, mut list) = (lines.chunk_by(|one, other| one == other), String::new());
+    for run in runs.by_ref().take(most) {
+        let count = if run.len() > 1 { format!(", {} of them", run.len()) } else { String::new() };
+        list += &format!("- {}{count}\n", run[0]);
+    }
+    match runs.flatten().count() {
+        0 => list,
+        rest => format!("{list}- {rest} more, which the text and JSON reports name\n"),
+    }
+}
+
 fn plan(input: &Judged) -> String {
     let [_, steered] = text::totals(std::slice::from_ref(input));
     format!("| {} | {} | {steered} |\n", escape(&input.name), Verdict::of(&input.judgement))
@@ -173,15 +170,7 @@ fn plan(input: &Judged) -> String {
 
 /// Those with one policy, kind and reason, in the order of their first.
 fn alike(findings: Vec<Finding<'_>>) -> Vec<Vec<Finding<'_>>> {
-    let (mut groups, mut positions) = (Vec::<Vec<_>>::new(), HashMap::default());
-    for found in findings {
-        let at = *positions
-            .entry((&found.decision.policy, found.decision.kind, found.explanation()))
-            .or_insert(groups.len());
-        groups.resize_with(groups.len().max(at + 1), Vec::new);
-        groups[at].push(found);
-    }
-    groups
+    grouped(findings, |found| (&found.decision.policy, found.decision.kind, found.explanation()))
 }
 
 fn finding(group: &[Finding<'_>], sources: &Sources, names_input: bool, most_named: usize) -> String {

@@ -16,18 +16,21 @@ mod stake;
 pub mod text;
 mod verdict;
 
+use std::hash::Hash;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use diffwarden_config::{FailOn, Policy};
 use diffwarden_core::decision::{Decision, Inactive, SkipRule};
 use diffwarden_core::diff::Delta;
 use diffwarden_core::path::lookup;
 use diffwarden_core::plan::{Action, Change, ChangeId, ChangedBy};
+use diffwarden_core::steer::View;
 use diffwarden_formats::Slice;
 use diffwarden_support::failure::Failure;
 use diffwarden_support::printable::shell_word;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 pub use destination::Destination;
 pub use diff_lines::spell_short;
@@ -114,6 +117,10 @@ impl Report {
         self.inputs.iter().flat_map(|input| rows(&input.judgement))
     }
 
+    fn rows_with_inputs(&self) -> impl Iterator<Item = (&Judged, Row<'_>)> {
+        self.inputs.iter().flat_map(|input| rows(&input.judgement).map(move |row| (input, row)))
+    }
+
     /// How many of the code's values the decisions keep from being in force.
     pub fn held(&self) -> usize {
         let holding: HashSet<&str> =
@@ -162,14 +169,32 @@ pub fn skip_flag(policy: &str, address: Option<&str>, skip_rule: SkipRule) -> Op
 }
 
 pub fn rows(judgement: &Judgement) -> impl Iterator<Item = Row<'_>> {
-    judgement
-        .plan
-        .ids_and_whole()
-        .map(|id| Row { judgement, id, judged: judgement.changes.get(&id) })
-        .filter(Row::is_listed)
+    judgement.plan.ids_and_whole().map(|id| Row::new(judgement, id)).filter(Row::is_listed)
+}
+
+/// Groups the items that have the same key. The groups are in the order of their first items.
+fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut positions) = (Vec::<Vec<T>>::new(), HashMap::default());
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
 }
 
 impl<'a> Row<'a> {
+    pub fn new(judgement: &'a Judgement, id: ChangeId) -> Self {
+        Self { judgement, id, judged: judgement.changes.get(&id) }
+    }
+
+    /// The change as the engine planned it.
+    pub fn as_written(&self) -> &'a Arc<View> {
+        self.judgement.plan.view(self.id)
+    }
+
     pub fn change(&self) -> &'a Change {
         &self.judgement.plan[self.id]
     }
@@ -199,9 +224,8 @@ impl<'a> Row<'a> {
 
     /// The differences as written whose cause is known.
     pub fn changed_by(&self) -> Vec<(&'a Delta, ChangedBy)> {
-        let plan = &self.judgement.plan;
         let is_compared = matches!(self.change().action, Action::Update | Action::Replace);
-        if is_compared { plan.changed_by(self.id, plan.view(self.id)) } else { Vec::new() }
+        if is_compared { self.judgement.plan.changed_by(self.id, self.as_written()) } else { Vec::new() }
     }
 
     pub fn is_vetoed_as_written(&self) -> bool {

@@ -1,13 +1,15 @@
 //! What a reviewer must not miss. Reports lead with it, and never cut it for size.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+
 use diffwarden_core::decision::{Decision, Kind, SkipRule};
 use diffwarden_core::path::PathSet;
 use diffwarden_core::plan::{Action, ChangedBy, Role};
 use diffwarden_support::printable::shell_word;
-use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Report, Row};
+use super::{Report, Row, grouped};
 
 /// With more addresses than this, a `--skip` names only the policy.
 const MOST_SKIPPED: usize = 10;
@@ -40,13 +42,11 @@ impl Row<'_> {
             Stake::Replaced => action == Action::Replace,
             Stake::Forgotten => action == Action::Forget && metadata.role == Role::Managed,
             Stake::Moved => metadata.moved_from.is_some() && action != Action::Delete,
+            Stake::Undone if action == Action::NoOp => false,
             Stake::Undone => {
                 let edits = self.decisions().iter().filter(|decision| decision.kind.edits());
-                let held = || edits.clone().filter_map(|edit| edit.path.clone()).collect::<PathSet>();
-                let mut outside = self.changed_by();
-                outside.retain(|(_, by)| *by != ChangedBy::Code && action != Action::NoOp);
-                !outside.is_empty()
-                    && Some(held()).is_some_and(|held| outside.iter().any(|(delta, _)| !held.covers(&delta.path)))
+                let held = LazyCell::new(|| edits.filter_map(|edit| edit.path.clone()).collect::<PathSet>());
+                self.changed_by().iter().any(|(delta, by)| *by != ChangedBy::Code && !held.covers(&delta.path))
             }
         }
     }
@@ -64,29 +64,30 @@ pub struct Veto<'a> {
 }
 
 impl Report {
+    pub(super) fn addresses_at_stake(&self, stake: Stake) -> Vec<&str> {
+        self.rows().filter(|row| row.has_at_stake(stake)).map(|row| &*row.change().address).collect()
+    }
+
     pub fn vetoes(&self) -> Vec<Veto<'_>> {
-        let (mut vetoes, mut positions) = (Vec::<Veto<'_>>::new(), HashMap::default());
-        for row in self.rows() {
-            for decision in row.decisions().iter().filter(|decision| decision.kind == Kind::Veto) {
-                let at = *positions.entry((&decision.policy, &decision.reason)).or_insert(vetoes.len());
-                vetoes.extend((at == vetoes.len()).then(|| Veto { decision, rows: Vec::new() }));
-                let is_this = |last: &Row<'_>| std::ptr::eq(last.change(), row.change());
-                let is_new = !vetoes[at].rows.last().is_some_and(is_this);
-                vetoes[at].rows.extend(is_new.then_some(row));
-            }
-        }
-        vetoes
+        let decisions = self.rows().flat_map(|row| row.decisions().iter().map(move |decision| (decision, row)));
+        let vetoes = decisions.filter(|(decision, _)| decision.kind == Kind::Veto);
+        let groups = grouped(vetoes, |&(decision, _)| (&decision.policy, &decision.reason));
+        let vetoes = groups.into_iter().map(|group| {
+            let mut rows: Vec<Row<'_>> = group.iter().map(|&(_, row)| row).collect();
+            rows.dedup_by_key(|row| std::ptr::from_ref(row.change()));
+            Veto { decision: group[0].0, rows }
+        });
+        vetoes.collect()
     }
 
     /// The flags that go without every veto that can be skipped, to be appended to a command.
     pub fn skip_line(&self) -> Option<String> {
-        let mut policies = std::collections::BTreeMap::<&str, std::collections::BTreeSet<Option<&str>>>::new();
+        let mut policies = BTreeMap::<&str, BTreeSet<Option<&str>>>::new();
         let (vetoes, mut needs_reason) = (self.vetoes(), false);
         for Veto { decision, rows } in vetoes.iter().filter(|veto| veto.decision.skip_rule != SkipRule::None) {
             needs_reason |= decision.skip_rule == SkipRule::WithReason;
-            let addresses = rows
-                .iter()
-                .map(|row| (row.change().metadata.role != Role::Plan).then_some(row.change().address.as_str()));
+            let changes = rows.iter().map(Row::change);
+            let addresses = changes.map(|change| (change.metadata.role != Role::Plan).then_some(&*change.address));
             policies.entry(&decision.policy).or_default().extend(addresses);
         }
         let mut flags = Vec::new();
@@ -98,8 +99,8 @@ impl Report {
             };
             flags.extend(arguments.iter().map(|argument| format!("--skip {}", shell_word(argument))));
         }
-        let (them, reason) =
-            (if vetoes.len() == 1 { "it" } else { "them" }, if needs_reason { " --reason TEXT" } else { "" });
+        let them = if vetoes.len() == 1 { "it" } else { "them" };
+        let reason = if needs_reason { " --reason TEXT" } else { "" };
         (!flags.is_empty()).then(|| format!("To go without {them}: {}{reason}", flags.join(" ")))
     }
 }

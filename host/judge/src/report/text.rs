@@ -8,7 +8,6 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use diffwarden_core::decision::Kind;
-use diffwarden_core::diff::Delta;
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Change, ChangedBy, ReplaceOrder, Role};
 use diffwarden_support::printable::printable;
@@ -18,7 +17,7 @@ use rayon::prelude::*;
 use super::decision_lines::Told;
 use super::diff_lines::{deltas, diff_lines};
 use super::grouping::{Item, arrange, describe_alike, describe_standing};
-use super::{Judged, Report, Row, Verdict, decision_lines, rows};
+use super::{Judged, Report, Row, Stake, Verdict, decision_lines, rows};
 
 const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -34,7 +33,7 @@ pub fn write(report: &Report, is_coloured: bool, out: &mut impl Write) -> io::Re
             out.write_all(finish(format!("{BOLD}── {} ──{BOLD:#}\n\n", printable(&input.name))).as_bytes())?;
         }
         let items = arrange(rows(&input.judgement).collect(), report.is_expanded);
-        let told = Told::new(items.iter().map(first_of), false);
+        let told = Told::new(&items, false);
         for chunk in items.chunks(4096) {
             let blocks: Vec<String> = chunk.par_iter().map(|item| finish(of_item(item, &told, Shown::All))).collect();
             blocks.iter().try_for_each(|block| out.write_all(block.as_bytes()))?;
@@ -72,15 +71,8 @@ pub fn blocks(report: &Report, shown: Shown, leaves_vetoes_out: bool) -> String 
             || row.changed_by().iter().any(|(_, by)| *by != ChangedBy::Code)
     };
     let items = arrange(report.rows().filter(|row| shown == Shown::All || has_news(row)).collect(), report.is_expanded);
-    let told = Told::new(items.iter().map(first_of), leaves_vetoes_out);
+    let told = Told::new(&items, leaves_vetoes_out);
     items.iter().map(|item| of_item(item, &told, shown)).collect()
-}
-
-fn first_of<'a>(item: &Item<'a>) -> Row<'a> {
-    match item {
-        Item::One(row) => *row,
-        Item::Alike(rows) | Item::Standing(rows) => rows[0],
-    }
 }
 
 pub(super) fn of_item(item: &Item<'_>, told: &Told<'_>, shown: Shown) -> String {
@@ -183,7 +175,11 @@ pub fn resource(row: &Row<'_>) -> String {
 }
 
 fn block_with(row: &Row<'_>, told: &Told<'_>, shown: Shown) -> String {
-    let (mut block, others) = start(row, told);
+    let mut block = heading(row);
+    for note in notes(row) {
+        _ = writeln!(block, "      {DIM}({}){DIM:#}", printable(&note));
+    }
+    let others = decision_lines::push(row, deltas(row), told, &mut block);
     let changed_by: HashMap<&Path, ChangedBy> =
         row.changed_by().into_iter().map(|(delta, by)| (&delta.path, by)).collect();
     for delta in others {
@@ -192,18 +188,17 @@ fn block_with(row: &Row<'_>, told: &Told<'_>, shown: Shown) -> String {
             Some(ChangedBy::Both) => Some("overwrites a change made outside the code"),
             Some(ChangedBy::Code) | None => None,
         };
-        for line in (shown == Shown::All || mark.is_some()).then(|| diff_lines(row, delta)).into_iter().flatten() {
-            let style = [('+', GREEN), ('-', RED)]
-                .iter()
-                .find(|(sign, _)| *sign == line.sign)
-                .map_or(YELLOW, |(_, style)| *style);
-            _ = write!(
-                block,
-                "      {}{style}{}{style:#} {}",
-                "    ".repeat(line.depth),
-                line.sign,
-                printable(&line.text)
-            );
+        if shown == Shown::News && mark.is_none() {
+            continue;
+        }
+        for line in diff_lines(row, delta) {
+            let style = match line.sign {
+                '+' => GREEN,
+                '-' => RED,
+                _ => YELLOW,
+            };
+            let indent = "    ".repeat(line.depth);
+            _ = write!(block, "      {indent}{style}{}{style:#} {}", line.sign, printable(&line.text));
             if line.forces_replacement {
                 _ = write!(block, " {RED}# forces replacement{RED:#}");
             }
@@ -216,8 +211,7 @@ fn block_with(row: &Row<'_>, told: &Told<'_>, shown: Shown) -> String {
     block + "\n"
 }
 
-fn start<'a>(row: &Row<'a>, told: &Told<'_>) -> (String, Vec<&'a Delta>) {
-    let mut block = heading(row);
+fn notes(row: &Row<'_>) -> impl Iterator<Item = String> {
     let metadata = &row.change().metadata;
     let follows = row.follows();
     let link = if metadata.role == Role::Action { "it is triggered by" } else { "its new values came from" };
@@ -229,22 +223,15 @@ fn start<'a>(row: &Row<'a>, told: &Told<'_>) -> (String, Vec<&'a Delta>) {
         metadata.uncertain.as_ref().map(|doubt| format!("uncertain: {doubt}")),
         (!follows.is_empty()).then(|| format!("predicted: {link} {}, which is spared", follows.join(" and "))),
     ];
-    for note in notes.iter().flatten() {
-        _ = writeln!(block, "      {DIM}({}){DIM:#}", printable(note));
-    }
-    let others = decision_lines::push(row, deltas(row), told, &mut block);
-    (block, others)
+    notes.into_iter().flatten()
 }
 
 fn heading(row: &Row<'_>) -> String {
     let (change, action) = (row.change(), row.action());
     if change.metadata.role == Role::Plan {
-        let is_lifted =
-            row.is_vetoed_as_written() && !row.decisions().iter().any(|decision| decision.kind == Kind::Veto);
-        return format!(
-            "    {BOLD}The plan as a whole{BOLD:#}{}\n",
-            if is_lifted { " is vetoed as written" } else { "" }
-        );
+        let is_lifted = row.is_vetoed_as_written() && !row.has_at_stake(Stake::Vetoed);
+        let lifted = if is_lifted { " is vetoed as written" } else { "" };
+        return format!("    {BOLD}The plan as a whole{BOLD:#}{lifted}\n");
     }
     if change.metadata.role == Role::Action {
         let (sign, fate) = if action == Action::NoOp { ("=", "will not be") } else { ("!", "will be") };

@@ -4,18 +4,20 @@ use std::fmt;
 
 use diffwarden_config::FailOn;
 use diffwarden_core::decision::Kind;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Report, Row};
 use crate::Judgement;
 
 /// In rising order of gravity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Pass,
     Steer,
     Veto,
+    /// A test case cannot expect this verdict. It names the error instead.
+    #[serde(skip_deserializing)]
     Error,
 }
 
