@@ -72,16 +72,13 @@ impl<'a> Batch<'a> {
     /// What the policies say of these changes as the context has them, in one round.
     pub fn decisions_as_steered(&mut self, ids: &[ChangeId]) -> Result<Vec<(ChangeId, Decision)>, Failure> {
         let (context, policy_index, mut found) = (self.context, self.policy_index, Vec::new());
+        let facts = &context.judge.facts;
         for (id, view) in ids.iter().filter_map(|&id| Some((id, context.steered.get(id)?))) {
             let asked = policy_index.policies(id, view).filter(|(one, _)| one.exemption(context.plan, id).is_none());
             for (policy, selected) in asked {
-                let decisions = context.judge.facts.until_answered(|| {
-                    let (call_result, result) = self.ask(policy, id, view, context.judge.facts.clone());
-                    let answer = result.map(|()| Some(call_result.decisions)).map_err(|stop| stop.message);
-                    if call_result.pending { Ok(None) } else { answer }
-                });
-                let decisions = decisions.map_err(|cause| failure(policy.name(), policy.skip_rule, &cause))?;
-                found.extend(under_selection(decisions, policy, selected).map(|decision| (id, decision)));
+                let answer = facts.call_until_answered(|| self.ask(policy, id, view, facts.clone()));
+                let answer = answer.map_err(|cause| failure(policy.name(), policy.skip_rule, &cause))?;
+                found.extend(under_selection(answer.decisions, policy, selected).map(|decision| (id, decision)));
             }
         }
         Ok(found)
@@ -163,10 +160,8 @@ impl<'a> Batch<'a> {
         };
         if is_advisory {
             self.given_up.extend(stop.exhausted.then(|| policy.name()));
-            return Ok(CallResult {
-                decisions: vec![advisory_failure(policy, &stop.message)],
-                ..CallResult::default()
-            });
+            let decisions = vec![advisory_failure(policy, &stop.message)];
+            return Ok(CallResult { decisions, ..CallResult::default() });
         }
         self.exhausted |= stop.exhausted;
         Err(NotJudged::Failed(failure(policy.name(), policy.skip_rule, &stop.message)))

@@ -38,23 +38,19 @@ impl Expression {
 
     /// A sentence for each field that it reads and the resource lacks.
     pub fn missing_fields(&mut self, plan: &Arc<Plan>, id: ChangeId) -> impl Iterator<Item = String> {
-        let missing = missing_fields(&mut self.instances, (PRINTER, Some(&self.condition)), plan, vec![id]);
+        let missing = missing_fields(&mut self.instances, PRINTER, &self.condition, plan, vec![id]);
         missing.into_iter().flatten().map(|field| field.cause)
     }
 
     /// As JSON, or else why it has none. The change is as the engine planned it.
     pub fn value(&mut self, plan: &Arc<Plan>, id: ChangeId) -> Result<String> {
         let Self { condition, facts, instances } = self;
-        let printed = facts.until_answered(|| {
+        let printed = facts.call_until_answered(|| {
             let call =
                 PolicyCall::new(plan.clone(), id, plan.view(id).clone(), condition.config.clone(), facts.clone());
-            let (call_result, result) = instances.evaluate(&condition.component, PRINTER, call);
-            if call_result.pending {
-                return Ok(None);
-            }
-            result.map(|()| Some(call_result.logs.concat())).map_err(|stop| stop.message)
+            instances.evaluate(&condition.component, PRINTER, call)
         });
-        printed.map_err(|message| {
+        printed.map(|call_result| call_result.logs.concat()).map_err(|message| {
             Condition::failure(condition.locate(&message).map_or(&*message, |(_, cause)| cause)).at("the expression")
         })
     }

@@ -25,14 +25,15 @@ pub(crate) struct MissingField {
 
 pub fn add(policy_set: &PolicySet, judgement: &mut Judgement) {
     let (plan, mut instances) = (judgement.plan.clone(), Instances::default());
-    for policy in policy_set.policies.iter().filter(|policy| policy.condition.is_some()) {
+    for policy in &policy_set.policies {
+        let Some(condition) = &policy.condition else { continue };
         let selected = of_its_types_and_addresses(policy, &plan);
         if !is_asked_about_any(policy, &plan, &selected) {
             continue;
         }
         let is_certain = is_certain(policy, &plan, &selected);
-        let missing = missing_fields(&mut instances, (policy.name(), policy.condition.as_ref()), &plan, selected)
-            .unwrap_or_else(|cause| {
+        let missing =
+            missing_fields(&mut instances, policy.name(), condition, &plan, selected).unwrap_or_else(|cause| {
                 judgement.warnings.push(format!("{}: its fields were not checked: {cause}.", policy.name()));
                 Vec::new()
             });
@@ -47,11 +48,11 @@ pub fn add(policy_set: &PolicySet, judgement: &mut Judgement) {
 
 pub(crate) fn missing_fields(
     instances: &mut Instances,
-    (name, condition): (&str, Option<&Condition>),
+    name: &str,
+    condition: &Condition,
     plan: &Arc<Plan>,
     selected: Vec<ChangeId>,
 ) -> Result<Vec<MissingField>, String> {
-    let Some(condition) = condition else { return Ok(Vec::new()) };
     let whole_plan = WholePlan { selected, json: Box::new(|_, _| Err("it has no use for the JSON".to_owned())) };
     let view = plan.view(plan.whole()).clone();
     let call = PolicyCall::new(plan.clone(), plan.whole(), view, condition.config.clone(), Arc::new(NoFacts));

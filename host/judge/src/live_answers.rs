@@ -64,12 +64,9 @@ impl<'a> LiveAnswers<'a> {
         let call = |config: &Arc<PolicyConfig>| {
             PolicyCall::new(plan.clone(), id, plan.view(id).clone(), config.clone(), facts.clone())
         };
-        let ask = || match condition::ask_policy(&mut self.instances, policy, SecondChance::None, call) {
-            (call_result, _) if call_result.pending => Ok(None),
-            (call_result, Ok(())) => Ok(Some(call_result.decisions)),
-            (_, Err(stop)) => Err(stop.message),
-        };
+        let answer =
+            facts.call_until_answered(|| condition::ask_policy(&mut self.instances, policy, SecondChance::None, call));
         let is_wanted = |set: &Decision| set.kind == Kind::Set && at.iter().any(|one| one.path == set.path);
-        facts.until_answered(ask).into_iter().flatten().filter(is_wanted).map(|set| policy.stamp(set)).collect()
+        answer.unwrap_or_default().decisions.into_iter().filter(is_wanted).map(|set| policy.stamp(set)).collect()
     }
 }

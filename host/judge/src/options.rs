@@ -97,11 +97,8 @@ impl RunOptions {
         let is_chosen = of_org.is_observed(&self.repository_names);
         if self.is_asked_to_observe && !is_chosen && of_org.org.is_some() {
             of_org.permit(Lock::Skip, true, "--skip, and so --observe")?;
-            let policy_set = PolicySet::new(
-                &of_org,
-                &Overrides { loose: Default::default(), skips: Vec::new(), ..self.overrides() },
-            )?;
-            if policy_set.floor().is_some() {
+            let overrides = Overrides { loose: Default::default(), skips: Vec::new(), ..self.overrides() };
+            if PolicySet::new(&of_org, &overrides)?.floor().is_some() {
                 let remedy = "Go without it, or ask the org's owners to list this repository under `observe`.";
                 return Err(Failure::new("the org has a mandatory policy, which it would get this run past", remedy)
                     .at("--observe"));
@@ -133,7 +130,7 @@ impl RunOptions {
             report.errors.extend(judge.facts.record(path).err());
         }
         // A run goes on without its record, but says so.
-        for input in report.inputs.iter().filter(|input| input.judgement.errors.is_empty() && input.text.is_some()) {
+        for input in report.inputs.iter().filter(|input| input.judgement.errors.is_empty()) {
             let failure =
                 self.record.as_ref().and_then(|folder| crate::recording::write(folder, self, judge, input).err());
             report.warnings.extend(failure.map(|failure| format!("no record was kept: {failure}")));

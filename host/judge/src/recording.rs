@@ -12,6 +12,9 @@ use crate::options::RunOptions;
 use crate::report::Judged;
 
 pub fn write(folder: &Path, options: &RunOptions, judge: &Judge, input: &Judged) -> Result<()> {
+    let Some(text) = input.text.as_ref().map(|text| text.as_str()).filter(|text| !record::is_record(text)) else {
+        return Ok(());
+    };
     let (judgement, mut redactor) = (&input.judgement, Redactor::default());
     // Another configuration may move other objects, or none.
     let plan = judgement.unmoved.as_ref().unwrap_or(&judgement.plan);
@@ -20,10 +23,6 @@ pub fn write(folder: &Path, options: &RunOptions, judge: &Judge, input: &Judged)
     let cannot = |cause: String| {
         Failure::new(format!("it cannot be recorded: {cause}"), "Report this as a bug.").at(&input.name)
     };
-    let text = input.text.as_ref().map_or("", |text| text.as_str());
-    if record::is_record(text) {
-        return Ok(());
-    }
     let json = redactor.plan(plan, text).map_err(cannot)?.to_string();
     let notes = redactor.notes(plan, &one_plan(json.as_bytes()).map_err(|failure| cannot(failure.cause))?);
     let facts = judge.facts.asked_for(plan).into_iter().map(|(key, value)| RecordedFact {
@@ -44,14 +43,10 @@ pub fn write(folder: &Path, options: &RunOptions, judge: &Judge, input: &Judged)
         variables: options.variables.iter().map(|(name, value)| (name.clone(), redactor.text(value))).collect(),
         overrides: options.skips.iter().map(|skip| skip.policy.clone()).collect(),
     };
-    let words = [run.repository.first(), run.workspace.as_ref(), Some(&run.time.replace([':', '-'], ""))]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<_>>()
-        .join("-");
-    let name: String =
-        words.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' }).take(160).collect();
+    let time = run.time.replace([':', '-'], "");
+    let words: Vec<&str> =
+        run.repository.first().into_iter().chain(&run.workspace).chain([&time]).map(String::as_str).collect();
+    let name = words.join("-").replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let record = Record {
         diffwarden_record: record::VERSION,
         run,
@@ -65,7 +60,7 @@ pub fn write(folder: &Path, options: &RunOptions, judge: &Judge, input: &Judged)
     // Several jobs may share the folder, and one job may have two plans that are alike.
     let digest = files::sha256(&[input.name.as_bytes(), &bytes].concat());
     std::fs::create_dir_all(folder).map_err(|error| files::unwritable(error).at(folder.display()))?;
-    output::file(&folder.join(format!("{name}-{}.record.json", &digest[..8])), &bytes)
+    output::file(&folder.join(format!("{name:.160}-{}.record.json", &digest[..8])), &bytes)
 }
 
 /// Tells the stacks of one repository apart.

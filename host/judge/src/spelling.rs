@@ -72,17 +72,14 @@ impl Misspellings {
             return;
         }
         let paths = missing_paths(policy, plan, &selected).map(|(path, warning)| (path.to_string(), warning));
-        let fields = missing_fields(
-            &mut Instances::default(),
-            (policy.name(), policy.condition.as_ref()),
-            plan,
-            selected.clone(),
-        )
-        .into_iter()
-        .flatten();
-        // What was meant is a guess, which differs from plan to plan.
-        let fields = fields.map(|field| (field.cause.split(". ").take(1).collect(), field.failure.to_string()));
-        let missing: BTreeMap<String, String> = paths.chain(fields).collect();
+        let mut missing: BTreeMap<String, String> = paths.collect();
+        if let Some(condition) = &policy.condition {
+            let fields = missing_fields(&mut Instances::default(), policy.name(), condition, plan, selected);
+            for field in fields.unwrap_or_default() {
+                // What was meant is a guess, which differs from plan to plan.
+                missing.insert(field.cause.split(". ").take(1).collect(), field.failure.to_string());
+            }
+        }
         self.places.get_or_insert_with(|| missing.clone()).retain(|place, _| missing.contains_key(place));
     }
 

@@ -88,12 +88,11 @@ fn find() -> Result<PathBuf> {
         Some(given) => {
             let found = if given.components().count() == 1 { on_path(&given) } else { None };
             let cause = format!("{VARIABLE} names {}, which is not a program", given.display());
-            found.or(Some(given).filter(is_program)).ok_or_else(|| Failure::new(cause, INSTALL))
+            found.or(Some(given).filter(is_program)).ok_or(cause)
         }
-        None => {
-            on_path(Path::new("opa")).ok_or_else(|| Failure::new("Rego needs `opa`, which is not on PATH", INSTALL))
-        }
-    }?;
+        None => on_path(Path::new("opa")).ok_or("Rego needs `opa`, which is not on PATH".to_owned()),
+    };
+    let found = found.map_err(|cause| Failure::new(cause, INSTALL))?;
     // It runs in another folder.
     std::path::absolute(&found).map_err(|error| Failure::new(error, INSTALL).at(found.display()))
 }

@@ -15,7 +15,7 @@ use diffwarden_core::fact_source::{
     ConfiguredProvider, FactKey, FactReply, FactRequest, FactSource, NOW, ProviderSettings, data_source,
 };
 use diffwarden_core::plan::{ChangeId, Plan};
-use diffwarden_core::policy_call::{Fact, Facts};
+use diffwarden_core::policy_call::{CallResult, Fact, Facts};
 use diffwarden_core::suggest;
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::Result;
@@ -23,6 +23,8 @@ use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
 pub use recheck::UsedFact;
+
+use crate::instances::Called;
 
 /// A fact can lead to another. A policy that never stops asking is an error.
 pub(crate) const MOST_FETCHES: usize = 16;
@@ -74,6 +76,17 @@ impl Lookups {
         self.replies.insert(key, FactReply::Known(value.clone()));
         Fact::Known(value)
     }
+
+    fn known(&self) -> impl Iterator<Item = (&FactKey, &Value)> {
+        self.replies.iter().filter_map(|(key, reply)| match reply {
+            FactReply::Known(value) => Some((key, value)),
+            FactReply::NoCredentials(_) | FactReply::Failed(_) => None,
+        })
+    }
+
+    fn askers_of(&self, key: &FactKey) -> impl Iterator<Item = &String> {
+        self.askers.get(key).into_iter().flatten()
+    }
 }
 
 impl FactCache {
@@ -107,24 +120,17 @@ impl FactCache {
 
     /// The time that the policies were given, or would have been.
     pub fn time(&self) -> String {
-        let replayed = self.lookups().replies.iter().find_map(|(key, reply)| match reply {
-            FactReply::Known(now) if key.name == NOW => Some(now.as_str()?.to_owned()),
-            _ => None,
-        });
-        replayed.unwrap_or_else(present)
+        let lookups = self.lookups();
+        let given = lookups.known().filter(|(key, _)| key.name == NOW).find_map(|(_, now)| now.as_str());
+        given.map_or_else(present, str::to_owned)
     }
 
     /// The facts that were looked up for the resources of this plan.
     pub fn asked_for(&self, plan: &Plan) -> Vec<(FactKey, Value)> {
         let lookups = self.lookups();
         let is_its = |address: &String| plan.at(address).is_some() || *address == plan[plan.whole()].address;
-        let asked = lookups.askers.iter().filter(|(key, askers)| key.name != NOW && askers.iter().any(is_its));
-        let mut facts: Vec<_> = asked
-            .filter_map(|(key, _)| match lookups.replies.get(key)? {
-                FactReply::Known(value) => Some((key.clone(), value.clone())),
-                _ => None,
-            })
-            .collect();
+        let asked = lookups.known().filter(|(key, _)| key.name != NOW && lookups.askers_of(key).any(is_its));
+        let mut facts: Vec<_> = asked.map(|(key, value)| (key.clone(), value.clone())).collect();
         facts.sort_by_cached_key(|(key, _)| (key.name.clone(), key.arguments.to_string(), key.address.clone()));
         facts
     }
@@ -176,6 +182,15 @@ impl FactCache {
         Err(ENDLESS.to_owned())
     }
 
+    /// Repeats a policy's call until none of its facts is pending.
+    pub(crate) fn call_until_answered(&self, mut call: impl FnMut() -> Called) -> Result<CallResult, String> {
+        self.until_answered(|| match call() {
+            (call_result, _) if call_result.pending => Ok(None),
+            (call_result, Ok(())) => Ok(Some(call_result)),
+            (_, Err(stop)) => Err(stop.message),
+        })
+    }
+
     /// The service for which a lookup found no credentials.
     pub fn lacking_credentials(&self) -> Option<&'static str> {
         let lacking =
@@ -193,12 +208,7 @@ impl FactCache {
 
     /// Writes the facts that were used, for `--facts` to replay.
     pub fn record(&self, path: &Path) -> Result<()> {
-        let lookups = self.lookups();
-        let known = lookups
-            .replies
-            .iter()
-            .filter_map(|(key, reply)| if let FactReply::Known(value) = reply { Some((key, value)) } else { None });
-        recording::write(path, known)
+        recording::write(path, self.lookups().known())
     }
 }
 

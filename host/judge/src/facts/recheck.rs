@@ -1,6 +1,6 @@
 //! Looks facts up again before an apply. A count that was carried over may have grown since the plan.
 
-use diffwarden_core::fact_source::{FactKey, FactReply, ProviderSettings, data_source};
+use diffwarden_core::fact_source::{FactKey, ProviderSettings, data_source};
 use diffwarden_core::plan::Plan;
 use diffwarden_core::policy_call::{Fact, Facts};
 use diffwarden_core::value::Value;
@@ -13,19 +13,16 @@ impl FactCache {
     pub fn used(&self) -> Vec<UsedFact> {
         let lookups = self.lookups();
         let mut used = Vec::new();
-        for (key @ FactKey { name, arguments, .. }, addresses) in &lookups.askers {
-            if let Some(FactReply::Known(value)) = lookups.replies.get(key) {
-                let provider = self.source_of(name).ok().zip(lookups.settings.get(key));
-                let provider = provider.map(|(source, settings)| source.settings_to_save(settings));
-                let fact = |address: &String| UsedFact {
-                    address: address.clone(),
-                    name: name.clone(),
-                    arguments: arguments.clone(),
-                    value: value.clone(),
-                    provider: provider.clone().filter(|settings| !settings.is_empty()),
-                };
-                used.extend(addresses.iter().map(fact));
-            }
+        for (key, value) in lookups.known() {
+            let provider = self.source_of(&key.name).ok().zip(lookups.settings.get(key));
+            let provider = provider.map(|(source, settings)| source.settings_to_save(settings));
+            used.extend(lookups.askers_of(key).map(|address| UsedFact {
+                address: address.clone(),
+                name: key.name.clone(),
+                arguments: key.arguments.clone(),
+                value: value.clone(),
+                provider: provider.clone().filter(|settings| !settings.is_empty()),
+            }));
         }
         used.sort_by(|a, b| (&a.address, &a.name).cmp(&(&b.address, &b.name)));
         used
@@ -42,11 +39,8 @@ impl FactCache {
         self.lookups().replies.retain(|key, _| data_source(&key.name).is_some());
         for (fact, values) in facts.iter().filter_map(|fact| Some((fact, fact.provider.clone()?))) {
             let key = FactKey { name: fact.name.clone(), arguments: fact.arguments.clone(), address: None };
-            self.lookups().settings.entry(key).or_insert(ProviderSettings {
-                values,
-                are_received: true,
-                environment: None,
-            });
+            let settings = ProviderSettings { values, are_received: true, environment: None };
+            self.lookups().settings.entry(key).or_insert(settings);
         }
         counted.iter().for_each(|(fact, _, asker)| drop(ask(fact, *asker)));
         self.fetch_pending();

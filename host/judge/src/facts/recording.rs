@@ -5,8 +5,7 @@ use std::path::Path;
 use diffwarden_core::fact_source::FactKey;
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::files;
-use diffwarden_support::output;
+use diffwarden_support::{files, output};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -32,23 +31,18 @@ struct Recorded {
 
 pub fn read(path: &Path) -> Result<HashMap<FactKey, Value>> {
     let unusable = |cause: String| Failure::new(cause, "Record it again with --record-facts.").at(path.display());
-    let recording: Recording = serde_json::from_str(&files::read_text(path, 256 * files::MIB)?).map_err(|error| {
-        unusable(format!(
-            "it is not a file of recorded facts: {} at line {}",
-            diffwarden_formats::json::cause(&error),
-            error.line()
-        ))
-    })?;
-    if !(1..=VERSION).contains(&recording.version) {
-        let cause = format!(
-            "it is version {} of the facts format, and this diffwarden reads 1 to {VERSION}",
-            recording.version
-        );
+    let Recording { version, facts: recorded } = serde_json::from_str(&files::read_text(path, 256 * files::MIB)?)
+        .map_err(|error| {
+            let cause = diffwarden_formats::json::cause(&error);
+            unusable(format!("it is not a file of recorded facts: {cause} at line {}", error.line()))
+        })?;
+    if !(1..=VERSION).contains(&version) {
+        let cause = format!("it is version {version} of the facts format, and this diffwarden reads 1 to {VERSION}");
         return Err(Failure::new(cause, "Upgrade diffwarden.").at(path.display()));
     }
     let mut facts = HashMap::default();
-    for Recorded { name, arguments, address, value } in recording.facts {
-        let value = if recording.version == 1 { value } else { value.with_markers_read() };
+    for Recorded { name, arguments, address, value } in recorded {
+        let value = if version == 1 { value } else { value.with_markers_read() };
         let key = FactKey { name, arguments, address };
         if facts.insert(key.clone(), value.clone()).is_some_and(|other| other != value) {
             return Err(unusable(format!("it has two different values of {} for {}", key.name, key.arguments)));

@@ -62,7 +62,7 @@ struct Moved {
 }
 
 /// Each move that is in force, with its target.
-pub fn proposed(judgement: &Judgement) -> impl Iterator<Item = (ChangeId, &Decision)> {
+fn proposed(judgement: &Judgement) -> impl Iterator<Item = (ChangeId, &Decision)> {
     let all =
         judgement.changes.iter().flat_map(|(&id, judged)| judged.outcome.decisions.iter().map(move |one| (id, one)));
     all.filter(|(_, decision)| decision.kind == Kind::Move)
@@ -193,10 +193,8 @@ impl Moves {
         }
         let mut moved = Vec::new();
         for (from, to, decision) in &steps {
-            let (stored, written) = self
-                .objects
-                .remove(*from)
-                .map_or(((*from).to_owned(), (*from).to_owned()), |one| (one.stored, one.written));
+            let unmoved = || Moved { stored: from.to_string(), written: from.to_string(), decision: None };
+            let Moved { stored, written, .. } = self.objects.remove(*from).unwrap_or_else(unmoved);
             let decision = decision.map(|decision| Decision { from: Some(written.clone()), ..decision.clone() });
             moved.push((to.clone(), Moved { stored, written, decision }));
         }

@@ -18,12 +18,8 @@ fn identities(change: &Change, is_stored: bool) -> Option<Vec<(String, &str, Val
     let names =
         ["arn", "name", "function_name", "region"].map(|name| old.get(name).map(Value::revealed).unwrap_or_default());
     let by_id_alone = is_stored.then(|| (id.clone(), type_name, Value::Null));
-    Some(
-        [(id.clone(), type_name, names.into_iter().collect()), (id, "", old.revealed())]
-            .into_iter()
-            .chain(by_id_alone)
-            .collect(),
-    )
+    let with_values = [(id.clone(), type_name, names.into_iter().collect()), (id, "", old.revealed())];
+    Some(with_values.into_iter().chain(by_id_alone).collect())
 }
 
 /// Each stored object that is not destroyed at its own address, with another entry that imports or destroys it.
