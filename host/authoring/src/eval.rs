@@ -22,11 +22,11 @@ pub fn run(options: &RunOptions, expression: Option<&str>, address: &str, file: 
     let mut expression = expression.map(|text| prepare(options, text)).transpose()?;
     let mut lines = Vec::new();
     for (plan, id) in &resources {
-        let missing =
-            expression.iter_mut().take(usize::from(resources.len() == 1)).flat_map(|one| one.missing_fields(plan, *id));
-        missing.for_each(|cause| output::note(&printable(&format!("Warning: {cause}"))));
         match &mut expression {
-            Some(expression) if resources.len() == 1 => lines.push(expression.value(plan, *id)?),
+            Some(expression) if resources.len() == 1 => {
+                expression.missing_fields(plan, *id).for_each(|cause| output::note(&format!("Warning: {cause}")));
+                lines.push(expression.value(plan, *id)?);
+            }
             Some(expression) => lines.push(format!("{}: {}", name(plan, *id), expression.value(plan, *id)?)),
             None => list_fields(plan, *id, &mut lines),
         }

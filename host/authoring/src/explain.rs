@@ -63,7 +63,7 @@ fn write(row: &Row<'_>, policy_set: &PolicySet, off: &[&str], out: &mut impl Wri
     }
     if rounds.is_empty() {
         writeln!(out, "{BOLD}No policy was asked.{BOLD:#}")?;
-        write_unasked(unasked(row, policy_set, row.judgement.plan.view(row.id), &[]).iter(), out)?;
+        write_unasked(unasked(row, policy_set, row.as_written(), &[]).iter(), out)?;
     }
     if row.judged.is_none() && !row.judgement.errors.is_empty() {
         return writeln!(out, "{BOLD}There is no outcome, because of an error.{BOLD:#}\n");
@@ -84,10 +84,8 @@ fn write_call(call: &Call, row: &Row<'_>, policy_set: &PolicySet, out: &mut impl
     let policy = policy_set.named(&call.policy);
     let skipped = policy.and_then(|policy| policy.skipped(&row.judgement.plan, row.id));
     let is_advisory = policy.is_some_and(|policy| policy.level == Level::Advisory);
-    let note = skipped
-        .or(is_advisory.then_some("it is advisory"))
-        .map(|why| format!(" (it does not count: {why})"))
-        .unwrap_or_default();
+    let why = skipped.or(is_advisory.then_some("it is advisory"));
+    let note = why.map(|why| format!(" (it does not count: {why})")).unwrap_or_default();
     writeln!(out, "  {BOLD}{}{BOLD:#}{}", printable(&call.policy), printable(&note))?;
     let mut line = |label: &str, text: &str| writeln!(out, "    {DIM}{label:<7}{DIM:#} {}", printable(text));
     if let Some(trace) = &call.call_result.trace {

@@ -8,7 +8,7 @@ pub mod list;
 pub mod project;
 mod reference;
 pub mod suggest;
-pub mod traced_run;
+mod traced_run;
 
 use diffwarden_support::output;
 

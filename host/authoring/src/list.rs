@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use diffwarden_config::{Evaluator, Level, Policy};
+use diffwarden_core::grant::{Grant, Permission};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::Result;
-use diffwarden_support::output;
-use diffwarden_support::output::note;
+use diffwarden_support::output::{self, note};
 use diffwarden_support::printable::printable;
 use serde::Serialize;
 use serde_json::json;
@@ -37,12 +37,9 @@ struct Listed<'a> {
 impl<'a> Listed<'a> {
     fn of(policy: &'a Policy) -> Self {
         let held = &policy.config.grants;
-        let missing = policy
-            .declaration
-            .grants
-            .iter()
-            .filter(|wanted| !held.iter().any(|grant| grant.permission.includes(wanted)));
-        let narrowed = |is_narrowed: bool| if is_narrowed { " (some types)" } else { "" };
+        let is_missing = |wanted: &&Permission| !held.iter().any(|grant| grant.permission.includes(wanted));
+        let spell =
+            |grant: &Grant| format!("{}{}", grant.permission, if grant.types.is_some() { " (some types)" } else { "" });
         Self {
             name: policy.name(),
             policy: &policy.declaration.name,
@@ -52,11 +49,8 @@ impl<'a> Listed<'a> {
             },
             origin: &policy.origin,
             level: policy.level,
-            grants: held
-                .iter()
-                .map(|grant| format!("{}{}", grant.permission, narrowed(grant.types.is_some())))
-                .collect(),
-            missing_grants: missing.map(ToString::to_string).collect(),
+            grants: held.iter().map(spell).collect(),
+            missing_grants: policy.declaration.grants.iter().filter(is_missing).map(ToString::to_string).collect(),
         }
     }
 

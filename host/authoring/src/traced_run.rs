@@ -8,9 +8,9 @@ use diffwarden_config::Addresses;
 use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::suggest;
 use diffwarden_formats as formats;
+use diffwarden_judge::Judge;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Report, Row};
-use diffwarden_judge::{Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 
 pub struct TracedRun {
@@ -48,11 +48,8 @@ impl TracedRun {
 
     /// The resources that the address covers, changing or not.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.report
-            .inputs
-            .iter()
-            .map(|input| &input.judgement)
-            .flat_map(|judgement| covered(&self.wanted, &judgement.plan).map(|id| row(judgement, id)))
+        let judgements = self.report.inputs.iter().map(|input| &input.judgement);
+        judgements.flat_map(|judgement| covered(&self.wanted, &judgement.plan).map(|id| Row::new(judgement, id)))
     }
 }
 
@@ -63,10 +60,6 @@ pub fn covered(wanted: &Addresses, plan: &Plan) -> impl Iterator<Item = ChangeId
         ids.retain(|&id| id != plan.whole());
     }
     ids.into_iter()
-}
-
-pub fn row(judgement: &Judgement, id: ChangeId) -> Row<'_> {
-    Row { judgement, id, judged: judgement.changes.get(&id) }
 }
 
 /// The shortest way to name a resource.

@@ -7,7 +7,6 @@ use diffwarden_core::authority::Authority;
 use diffwarden_judge::Judgement;
 use diffwarden_judge::spelling::Misspellings;
 use diffwarden_support::output::note;
-use diffwarden_support::printable::printable;
 use toml::Table;
 
 /// By the configuration and the rule's name.
@@ -48,7 +47,7 @@ impl Coverage {
 
     pub fn warn_of_misspellings(&self) {
         let warnings = self.0.iter().flat_map(|((_, name), rule)| rule.misspellings.warnings(name));
-        warnings.for_each(|warning| note(&printable(&format!("Warning: {warning}"))));
+        warnings.for_each(|warning| note(&format!("Warning: {warning}")));
     }
 }
 

@@ -15,8 +15,7 @@ use diffwarden_judge::Judgement;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Row;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::output;
-use diffwarden_support::output::note;
+use diffwarden_support::output::{self, note};
 use toml::{Table, Value as Toml};
 
 use super::file::CaseFile;
@@ -117,18 +116,13 @@ impl<'a> Cutter<'a> {
     }
 
     fn expected(&mut self, decision: &Decision) -> Table {
-        let mut table = Table::from_iter(
-            [("kind", decision.kind.name()), ("policy", &decision.policy)]
-                .map(|(key, text)| (key.to_owned(), text.into())),
-        );
-        table.extend(decision.path.as_ref().map(|path| ("path".to_owned(), path.to_string().into())));
-        table.extend(
-            decision
-                .value
-                .as_ref()
-                .map(|value| ("value_json".to_owned(), self.redactor.value(value).to_string().into())),
-        );
-        table
+        let fields = [
+            ("kind", Some(decision.kind.to_string())),
+            ("policy", Some(decision.policy.to_string())),
+            ("path", decision.path.as_ref().map(Path::to_string)),
+            ("value_json", decision.value.as_ref().map(|value| self.redactor.value(value).to_string())),
+        ];
+        fields.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.into()))).collect()
     }
 
     fn entry(&mut self, id: ChangeId) {
@@ -213,12 +207,10 @@ impl<'a> Cutter<'a> {
     fn redacted(&mut self, value: Toml) -> Toml {
         match value {
             Toml::String(text) => self.redactor.text(&text).into(),
-            Toml::Array(items) => items.into_iter().map(|item| self.redacted(item)).collect::<Vec<_>>().into(),
-            Toml::Table(table) => table
-                .into_iter()
-                .map(|(key, item)| (self.redactor.text(&key), self.redacted(item)))
-                .collect::<Table>()
-                .into(),
+            Toml::Array(items) => Toml::Array(items.into_iter().map(|item| self.redacted(item)).collect()),
+            Toml::Table(table) => Toml::Table(
+                table.into_iter().map(|(key, item)| (self.redactor.text(&key), self.redacted(item))).collect(),
+            ),
             other => other,
         }
     }

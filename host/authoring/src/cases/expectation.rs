@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::path::Path;
-use diffwarden_core::plan::{Action, ChangeId};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_judge::Judgement;
 use diffwarden_judge::report::{Row, Verdict};
@@ -13,26 +13,18 @@ use serde::Deserialize;
 
 use super::file::read_json;
 use crate::explain::spell;
-use crate::traced_run::{self, no_such_resource};
+use crate::traced_run::{name, no_such_resource};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
-    verdict: Option<ExpectedVerdict>,
+    verdict: Option<Verdict>,
     /// A part of the message.
     pub error: Option<String>,
     action: Option<Action>,
     decisions: Option<Vec<ExpectedDecision>>,
     #[serde(default)]
     resources: BTreeMap<String, ExpectedResource>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum ExpectedVerdict {
-    Pass,
-    Steer,
-    Veto,
 }
 
 #[derive(Deserialize)]
@@ -85,37 +77,18 @@ impl Expectation {
         Ok(())
     }
 
-    /// The entries that the case is about.
-    pub fn subjects(&self, judgement: &Judgement) -> Result<Vec<ChangeId>> {
-        let plan = &judgement.plan;
-        let find = |address: &String| {
-            plan.at(address).or_else(|| plan.ids().find(|&id| traced_run::name(plan, id) == address)).ok_or_else(|| {
-                let known: Vec<String> = plan.ids().map(|id| traced_run::name(plan, id).to_owned()).collect();
-                no_such_resource(address, &known).at("the plan")
-            })
-        };
-        self.resources.keys().map(find).collect()
-    }
-
     /// Lines for a reader: `-` is expected and missing, `+` is there and not expected. None if the case passes.
     pub fn differences(&self, judgement: &Judgement) -> Result<Vec<String>> {
         if self.error.is_some() || !judgement.errors.is_empty() {
             return Ok(self.differences_in_errors(&judgement.errors));
         }
         let mut lines = Vec::new();
-        let expected = self.verdict.map(|verdict| match verdict {
-            ExpectedVerdict::Pass => Verdict::Pass,
-            ExpectedVerdict::Steer => Verdict::Steer,
-            ExpectedVerdict::Veto => Verdict::Veto,
-        });
         let actual = Verdict::of(judgement);
-        if let Some(expected) = expected.filter(|expected| *expected != actual) {
-            lines.extend(
-                [format!("- verdict {expected:?}"), format!("+ verdict {actual:?}")].map(|line| line.to_lowercase()),
-            );
+        if let Some(expected) = self.verdict.filter(|expected| *expected != actual) {
+            lines.extend([format!("- verdict {expected}"), format!("+ verdict {actual}")]);
         }
-        for ((address, resource), id) in self.resources.iter().zip(self.subjects(judgement)?) {
-            let found = resource.differences(&traced_run::row(judgement, id));
+        for (address, resource) in &self.resources {
+            let found = resource.differences(&Row::new(judgement, find(&judgement.plan, address)?));
             if found.iter().any(|line| !line.starts_with(' ')) {
                 lines.extend(std::iter::once(format!("  {address}")).chain(found));
             }
@@ -129,6 +102,14 @@ impl Expectation {
         let unexpected = errors.iter().filter(|error| !is_expected(error)).map(|error| format!("+ error: {error}"));
         missing.map(|part| format!("- error: …{part}…")).chain(unexpected).collect()
     }
+}
+
+/// By its address, or by its short name.
+fn find(plan: &Plan, address: &str) -> Result<ChangeId> {
+    plan.at(address).or_else(|| plan.ids().find(|&id| name(plan, id) == address)).ok_or_else(|| {
+        let known: Vec<String> = plan.ids().map(|id| name(plan, id).to_owned()).collect();
+        no_such_resource(address, &known).at("the plan")
+    })
 }
 
 impl ExpectedResource {
@@ -161,7 +142,7 @@ impl ExpectedDecision {
     fn fits(&self, decision: &Decision, row: &Row<'_>) -> bool {
         // A path may be spelt in any way that leads to the same place.
         let is_same_place = |expected: &Path| {
-            let (view, actual) = (row.judgement.plan.view(row.id), decision.path.as_ref().map(Path::to_string));
+            let (view, actual) = (row.as_written(), decision.path.as_ref().map(Path::to_string));
             let sites = view.locator().find(expected).into_iter().map(|site| site.path);
             sites.chain([expected.clone()]).any(|path| Some(path.to_string()) == actual)
         };

@@ -77,8 +77,7 @@ pub struct Fact {
 
 impl CaseFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path, 64 * files::MIB)?;
-        Self::parse(&text, path)
+        Self::parse(&files::read_text(path, 64 * files::MIB)?, path)
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
@@ -88,7 +87,7 @@ impl CaseFile {
         check_format(text.parse::<Table>().unwrap_or_default().get("format"))
             .map_err(|failure| failure.at(path.display()))?;
         let contents: Contents = toml::from_str(text)
-            .map_err(|error| malformed(&error, &[]).at(place(error.span().map_or(0, |span| span.start))))?;
+            .map_err(|error| explain_toml(&error, &[], MANUAL).at(place(error.span().map_or(0, |span| span.start))))?;
         let case = |table: Spanned<Table>| {
             let start = table.span().start;
             Case::parse(table.into_inner(), line(start)).map_err(|failure| failure.at(place(start)))
@@ -107,10 +106,10 @@ impl Case {
         let subject = (!change.is_empty()).then(|| {
             let address = format!("{}.this", change.get("type").and_then(toml::Value::as_str).unwrap_or_default());
             change.entry("address").or_insert(address.into());
-            change.try_into::<Entry>().map_err(|error| malformed(&error, &CASE_KEYS))
+            change.try_into::<Entry>().map_err(|error| explain_toml(&error, &CASE_KEYS, MANUAL))
         });
         let subject = subject.transpose()?;
-        let mut case = Self { line, subject, ..own.try_into().map_err(|error| malformed(&error, &[]))? };
+        let mut case = Self { line, subject, ..own.try_into().map_err(|error| explain_toml(&error, &[], MANUAL))? };
         let has_values = case.subject.is_some() || !case.others.is_empty();
         if case.plan.is_some() && (has_values || case.engine.is_some() || case.refreshed.is_some()) {
             return Err(Failure::new("the case has both a `plan` and values of its own", "Remove one of them."));
@@ -118,16 +117,12 @@ impl Case {
         if case.plan.is_none() && case.subject.is_none() {
             return Err(Failure::new("the case has nothing to judge", "Give it a `type` with values, or a `plan`."));
         }
-        let objects = case.subject.iter_mut().chain(&mut case.others);
-        let objects = objects.flat_map(|entry| {
-            [&mut entry.before, &mut entry.after]
-                .into_iter()
-                .chain(&mut entry.last_applied)
-                .chain(&mut entry.last_configured)
-        });
-        objects
-            .chain(case.facts.iter_mut().flat_map(|fact| [&mut fact.arguments, &mut fact.value]))
-            .try_for_each(read_json)?;
+        for Entry { before, after, last_applied, last_configured, .. } in
+            case.subject.iter_mut().chain(&mut case.others)
+        {
+            [before, after].into_iter().chain(last_applied).chain(last_configured).try_for_each(read_json)?;
+        }
+        case.facts.iter_mut().flat_map(|fact| [&mut fact.arguments, &mut fact.value]).try_for_each(read_json)?;
         case.expect.complete(case.subject.as_ref().map(|subject| subject.address.as_str()))?;
         Ok(case)
     }
@@ -174,8 +169,4 @@ pub fn read_json(value: &mut Value) -> Result<()> {
         })?;
     }
     Ok(())
-}
-
-fn malformed(error: &toml::de::Error, siblings: &[&str]) -> Failure {
-    explain_toml(error, siblings, MANUAL)
 }

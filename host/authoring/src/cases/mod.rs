@@ -14,8 +14,7 @@ use std::path::{Path, PathBuf};
 use diffwarden_config::is_rego_test;
 use diffwarden_judge::options::RunOptions;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::output;
-use diffwarden_support::output::note;
+use diffwarden_support::output::{self, note};
 
 use self::file::{CaseFile, SUFFIX};
 use self::runner::Runner;
@@ -30,28 +29,25 @@ pub fn run(options: &RunOptions, paths: &[PathBuf], filter: Option<&str>, junit:
     let (mut runner, mut results) = (Runner::new(options), Vec::new());
     let is_wanted = |name: &str| name.contains(filter.unwrap_or(""));
     let found = paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?;
+    let mut report = |tested: Tested| output::styled(|out| tested.write(out)).map(|()| results.push(tested));
     for path in found.iter().flatten().filter(|path| !is_rego_test(path)) {
-        let name = name_of(path);
-        let mut report = |case: &str, line: usize, outcome: Outcome| {
-            let tested = Tested { file: name.clone(), line, name: case.to_owned(), outcome };
-            output::styled(|out| tested.write(out)).map(|()| results.push(tested))
-        };
         match CaseFile::read(path) {
-            Err(failure) => report("the file", 1, Outcome::Broken(failure))?,
+            Err(failure) => report(Tested::broken_file(path, failure))?,
             Ok(file) => {
                 for case in file.cases.iter().filter(|case| is_wanted(&case.name)) {
-                    let judged =
-                        |lines: Vec<String>| if lines.is_empty() { Outcome::Passed } else { Outcome::Failed(lines) };
-                    report(&case.name, case.line, runner.run(&file, case).map_or_else(Outcome::Broken, judged))?;
+                    let outcome = match runner.run(&file, case) {
+                        Ok(differences) if differences.is_empty() => Outcome::Passed,
+                        Ok(differences) => Outcome::Failed(differences),
+                        Err(failure) => Outcome::Broken(failure),
+                    };
+                    report(Tested { file: name_of(path), line: case.line, name: case.name.clone(), outcome })?;
                 }
             }
         }
     }
     for (path, files) in paths.iter().zip(&found) {
         let tests: Vec<&Path> = files.iter().map(PathBuf::as_path).filter(|file| is_rego_test(file)).collect();
-        for tested in rego::run(options, path, &tests, is_wanted) {
-            output::styled(|out| tested.write(out)).map(|()| results.push(tested))?;
-        }
+        rego::run(options, path, &tests, is_wanted).into_iter().try_for_each(&mut report)?;
     }
     if results.is_empty() {
         return Err(Failure::new("no case has such a name", "Change the text, or leave it out.").at("--filter"));
@@ -60,11 +56,9 @@ pub fn run(options: &RunOptions, paths: &[PathBuf], filter: Option<&str>, junit:
         output::file(path, summary::junit(&results).as_bytes())?;
     }
     // A filter leaves out the cases that would make them fire.
-    let unfired = if filter.is_none() { runner.coverage.unfired() } else { Default::default() };
-    if filter.is_none() {
-        runner.coverage.warn_of_misspellings();
-    }
-    output::styled(|out| summary::write_totals(&results, &unfired, out))?;
+    let coverage = if filter.is_none() { runner.coverage } else { Default::default() };
+    coverage.warn_of_misspellings();
+    output::styled(|out| summary::write_totals(&results, &coverage.unfired(), out))?;
     Ok(results.iter().map(Tested::exit_code).max().unwrap_or(0))
 }
 

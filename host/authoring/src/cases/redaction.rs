@@ -7,7 +7,6 @@ use diffwarden_core::value::{Secret, Value};
 const SHORTEST_SOUGHT: usize = 6;
 
 /// Gives each distinct secret a stand-in, so that equal secrets stay equal and different ones stay different.
-#[derive(Default)]
 pub struct Redactor {
     /// The texts inside all secrets, longest first.
     sought: Vec<String>,

@@ -11,19 +11,16 @@ use diffwarden_support::files;
 
 use super::folder_of;
 use super::runner::pack_around;
-use super::summary::{Outcome, Tested};
+use super::summary::Tested;
 use crate::{name_of, project};
 
 /// `tests` are those that the argument `path` leads to.
 pub fn run(options: &RunOptions, path: &Path, tests: &[&Path], is_wanted: impl Fn(&str) -> bool) -> Vec<Tested> {
-    let broken = |file: &Path, failure: Failure| {
-        vec![Tested { file: name_of(file), line: 1, name: "the file".to_owned(), outcome: Outcome::Broken(failure) }]
-    };
     let Some(first) = tests.first() else { return Vec::new() };
     let folder = if path.is_dir() { path } else { folder_of(path) };
     let tables = match tables(options, folder) {
         Ok(tables) => tables,
-        Err(failure) => return broken(first, failure),
+        Err(failure) => return vec![Tested::broken_file(first, failure)],
     };
     // Two tables may each have a package `main`, so their tests run apart.
     let mut groups: BTreeMap<Option<usize>, Vec<&Path>> = BTreeMap::new();
@@ -32,11 +29,10 @@ pub fn run(options: &RunOptions, path: &Path, tests: &[&Path], is_wanted: impl F
     }
     let of_group = |(table, tests): (Option<usize>, Vec<&Path>)| {
         let under_test = table.map_or_else(|| all_around(folder, &tables), |table| Ok(tables[table].sources.clone()));
-        let results = under_test.and_then(|under_test| run_with(under_test, &tests));
-        results.map_or_else(
-            |failure| broken(tests[0], failure),
-            |all| all.into_iter().filter(|one| is_wanted(&one.name)).collect(),
-        )
+        match under_test.and_then(|under_test| run_with(under_test, &tests)) {
+            Ok(all) => all.into_iter().filter(|one| is_wanted(&one.name)).collect(),
+            Err(failure) => vec![Tested::broken_file(tests[0], failure)],
+        }
     };
     groups.into_iter().flat_map(of_group).collect()
 }

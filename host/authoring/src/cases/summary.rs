@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 pub use diffwarden_rego::TestOutcome as Outcome;
+use diffwarden_support::failure::Failure;
 use diffwarden_support::printable::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::{BOLD, DIM, joined};
+use crate::{BOLD, DIM, joined, name_of};
 
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
@@ -21,6 +23,10 @@ pub struct Tested {
 }
 
 impl Tested {
+    pub fn broken_file(file: &Path, failure: Failure) -> Self {
+        Self { file: name_of(file), line: 1, name: "the file".to_owned(), outcome: Outcome::Broken(failure) }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self.outcome {
             Outcome::Passed => 0,

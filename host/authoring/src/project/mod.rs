@@ -11,8 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use diffwarden_support::failure::Result;
-use diffwarden_support::files;
-use diffwarden_support::output;
+use diffwarden_support::{files, output};
 
 pub const COMPONENT: &str = "policy.wasm";
 

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use diffwarden_sandbox::Component;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::output;
-use diffwarden_support::output::note;
+use diffwarden_support::output::{self, note};
 use diffwarden_support::printable::printable;
 use include_dir::{Dir, include_dir};
 

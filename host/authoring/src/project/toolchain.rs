@@ -22,10 +22,9 @@ pub fn check(language: Language, project: &Path) -> Result<()> {
         let output = Command::new(program).args(arguments).current_dir(project).stdin(Stdio::null()).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
-    let need = |program: &str, arguments: &[&str], what: &str, install: &str| {
-        ask(program.into(), arguments)
-            .map(drop)
-            .ok_or_else(|| Failure::new(format!("{what} is not installed"), install))
+    let runs = |program: &str, arguments: &[&str]| ask(program.into(), arguments).is_some();
+    let need = |what: &str, is_there: bool, remedy: &str| {
+        if is_there { Ok(()) } else { Err(Failure::new(format!("{what} is not installed"), remedy)) }
     };
     let system = |brew: &str, apt: &str| match env::consts::OS {
         "macos" => format!("Run `brew install {brew}`."),
@@ -33,31 +32,27 @@ pub fn check(language: Language, project: &Path) -> Result<()> {
     };
     match language {
         Language::Rust => {
-            need("cargo", &["--version"], "Rust", "Run `curl -sSf https://sh.rustup.rs | sh`.")?;
+            need("Rust", runs("cargo", &["--version"]), "Run `curl -sSf https://sh.rustup.rs | sh`.")?;
             let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
             let library = ask(rustc, &["--print", "target-libdir", "--target", TARGET]);
-            library.filter(|folder| Path::new(folder).is_dir()).map(drop).ok_or_else(|| {
-                Failure::new("Rust's WebAssembly target is not installed", format!("Run `rustup target add {TARGET}`."))
-            })
+            let has_target = library.is_some_and(|folder| Path::new(&folder).is_dir());
+            need("Rust's WebAssembly target", has_target, &format!("Run `rustup target add {TARGET}`."))
         }
         Language::Typescript => {
             let is_recent = "process.exit(parseInt(process.versions.node) >= 20 ? 0 : 1)";
-            need("node", &["-e", is_recent], "Node.js 20 or later", &system("node", "nodejs npm"))?;
-            need("npm", &["--version"], "npm", &system("node", "npm"))
+            need("Node.js 20 or later", runs("node", &["-e", is_recent]), &system("node", "nodejs npm"))?;
+            need("npm", runs("npm", &["--version"]), &system("node", "npm"))
         }
         Language::Python => {
-            need("python3", &["-c", "import ensurepip"], "Python 3 with venv", &system("python", "python3-venv"))
+            need("Python 3 with venv", runs("python3", &["-c", "import ensurepip"]), &system("python", "python3-venv"))
         }
         Language::Go => {
             // `go:wasmexport` came with 1.24.
             let version = ask("go".into(), &["env", "GOVERSION"]).unwrap_or_default();
             let minor =
                 version.split_once("go1.").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
-            minor
-                .and_then(|minor| minor.parse::<u32>().ok())
-                .filter(|&minor| minor >= 24)
-                .map(drop)
-                .ok_or_else(|| Failure::new("Go 1.24 or later is not installed", "Install it from https://go.dev/dl."))
+            let is_recent = minor.and_then(|minor| minor.parse::<u32>().ok()).is_some_and(|minor| minor >= 24);
+            need("Go 1.24 or later", is_recent, "Install it from https://go.dev/dl.")
         }
     }
 }

@@ -28,13 +28,11 @@ pub fn run(options: &RunOptions, files: &[PathBuf]) -> Result<()> {
     if let Some(pair) = files.windows(2).find(|pair| pair[0] == pair[1]) {
         return Err(Failure::new("it is named twice", HOW).at(pair[0].display()));
     }
-    let inputs = files.iter().flat_map(|file| formats::load(file));
-    let plans = inputs
-        .map(|input| {
-            let is_saved = input.text.is_some_and(|text| formats::saved_plan::is_saved_plan(text.as_str().as_bytes()));
-            Ok(NamedPlan { name: input.name, plan: Arc::new(input.plan?), is_saved })
-        })
-        .collect::<Result<Vec<_>>>()?;
+    let mut plans = Vec::new();
+    for input in files.iter().flat_map(|file| formats::load(file)) {
+        let is_saved = input.text.is_some_and(|text| formats::saved_plan::is_saved_plan(text.as_str().as_bytes()));
+        plans.push(NamedPlan { name: input.name, plan: Arc::new(input.plan?), is_saved });
+    }
     let [earlier @ .., later] = plans.as_slice() else { return Err(Failure::new("no plan was found", HOW)) };
     earlier.last().map_or(Ok(()), |earlier| check_applied(earlier, later))?;
     let (judge, plan) = (options.judge(&options.config.config_file(Path::new("."))?)?, &later.plan);
@@ -42,16 +40,20 @@ pub fn run(options: &RunOptions, files: &[PathBuf]) -> Result<()> {
     if let Some(failure) = judgement.errors.first() {
         return Err(failure.clone());
     }
-    let changes = plan.ids().map(|id| &plan[id]).filter(|_| !later.is_saved);
-    let of_the_code =
-        changes.filter_map(|change| Some((change.metadata.moved_from.as_deref()?, &*change.address))).collect();
-    let text = match earlier {
-        [] => Some(moves::write(&judgement, &of_the_code)).filter(|text| !text.is_empty()).ok_or_else(|| {
-            let remedy = "For moves, add a [[move]] rule. For differences, name plans from before and after an apply.";
-            Failure::new("it has no move, and one plan cannot show that a difference came back", remedy).at(&later.name)
-        })?,
-        _ => rules::write(&recurrence::find(&plans, &judgement)),
+    let text = match earlier.last() {
+        Some(earlier) => rules::write(&recurrence::find(earlier, later, &judgement)),
+        None => {
+            let changes = plan.ids().map(|id| &plan[id]).filter(|_| !later.is_saved);
+            let of_the_code =
+                changes.filter_map(|change| Some((change.metadata.moved_from.as_deref()?, &*change.address)));
+            moves::write(&judgement, &of_the_code.collect())
+        }
     };
+    if text.is_empty() {
+        let remedy = "For moves, add a [[move]] rule. For differences, name plans from before and after an apply.";
+        let cause = "it has no move, and one plan cannot show that a difference came back";
+        return Err(Failure::new(cause, remedy).at(&later.name));
+    }
     output::plain(|out| out.write_all(text.as_bytes()))
 }
 
@@ -60,19 +62,14 @@ fn check_applied(earlier: &NamedPlan, later: &NamedPlan) -> Result<()> {
     let managed = later.plan.ids().map(|id| &later.plan[id]).filter(|change| change.metadata.role == Role::Managed);
     let pairs: Vec<_> =
         managed.filter_map(|change| Some((&earlier.plan[earlier.plan.at(&change.address)?], change))).collect();
-    match pairs.iter().find(|(was, is)| is_left_undone(was, is)) {
-        Some((_, change)) => {
-            let cause = format!(
-                "it would {} {}, so it does not follow an apply of {}",
-                change.action, change.address, earlier.name
-            );
-            Err(Failure::new(cause, HOW).at(&later.name))
+    let cause = match pairs.iter().find(|(was, is)| is_left_undone(was, is)) {
+        Some((_, Change { action, address, .. })) => {
+            format!("it would {action} {address}, so it does not follow an apply of {}", earlier.name)
         }
-        None if pairs.is_empty() => {
-            Err(Failure::new(format!("it shares no resource with {}", earlier.name), HOW).at(&later.name))
-        }
-        None => Ok(()),
-    }
+        None if pairs.is_empty() => format!("it shares no resource with {}", earlier.name),
+        None => return Ok(()),
+    };
+    Err(Failure::new(cause, HOW).at(&later.name))
 }
 
 fn is_left_undone(was: &Change, is: &Change) -> bool {

@@ -8,6 +8,7 @@ use diffwarden_core::plan::{Action, Role};
 use diffwarden_core::steer::Subject;
 use diffwarden_core::value::{Value, same};
 use diffwarden_judge::Judgement;
+use diffwarden_judge::report::Row;
 
 use super::NamedPlan;
 
@@ -19,22 +20,18 @@ pub struct Finding<'a> {
     pub evidence: Result<String, &'static str>,
 }
 
-/// `judgement` is that of the last plan. What the policies clear already is left out.
-pub fn find<'a>(plans: &[NamedPlan], judgement: &'a Judgement) -> Vec<Finding<'a>> {
+/// `judgement` is that of the later plan. What the policies clear already is left out.
+pub fn find<'a>(earlier: &NamedPlan, later: &NamedPlan, judgement: &'a Judgement) -> Vec<Finding<'a>> {
     let (plan, mut findings) = (&*judgement.plan, Vec::new());
-    let [.., earlier, later] = plans else { return findings };
     for id in plan.ids().filter(|&id| plan[id].metadata.role == Role::Managed) {
-        let outcome = judgement.changes.get(&id).map(|judged| &judged.outcome);
-        let action = outcome.map_or(plan[id].action, |outcome| outcome.view.action);
-        let Some(earlier_id) = earlier.plan.at(&plan[id].address) else { continue };
-        if !matches!(action, Action::Update | Action::Replace) || plan[id].metadata.replace_cause.is_some() {
+        let row = Row::new(judgement, id);
+        let (change, action) = (row.change(), row.action());
+        let Some(earlier_id) = earlier.plan.at(&change.address) else { continue };
+        if !matches!(action, Action::Update | Action::Replace) || change.metadata.replace_cause.is_some() {
             continue;
         }
-        let steered: PathSet = outcome
-            .iter()
-            .flat_map(|outcome| outcome.steering())
-            .filter_map(|decision| decision.path.clone())
-            .collect();
+        let steering = row.decisions().iter().filter(|decision| decision.kind.steers());
+        let steered: PathSet = steering.filter_map(|decision| decision.path.clone()).collect();
         let (view, subject) = (plan.view(id), Subject { plan, id, settled: &[] });
         let earlier_view = earlier.plan.view(earlier_id);
         let sent: HashMap<&Path, &Delta> = earlier_view.deltas().iter().map(|delta| (&delta.path, delta)).collect();
@@ -68,12 +65,7 @@ pub fn find<'a>(plans: &[NamedPlan], judgement: &'a Judgement) -> Vec<Finding<'a
                 }
                 _ => continue,
             };
-            findings.push(Finding {
-                address: &plan[id].address,
-                type_name: plan[id].type_name.as_str(),
-                delta,
-                evidence,
-            });
+            findings.push(Finding { address: &change.address, type_name: change.type_name.as_str(), delta, evidence });
         }
     }
     findings
