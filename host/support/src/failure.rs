@@ -32,6 +32,17 @@ impl Failure {
     }
 }
 
+/// `Failure::at`, for a result that may be a failure.
+pub trait At {
+    fn at(self, place: impl fmt::Display) -> Self;
+}
+
+impl<T> At for Result<T> {
+    fn at(self, place: impl fmt::Display) -> Self {
+        self.map_err(|failure| failure.at(place))
+    }
+}
+
 /// A message of serde's, without Rust's names for numbers.
 pub fn in_plain_words(message: &str) -> String {
     ["u32", "u64", "i64", "usize"].iter().fold(message.to_owned(), |message, name| {

@@ -9,7 +9,7 @@ use std::{env, fs};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{At, Failure, Result};
 
 pub const MIB: u64 = 1 << 20;
 const PORTION: u64 = 4 * MIB;
@@ -25,7 +25,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
         let start = if expected > 2 * PORTION { read_in_parallel(&mut file, expected) } else { None };
         read_rest(file, start.unwrap_or_else(|| Vec::with_capacity(expected as usize + 1)), limit)
     };
-    read().map_err(|failure| failure.at(path.display()))
+    read().at(path.display())
 }
 
 /// Most of the time goes into fresh pages of memory, which each core can get for itself. None if the file shrank.
@@ -76,7 +76,7 @@ fn utf8(bytes: Vec<u8>) -> Option<String> {
 }
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    decode(read(path, limit)?).map_err(|failure| failure.at(path.display()))
+    decode(read(path, limit)?).at(path.display())
 }
 
 /// Writes a file that only its owner can read. It appears whole or not at all.
@@ -96,13 +96,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().map_err(|error| unwritable(error).at(path.display()))
 }
 
+/// The path in an environment variable, unless that is unset or empty.
+pub fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 /// A folder of the cache that no other user can write to. None if there is no such place.
 pub fn private_cache(name: &str) -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     // A service may have no HOME. The account still has a home.
-    let standard =
-        || Some(variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))?.join("diffwarden"));
-    let folder = variable("DIFFWARDEN_CACHE_DIR").or_else(standard)?.join(name);
+    let standard = || path_in("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = path_in("DIFFWARDEN_CACHE_DIR").or_else(|| Some(standard()?.join("diffwarden")))?.join(name);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
     let metadata = fs::metadata(&folder).ok()?;
     (metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0).then_some(folder)

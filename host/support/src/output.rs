@@ -47,11 +47,8 @@ pub fn file(path: &Path, bytes: &[u8]) -> Result<()> {
     let unwritable = |error| files::unwritable(error).at(path.display());
     // `/dev/stdout` may lead to a file, and a rename would replace the link.
     if path.is_symlink() && path.starts_with("/dev") {
-        return fs::File::options()
-            .append(true)
-            .open(path)
-            .and_then(|mut out| out.write_all(bytes))
-            .map_err(unwritable);
+        let out = fs::File::options().append(true).open(path);
+        return out.and_then(|mut out| out.write_all(bytes)).map_err(unwritable);
     }
     path.parent().into_iter().try_for_each(fs::create_dir_all).map_err(unwritable)?;
     let former = fs::metadata(path).map(|metadata| metadata.permissions());
