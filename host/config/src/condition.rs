@@ -44,13 +44,10 @@ impl Condition {
         let (select, text) = (&setup.table.select, |key| config.settings.get(key).and_then(Value::as_str));
         // Without an `if`, only guards and `[[set]]` quote values. Elsewhere a reason like `see ${var.x}` is plain text.
         let quotes = has_format(setup, "reason", TEMPLATE) || (select.condition.is_some() && setup.code.is_builtin());
+        let is_template = |reason: &&str| quotes && reason.contains("${") && setup.declaration.scope == Scope::Change;
         let texts = [
             ("if", select.condition.as_deref()),
-            (
-                "reason",
-                text("reason")
-                    .filter(|reason| quotes && reason.contains("${") && setup.declaration.scope == Scope::Change),
-            ),
+            ("reason", text("reason").filter(is_template)),
             ("value", text("value").filter(|_| has_format(setup, "value", EXPRESSION))),
         ];
         let settings: Value = texts.into_iter().filter_map(|(key, text)| Some((key, Value::from(text?)))).collect();

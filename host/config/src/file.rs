@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use diffwarden_core::suggest;
-use diffwarden_support::failure::{Failure, Result, in_plain_words};
+use diffwarden_support::failure::{At, Failure, Result, in_plain_words};
 use diffwarden_support::files;
 use serde::Deserialize;
 use toml::{Spanned, Table};
@@ -142,10 +142,8 @@ impl ConfigFile {
         let absolute = folder.canonicalize().unwrap_or_default();
         let nearest =
             || absolute.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.symlink_metadata().is_ok());
-        given
-            .map(Path::to_owned)
-            .or_else(nearest)
-            .map_or(Ok(Self::default()), |path| Self::read(&path, Role::Repository))
+        let Some(path) = given.map(Path::to_owned).or_else(nearest) else { return Ok(Self::default()) };
+        Self::read(&path, Role::Repository)
     }
 
     pub fn read(path: &Path, role: Role) -> Result<Self> {
@@ -158,7 +156,7 @@ impl ConfigFile {
         }
         let mut file = Self { text: text.into(), path: Some(path.to_owned()), role, ..Self::default() };
         let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(&file.text).unwrap_or_default();
-        check_format(keys.get("format")).map_err(|failure| failure.at(file.place(0)))?;
+        check_format(keys.get("format")).at(file.place(0))?;
         // A failed download leaves such a file, and it would take the whole floor away.
         if role == Role::Org && file.text.trim().is_empty() {
             let remedy = "Fetch it again. An org with no rules yet writes `format = 1`.";

@@ -22,10 +22,8 @@ mod waiver;
 
 pub use addresses::{AddressIndex, Addresses, has_shifted};
 pub use condition::Condition;
-pub use file::{
-    AwsAccount, ConfigFile, FILE_NAME, FailOn, PackEntry, Role, check_format, explain, explain_toml, identity,
-};
-pub use merged::{PackInUse, check_pack, packs_in_use};
+pub use file::{AwsAccount, ConfigFile, FILE_NAME, FailOn, PackEntry, Role, check_format, explain_toml, identity};
+pub use merged::PackInUse;
 pub use options::{ConfigOptions, LoosePolicies};
 pub use org::Lock;
 pub use policy::{Evaluator, Policy};

@@ -9,7 +9,7 @@ use diffwarden_core::authority::Authority;
 use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::suggest;
 use diffwarden_sandbox::Component;
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use toml::Spanned;
 
 use super::condition::Condition;
@@ -22,7 +22,7 @@ use super::setup::{MergedPolicy, PackGrants, TableSource};
 use super::table::{Level, PolicyTable};
 use super::waiver::{Waiver, WaiverTable};
 use super::{rego, settings};
-use crate::pack::{Pack, Pin, Pinning, Store};
+use crate::pack::{Obtained, Pack, Pin, Pinning, Store};
 
 /// The org's own rules and components are named like those of a pack with this name.
 const ORG_PREFIX: &str = "org/";
@@ -86,21 +86,13 @@ impl MergedConfig {
             if !author.is_org() && self.is_orgs_pack(name) {
                 continue;
             }
-            let obtained = store.obtain(name, entry)?;
-            let approval = PackGrants {
-                pack: name.clone(),
-                grants: (!entry.has_every_grant).then(|| entry.grants.clone()),
-                place: file.name(),
-            };
-            self.add_pack(obtained.pack, &TableSource { approval: Some(Arc::new(approval)), ..author })?;
-            let pin = Pin { grants: self.grants_asked_by(name), ..obtained.pin };
-            self.packs.push(PackInUse {
-                name: name.clone(),
-                pin,
-                signer: obtained.signer,
-                authority: author.authority,
-            });
-            self.warnings.extend(obtained.warning);
+            let Obtained { pack, pin, signer, warning, .. } = store.obtain(name, entry)?;
+            let grants = (!entry.has_every_grant).then(|| entry.grants.clone());
+            let approval = PackGrants { pack: name.clone(), grants, place: file.name() };
+            self.add_pack(pack, &TableSource { approval: Some(Arc::new(approval)), ..author })?;
+            let pin = Pin { grants: self.grants_asked_by(name), ..pin };
+            self.packs.push(PackInUse { name: name.clone(), pin, signer, authority: author.authority });
+            self.warnings.extend(warning);
         }
         let prefix = if author.is_org() { ORG_PREFIX } else { "" };
         let mut seen = BTreeSet::new();
@@ -110,21 +102,25 @@ impl MergedConfig {
             }
         }
         self.add_tables(file, prefix, &author)?;
-        for table in file.contents.waivers.iter().filter(|table| !is_out_of_reach(file, &table.get_ref().policy)) {
-            if self.was_left_out(file, &table.get_ref().policy) {
-                continue;
+        for table in &file.contents.waivers {
+            if !self.is_out_of_reach(file, &table.get_ref().policy) {
+                let place = file.place(table.span().start);
+                let waiver = self.waiver(table.get_ref(), file, prefix, &place).at(&place)?;
+                self.waivers.push(waiver);
             }
-            let place = file.place(table.span().start);
-            let waiver = self.waiver(table.get_ref(), file, prefix, &place).map_err(|failure| failure.at(&place))?;
-            self.waivers.push(waiver);
         }
         Ok(())
     }
 
-    /// Whether a record's configuration names a policy of a component, a pack or Rego that the record does not have.
-    fn was_left_out(&self, file: &ConfigFile, policy: &str) -> bool {
+    /// Whether a file names a policy that this run cannot have, so that what it says of it is passed over.
+    fn is_out_of_reach(&self, file: &ConfigFile, policy: &str) -> bool {
+        // A repository that speaks of the org's policies must still work on a machine without the org's file.
+        if policy.starts_with(ORG_PREFIX) {
+            return file.role == Role::Repository && file.org.is_none();
+        }
+        // A record leaves out its repository's components, packs and Rego.
         let (owner, _) = policy.split_once('/').unwrap_or_default();
-        file.is_recorded && !self.setups.contains_key(policy) && owner != "org" && !self.digests.contains_key(owner)
+        file.is_recorded && !self.setups.contains_key(policy) && !self.digests.contains_key(owner)
     }
 
     fn is_orgs_pack(&self, name: &str) -> bool {
@@ -176,11 +172,7 @@ impl MergedConfig {
     }
 
     fn add_tables(&mut self, file: &ConfigFile, prefix: &str, author: &TableSource) -> Result<()> {
-        let tables = file
-            .contents
-            .policies
-            .iter()
-            .filter(|(name, _)| !is_out_of_reach(file, name) && !self.was_left_out(file, name));
+        let tables = file.contents.policies.iter().filter(|(name, _)| !self.is_out_of_reach(file, name));
         // A table may name a rule of this file's own Rego, which is not there yet.
         let (of_rego_rules, others): (Vec<_>, Vec<_>) =
             tables.partition(|(name, _)| name.contains('/') && self.full_name(name, prefix).is_err());
@@ -188,9 +180,8 @@ impl MergedConfig {
         let mut counts = BTreeMap::new();
         for (builtin, table) in file.rules() {
             let place = file.place(table.span().start);
-            let maker = builtin.map_or_else(|| self.rule_maker(table.get_ref(), prefix), builtin_maker);
-            let maker = maker.map_err(|failure| failure.at(&place))?;
-            let rule = Rule::new(table.get_ref(), &maker.declaration.settings).map_err(|failure| failure.at(&place))?;
+            let maker = builtin.map_or_else(|| self.rule_maker(table.get_ref(), prefix), builtin_maker).at(&place)?;
+            let rule = Rule::new(table.get_ref(), &maker.declaration.settings).at(&place)?;
             let policy = &maker.declaration.name;
             let count = *counts.entry(policy.clone()).and_modify(|count| *count += 1).or_insert(1);
             let mut setup =
@@ -218,7 +209,7 @@ impl MergedConfig {
         let (start, table) = (table.span().start, table.get_ref());
         let place = file.place(start);
         self.add_rego_rule(name, prefix, &place);
-        let name = self.full_name(name, prefix).map_err(|failure| failure.at(&place))?;
+        let name = self.full_name(name, prefix).at(&place)?;
         let is_for_all = !table.settings.is_empty() || table.grants.is_some() || table.locked.is_some();
         if let Some(owner) = self.setups.get(&name).and_then(|setup| setup.rule_of.as_ref()).filter(|_| is_for_all) {
             let cause = format!("{name} is one rule of {owner}, and has no settings or grants of its own");
@@ -283,20 +274,14 @@ fn builtin_maker(table: &str) -> Result<MergedPolicy> {
         _ => Component::builtin()?,
     };
     let declaration = component.declarations.iter().find(|declaration| declaration.name == table);
-    let missing = || {
-        Failure::new(format!("this build lacks the policy {table}"), "Run scripts/build-policies, and build it again.")
-    };
-    declaration.map(|declaration| MergedPolicy::builtin(&component, declaration)).ok_or_else(missing)
+    let remedy = "Run scripts/build-policies, and build it again.";
+    let missing = || Failure::new(format!("this build lacks the policy {table}"), remedy);
+    Ok(MergedPolicy::builtin(&component, declaration.ok_or_else(missing)?))
 }
 
 /// An unnamed rule is called after its policy: `ignore`, then `ignore-2`.
 pub(super) fn unnamed(policy: &str, count: usize) -> String {
     if count == 1 { policy.to_owned() } else { format!("{policy}-{count}") }
-}
-
-/// A repository that speaks of the org's policies must still work on a machine without the org's file.
-fn is_out_of_reach(file: &ConfigFile, policy: &str) -> bool {
-    file.role == Role::Repository && file.org.is_none() && policy.starts_with(ORG_PREFIX)
 }
 
 fn insert(setups: &mut BTreeMap<String, MergedPolicy>, setup: MergedPolicy) -> Result<()> {
@@ -332,17 +317,15 @@ pub fn check_pack(pack: Pack) -> Result<()> {
     let mut merged = MergedConfig::builtin()?;
     merged.add_pack(pack, &TableSource::of(Authority::Repository))?;
     rego::add_rules(&mut merged.setups, None)?;
-    merged.setups.into_values().try_for_each(|setup| {
+    for setup in merged.setups.values() {
         let mut schema = setup.declaration.settings.clone();
         if let Some(keywords) = schema.as_object_mut().filter(|_| !setup.declaration.rule) {
             keywords.remove("required");
         }
         let is_complete = setup.declaration.rule && setup.code.is_builtin();
-        let checked = settings::of(&setup, &schema, is_complete).and_then(|(settings, _)| {
-            Selector::new(setup.table.select.clone())?;
-            Ok(settings)
-        });
-        let settings = checked.map_err(|failure| failure.at(format!("{}: {}", setup.place, setup.name)))?;
-        Condition::new(&setup, &PolicyConfig { settings, ..PolicyConfig::default() }).map(drop)
-    })
+        let (settings, _) = settings::of(setup, &schema, is_complete).at(setup.place_and_name())?;
+        Selector::new(setup.table.select.clone()).at(setup.place_and_name())?;
+        Condition::new(setup, &PolicyConfig { settings, ..PolicyConfig::default() })?;
+    }
+    Ok(())
 }

@@ -42,18 +42,13 @@ impl ConfigOptions {
         Ok(file)
     }
 
-    pub fn org_file(&self) -> Result<Option<Box<ConfigFile>>> {
-        Ok(self.org()?.map(|path| ConfigFile::read(path, Role::Org)).transpose()?.map(Box::new))
-    }
-
     /// Here alone a flag does not beat its variable: whoever sets the arguments could swap the floor.
-    fn org(&self) -> Result<Option<&Path>> {
-        match (self.org.as_deref(), self.org_of_environment.as_deref()) {
-            (Some(flag), Some(variable)) if identity(flag) != identity(variable) => {
-                Err(Failure::new("DIFFWARDEN_ORG names another file", "Remove the flag.").at("--org"))
-            }
-            (org, _) => Ok(org),
+    pub fn org_file(&self) -> Result<Option<Box<ConfigFile>>> {
+        let Some(path) = &self.org else { return Ok(None) };
+        if self.org_of_environment.as_ref().is_some_and(|variable| identity(variable) != identity(path)) {
+            return Err(Failure::new("DIFFWARDEN_ORG names another file", "Remove the flag.").at("--org"));
         }
+        Ok(Some(Box::new(ConfigFile::read(path, Role::Org)?)))
     }
 
     pub fn pinning(&self) -> Pinning {

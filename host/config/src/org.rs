@@ -70,13 +70,8 @@ impl ConfigFile {
 
     /// Refuses `what` if it is used although the org locks it.
     pub fn permit(&self, lock: Lock, is_used: bool, what: &str) -> Result<()> {
-        match self.org.as_ref().filter(|_| is_used && self.is_locked(lock)) {
-            Some(org) => {
-                Err(Failure::new(format!("the org locks {what}"), "Go without it, or ask the org's owners.")
-                    .at(org.name()))
-            }
-            None => Ok(()),
-        }
+        let Some(org) = self.org.as_ref().filter(|_| is_used && self.is_locked(lock)) else { return Ok(()) };
+        Err(Failure::new(format!("the org locks {what}"), "Go without it, or ask the org's owners.").at(org.name()))
     }
 }
 
@@ -89,31 +84,29 @@ pub fn are_all_listed(repository_names: &[String], globs: &[String]) -> bool {
 /// Checks a repository's version of a policy's table against the org's.
 pub fn hold(floor: &PolicyTable, wanted: &PolicyTable) -> Result<()> {
     let level = floor.level();
-    let refuse = |deed: String| {
+    let refuse = |deed: &str| {
         let remedy = match level {
             Level::Overridable => "Remove that. A waiver or a one-off --skip may do instead.",
             _ => "Remove that, or ask the org's owners.",
         };
-        Err(Failure::new(
-            format!("the org holds this policy at the level {level}, so a repository cannot {deed}"),
-            remedy,
-        ))
+        let cause = format!("the org holds this policy at the level {level}, so a repository cannot {deed}");
+        Err(Failure::new(cause, remedy))
     };
     let every_setting = ["*".to_owned()];
     let locked = floor.locked.as_deref().unwrap_or(if level == Level::Mandatory { &every_setting } else { &[] });
     let is_locked = |key: &str| locked.iter().any(|glob| WildMatch::new(glob).matches(key));
     let mut changed = wanted.settings.iter().filter(|(key, value)| floor.settings.get(*key) != Some(value));
     if let Some((key, _)) = changed.find(|(key, _)| is_locked(key)) {
-        return refuse(format!("change its locked setting `{key}`"));
+        return refuse(&format!("change its locked setting `{key}`"));
     }
     match level {
-        _ if wanted.locked != floor.locked => refuse("change which of its settings are locked".to_owned()),
+        _ if wanted.locked != floor.locked => refuse("change which of its settings are locked"),
         Level::Off => Ok(()),
-        _ if wanted.level() < level => refuse(format!("lower it to {}", wanted.level())),
-        _ if wanted.enforce_from > floor.enforce_from => refuse("put off its enforcement".to_owned()),
-        _ if wanted.select != floor.select => refuse("change its selectors".to_owned()),
-        _ if wanted.skip != floor.skip => refuse("skip addresses".to_owned()),
-        _ if wanted.grants != floor.grants => refuse("change its grants".to_owned()),
+        _ if wanted.level() < level => refuse(&format!("lower it to {}", wanted.level())),
+        _ if wanted.enforce_from > floor.enforce_from => refuse("put off its enforcement"),
+        _ if wanted.select != floor.select => refuse("change its selectors"),
+        _ if wanted.skip != floor.skip => refuse("skip addresses"),
+        _ if wanted.grants != floor.grants => refuse("change its grants"),
         _ => Ok(()),
     }
 }

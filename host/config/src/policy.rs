@@ -1,18 +1,17 @@
 //! One policy, set up and ready to be asked.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::{Decision, Kind, SkipRule, Status};
 use diffwarden_core::fact_source::NOW;
-use diffwarden_core::grant::{Grant, Permission};
+use diffwarden_core::grant::Permission;
 use diffwarden_core::path::Path;
 use diffwarden_core::plan::{Action, Change, ChangeId, Plan};
 use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::type_name::{TypeName, TypePattern};
 use diffwarden_core::value::Value;
-use diffwarden_sandbox::{Component, Declaration};
+use diffwarden_sandbox::{Component, Declaration, Scope};
 use diffwarden_support::failure::Result;
 
 use super::addresses::{AddressIndex, Addresses};
@@ -83,52 +82,39 @@ pub struct Exemption {
     pub is_standing: bool,
 }
 
-/// What a run gives one policy.
-pub struct PolicyRunSettings {
-    pub grants: Vec<Grant>,
-    pub variables: Arc<BTreeMap<String, String>>,
-    pub exemptions: Vec<Exemption>,
-    /// Its decisions beat the others'.
-    pub prevails: bool,
-}
-
 impl Policy {
-    pub fn new(setup: &MergedPolicy, evaluator: Evaluator, terms: PolicyRunSettings) -> Result<Self> {
+    /// `config` has all but the settings, which come from `setup`.
+    pub(super) fn new(
+        setup: &MergedPolicy,
+        evaluator: Evaluator,
+        mut config: PolicyConfig,
+        exemptions: Vec<Exemption>,
+    ) -> Result<Self> {
         let MergedPolicy { declaration, table, .. } = setup;
         let (mut settings, mut configured_paths) = match evaluator {
             Evaluator::Component(_) => settings::of(setup, &declaration.settings, true)?,
             Evaluator::Rego(_) => Default::default(),
         };
         let mut selector = Selector::new(table.select.clone())?;
-        if declaration.rule {
-            selector.default_to(
-                serde_json::from_value(declaration.settings["properties"]["actions"]["default"].clone()).ok(),
-            );
-        }
-        // A rule that by default leaves some actions alone has to know that they were asked for.
-        if let Some(actions) =
-            selector.actions().filter(|_| declaration.rule && declaration.settings["properties"]["actions"].is_object())
-        {
-            let names = actions.iter().map(|action| Value::from(action.name())).collect();
-            settings = Value::Map(settings.entries().updated([("actions".into(), Some(names))].into_iter()));
+        let actions_schema = &declaration.settings["properties"]["actions"];
+        if declaration.rule && actions_schema.is_object() {
+            selector.default_to(serde_json::from_value(actions_schema["default"].clone()).ok());
+            // A rule that by default leaves some actions alone has to know that they were asked for.
+            if let Some(actions) = selector.actions() {
+                let names = actions.iter().map(|action| Value::from(action.name())).collect();
+                settings = Value::Map(settings.entries().updated([("actions".into(), Some(names))].into_iter()));
+            }
         }
         configured_paths.extend(selector.attribute_paths.iter().cloned());
-        let PolicyRunSettings { mut grants, variables, exemptions, prevails } = terms;
         // What an interpreter runs is the configuration's own text, which needs no leave to ask for the time.
         if let Evaluator::Component(component) = &evaluator
             && component.is_builtin()
             && !Arc::ptr_eq(component, &Component::builtin()?)
         {
-            grants.push(Permission::Facts(NOW.to_owned()).into());
+            config.grants.push(Permission::Facts(NOW.to_owned()).into());
         }
         Ok(Self {
-            config: Arc::new(PolicyConfig {
-                name: setup.name.as_str().into(),
-                grants,
-                settings,
-                variables,
-                mandatory: prevails,
-            }),
+            config: Arc::new(PolicyConfig { settings, ..config }),
             evaluator,
             declaration: declaration.clone(),
             selector,
@@ -206,8 +192,7 @@ impl Policy {
     /// Whether it is about the whole plan, or has an `if` that lists other resources.
     pub fn looks_at_others(&self) -> bool {
         let condition = self.condition.as_ref().and_then(|condition| condition.text("if")).unwrap_or_default();
-        self.declaration.scope == diffwarden_sandbox::Scope::Plan
-            || ["resources", "dependen"].iter().any(|call| condition.contains(call))
+        self.declaration.scope == Scope::Plan || ["resources", "dependen"].iter().any(|call| condition.contains(call))
     }
 
     pub fn sees_secrets(&self) -> bool {
@@ -224,11 +209,8 @@ impl Policy {
 
     /// The type that an alias has moved an object away from, if the policy wants that one and not the new one.
     pub fn wanted_former_type<'a>(&self, change: &'a Change) -> Option<&'a Arc<TypeName>> {
-        change
-            .metadata
-            .former_type
-            .as_ref()
-            .filter(|former| self.wants_type(former) && !self.wants_type(&change.type_name))
+        let former = change.metadata.former_type.as_ref();
+        former.filter(|former| self.wants_type(former) && !self.wants_type(&change.type_name))
     }
 
     pub fn wants_action(&self, action: Action) -> bool {
@@ -247,23 +229,23 @@ impl Policy {
 
     /// The `skip` or the waiver that will cover an object from the next run on, because it is moved there now.
     pub fn exemption_entered(&self, plan: &Plan, id: ChangeId) -> Option<&Exemption> {
-        let candidates =
-            self.exemption_index.candidates(plan, id).into_iter().map(|position| &self.exemptions[position]);
-        let mut lasting = candidates.filter(|one| one.is_standing || one.status == Status::Waived);
+        let mut lasting = self.exemptions_near(plan, id).filter(|one| one.is_standing || one.status == Status::Waived);
         lasting.find(|one| one.addresses.cover_at(plan, id, false)).filter(|_| self.exemption(plan, id).is_none())
     }
 
     pub fn exemption(&self, plan: &Plan, id: ChangeId) -> Option<&Exemption> {
-        let covers = |exemption: &Exemption| match exemption.status {
+        self.exemptions_near(plan, id).find(|exemption| match exemption.status {
             // Otherwise a `moved` block could take any object into a waiver's reach.
             _ if self.level == Level::Mandatory => exemption.addresses.cover_before_and_after(plan, id),
             Status::Waived => exemption.addresses.cover_where_it_was(plan, id),
             _ if exemption.is_standing => exemption.addresses.cover(plan, id),
             // A `--skip` is copied from a report, which has the new keys.
             _ => exemption.addresses.cover_where_it_is(plan, id),
-        };
-        let mut candidates =
-            self.exemption_index.candidates(plan, id).into_iter().map(|position| &self.exemptions[position]);
-        candidates.find(|exemption| covers(exemption))
+        })
+    }
+
+    /// The few exemptions that may cover a change.
+    fn exemptions_near(&self, plan: &Plan, id: ChangeId) -> impl Iterator<Item = &Exemption> + use<'_> {
+        self.exemption_index.candidates(plan, id).into_iter().map(|position| &self.exemptions[position])
     }
 }

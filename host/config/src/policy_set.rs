@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::{Decision, SkipRule, Status};
+use diffwarden_core::policy_call::PolicyConfig;
 use diffwarden_core::suggest;
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use serde::Serialize;
 
 use super::addresses::Addresses;
@@ -15,7 +16,7 @@ use super::file::{ConfigFile, FILE_NAME};
 use super::merged::{MergedConfig, PackInUse};
 use super::options::LoosePolicies;
 use super::org::Lock;
-use super::policy::{Evaluator, Exemption, Policy, PolicyRunSettings};
+use super::policy::{Evaluator, Exemption, Policy};
 use super::rego;
 use super::setup::{Code, MergedPolicy};
 use super::table::{Level, PolicyTable};
@@ -91,16 +92,12 @@ impl PolicySet {
         let changed_settings = setups.values().flat_map(changed_settings).collect();
         let mut rego_rules = rego::add_rules(&mut setups, file.org_bound())?;
         let today = overrides.day.unwrap_or_else(|| time::OffsetDateTime::now_utc().date());
-        setups
-            .values_mut()
-            .for_each(|setup| setup.begin_on_or_before(if overrides.looks_ahead { time::Date::MAX } else { today }));
+        let reached = if overrides.looks_ahead { time::Date::MAX } else { today };
+        setups.values_mut().for_each(|setup| setup.begin_on_or_before(reached));
         waivers.iter_mut().for_each(|waiver| waiver.is_expired = waiver.expires < today.to_string());
-        overrides
-            .skips
-            .iter()
-            .try_for_each(|skip| check_skip(skip, &setups))
-            .map_err(|failure| failure.at("--skip"))?;
+        overrides.skips.iter().try_for_each(|skip| check_skip(skip, &setups)).at("--skip")?;
         waivers.retain(|waiver| waiver.holds_in(&overrides.repository_names));
+        let (portable_configuration, has_policies_in_files) = file.portable();
         let mut policy_set = Self {
             policies: Vec::new(),
             warnings,
@@ -108,8 +105,8 @@ impl PolicySet {
             waivers,
             skips: overrides.skips.clone(),
             changed_settings,
-            portable_configuration: file.portable(),
-            has_policies_in_files: file.has_policies_in_files(),
+            portable_configuration,
+            has_policies_in_files,
             configuration: file.path.is_some().then(|| file.name()),
             org: file.org.as_ref().map(|org| org.name()),
             needs_credentials: file.is_locked(Lock::Offline),
@@ -179,15 +176,15 @@ impl PolicySet {
     ) -> Result<()> {
         let name = &setup.name;
         let strongest = if file.org.is_some() { Authority::Org } else { Authority::Repository };
-        let terms = PolicyRunSettings {
+        let config = PolicyConfig {
+            name: name.as_str().into(),
             grants: setup.grants(file.org_bound())?.into_iter().map(Into::into).collect(),
             variables: variables.clone(),
-            exemptions: self.exemptions(setup),
             // Under an org, a repository's own mandatory policies must not rival the org's.
-            prevails: setup.mandated_by() == Some(strongest),
+            mandatory: setup.mandated_by() == Some(strongest),
+            ..PolicyConfig::default()
         };
-        let mut policy =
-            Policy::new(setup, evaluator, terms).map_err(|failure| failure.at(format!("{}: {name}", setup.place)))?;
+        let mut policy = Policy::new(setup, evaluator, config, self.exemptions(setup)).at(setup.place_and_name())?;
         policy.condition = Condition::new(setup, &policy.config)?;
         for unset in policy.selector.variable_names().filter(|name| !variables.contains_key(*name)) {
             let table = if setup.org_level() == Level::Off { "[vars]" } else { "the org's [vars]" };
@@ -252,34 +249,29 @@ fn variables(file: &ConfigFile, overrides: &Overrides) -> Result<[Variables; 2]>
 
 /// Which way a setting loosens a policy is not known here, so each that differs is listed.
 fn changed_settings(setup: &MergedPolicy) -> Vec<ChangedSetting> {
-    let (table, Some(shared)) = (&setup.table, setup.shared.as_ref().filter(|shared| shared.level() != Level::Off))
-    else {
-        return Vec::new();
+    let Some(shared) = setup.shared.as_ref().filter(|shared| shared.level() != Level::Off) else { return Vec::new() };
+    let (table, mut changed) = (&setup.table, Vec::new());
+    let mut add = |key: &str, value, instead_of| {
+        let (policy, place) = (setup.name.clone(), setup.place.clone());
+        changed.push(ChangedSetting { policy, key: key.to_owned(), value, instead_of, place });
     };
-    let spelt = |value: Option<&toml::Value>| value.map_or("its default".to_owned(), ToString::to_string);
-    let differing = table.settings.iter().filter(|(key, value)| shared.settings.get(*key) != Some(value));
-    let mut changed: Vec<_> =
-        differing.map(|(key, value)| (key.as_str(), value.to_string(), spelt(shared.settings.get(key)))).collect();
-    let day = |table: &PolicyTable| table.enforce_from.map_or("none".to_owned(), |day| day.to_string());
-    changed.extend(
-        (table.level() < shared.level()).then(|| ("level", table.level().to_string(), shared.level().to_string())),
-    );
-    changed.extend((table.enforce_from > shared.enforce_from).then(|| ("enforce_from", day(table), day(shared))));
-    changed.extend(
-        (table.skip != shared.skip).then(|| ("skip", format!("{:?}", table.skip), format!("{:?}", shared.skip))),
-    );
-    changed.extend(
-        (table.select != shared.select)
-            .then(|| ("select", "its own".to_owned(), "the one that it was given".to_owned())),
-    );
-    let setting = |(key, value, instead_of): (&str, _, _)| ChangedSetting {
-        policy: setup.name.clone(),
-        key: key.to_owned(),
-        value,
-        instead_of,
-        place: setup.place.clone(),
-    };
-    changed.into_iter().map(setting).collect()
+    for (key, value) in table.settings.iter().filter(|(key, value)| shared.settings.get(*key) != Some(value)) {
+        add(key, value.to_string(), shared.settings.get(key).map_or("its default".to_owned(), ToString::to_string));
+    }
+    if table.level() < shared.level() {
+        add("level", table.level().to_string(), shared.level().to_string());
+    }
+    if table.enforce_from > shared.enforce_from {
+        let day = |table: &PolicyTable| table.enforce_from.map_or("none".to_owned(), |day| day.to_string());
+        add("enforce_from", day(table), day(shared));
+    }
+    if table.skip != shared.skip {
+        add("skip", format!("{:?}", table.skip), format!("{:?}", shared.skip));
+    }
+    if table.select != shared.select {
+        add("select", "its own".to_owned(), "the one that it was given".to_owned());
+    }
+    changed
 }
 
 fn check_skip(skip: &Skip, setups: &BTreeMap<String, MergedPolicy>) -> Result<()> {

@@ -7,25 +7,23 @@ use toml::Table;
 
 use super::file::{ConfigFile, Role};
 
-/// They need other files, or may hold a credential.
-const LEFT_OUT: [&str; 6] = ["aws", "components", "packs", "rego", "rules", "trusted_keys"];
+/// These keys bring in policies from other files.
+const OF_OTHER_FILES: [&str; 4] = ["components", "packs", "rego", "rules"];
+/// These may hold a credential, or are only for packs.
+const ALSO_LEFT_OUT: [&str; 2] = ["aws", "trusted_keys"];
 
 impl ConfigFile {
-    pub(super) fn portable(&self) -> String {
+    /// The text for a record, and whether that leaves out policies.
+    pub(super) fn portable(&self) -> (String, bool) {
         let mut table: Table = self.text.parse().unwrap_or_default();
-        table.retain(|key, _| !LEFT_OUT.contains(&key));
-        table.to_string()
-    }
-
-    /// Whether it brings in policies that a record leaves out.
-    pub(super) fn has_policies_in_files(&self) -> bool {
-        let table: Table = self.text.parse().unwrap_or_default();
-        ["components", "packs", "rego", "rules"].iter().any(|key| table.contains_key(*key))
+        let has_policies_in_files = OF_OTHER_FILES.iter().any(|key| table.contains_key(*key));
+        table.retain(|key, _| !OF_OTHER_FILES.contains(&key) && !ALSO_LEFT_OUT.contains(&key));
+        (table.to_string(), has_policies_in_files)
     }
 
     /// A record may come from anyone, so nothing that it names is fetched or read.
     pub fn recorded(text: String, name: &Path) -> Result<Self> {
-        let portable = Self::parse(text, name, Role::Repository)?.portable();
+        let (portable, _) = Self::parse(text, name, Role::Repository)?.portable();
         let mut file = Self::parse(portable, name, Role::Repository)?;
         file.is_recorded = true;
         Ok(file)

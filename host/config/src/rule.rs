@@ -33,13 +33,12 @@ impl Rule {
         let is_setting = |key: &str| {
             matches!(key, "if" | "unknown" | "expires" | "enforce_from") && !schema["properties"][key].is_null()
         };
+        let mut take = |keys: &[&str]| -> Table {
+            keys.iter().filter(|key| !is_setting(key)).filter_map(|key| settings.remove_entry(*key)).collect()
+        };
         let no_date = || Failure::new("the rule's `expires` is not a date", "Write it like `expires = 2031-01-31`.");
-        let expires = (!is_setting("expires")).then(|| settings.remove("expires")).flatten();
-        let expires = expires.map(|written| date(&written).ok_or_else(no_date)).transpose()?;
-        let mut take = |keys: &[&str]| keys.iter().filter_map(|key| settings.remove_entry(*key)).collect::<Table>();
-        let selector_keys: Vec<&str> = SelectorTable::KEYS.into_iter().filter(|key| !is_setting(key)).collect();
-        let table_keys: Vec<&str> = PolicyTable::KEYS.into_iter().filter(|key| !is_setting(key)).collect();
-        let (mut table, select, names) = (take(&table_keys), take(&selector_keys), take(&NAME_KEYS));
+        let expires = take(&["expires"]).get("expires").map(|written| date(written).ok_or_else(no_date)).transpose()?;
+        let (mut table, select, names) = (take(&PolicyTable::KEYS), take(&SelectorTable::KEYS), take(&NAME_KEYS));
         let mut names: BTreeMap<String, String> = names.try_into().map_err(|error| explain(&error))?;
         table.extend([("select".to_owned(), select.into()), ("settings".to_owned(), settings.into())]);
         let table = table.try_into().map_err(|error| explain(&error))?;

@@ -74,13 +74,10 @@ const TAG_MAPS: [&[&str]; 4] = [&["tags"], &["tags_all"], &["labels"], &["metada
 
 impl Selector {
     pub fn new(table: SelectorTable) -> Result<Self> {
-        if [&table.types, &table.addresses].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
-            || table.actions == Some(Vec::new())
-        {
-            return Err(Failure::new(
-                "an empty list selects nothing",
-                "Leave the key out to select everything, or set `enabled = false`.",
-            ));
+        let has_empty_list = [&table.types, &table.addresses].into_iter().flatten().any(Vec::is_empty);
+        if has_empty_list || table.actions == Some(Vec::new()) {
+            let remedy = "Leave the key out to select everything, or set `enabled = false`.";
+            return Err(Failure::new("an empty list selects nothing", remedy));
         }
         let attribute_paths: Vec<Path> = table.attributes.keys().map(|path| parse_path(path)).collect::<Result<_>>()?;
         let tag_paths = |key: &str| {
@@ -90,15 +87,10 @@ impl Selector {
         };
         let tags = table.tags.into_iter().map(|(key, value)| (tag_paths(&key).to_vec(), value));
         let attributes = attribute_paths.iter().map(|path| vec![path.clone()]).zip(table.attributes.into_values());
+        let is_exact = |name: &String| !name.contains(['*', '?']);
         Ok(Self {
-            exact_types: table.types.clone().filter(|names| !names.iter().any(|name| name.contains(['*', '?']))),
-            exact_addresses: table
-                .addresses
-                .iter()
-                .flatten()
-                .filter(|one| !one.contains(['*', '?']))
-                .cloned()
-                .collect(),
+            exact_types: table.types.clone().filter(|names| names.iter().all(is_exact)),
+            exact_addresses: table.addresses.iter().flatten().filter(|one| is_exact(one)).cloned().collect(),
             types: table.types.map(|names| names.iter().map(|name| TypePattern::new(name)).collect()),
             addresses: table.addresses.as_deref().map(Addresses::new),
             actions: table.actions,
@@ -137,9 +129,8 @@ impl Selector {
 
     /// Whether a move takes the object from one of its addresses to none of them.
     pub fn is_left_by(&self, plan: &Plan, id: ChangeId) -> bool {
-        self.addresses
-            .as_ref()
-            .is_some_and(|addresses| addresses.cover(plan, id) && !addresses.cover_at(plan, id, false))
+        let Some(addresses) = &self.addresses else { return false };
+        addresses.cover(plan, id) && !addresses.cover_at(plan, id, false)
     }
 
     pub fn accepts_address(&self, plan: &Plan, id: ChangeId) -> bool {

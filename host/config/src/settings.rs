@@ -1,12 +1,10 @@
 //! Checks a policy's settings against its JSON Schema.
 
-use std::collections::BTreeMap;
-
 use boon::{Compiler, ErrorKind, Schemas, ValidationError};
 use diffwarden_core::path::Path;
 use diffwarden_core::policy_call::with_defaults;
 use diffwarden_core::suggest;
-use diffwarden_core::value::{Text, Value};
+use diffwarden_core::value::Value;
 use diffwarden_sandbox::Instance;
 use diffwarden_support::failure::{Failure, Result};
 use serde::Deserialize;
@@ -26,9 +24,7 @@ pub fn of(setup: &MergedPolicy, schema: &Json, is_complete: bool) -> Result<(Val
     let paths = check(schema, &serde_json::to_value(&settings).unwrap_or_default(), &sibling_keys)?;
     let reason = super::condition::default_reason(setup).map(|reason| ("reason".into(), reason.as_str().into()));
     let filled = with_defaults(&settings, &Value::deserialize(schema).unwrap_or_default());
-    let all: BTreeMap<Text, Value> =
-        filled.entries().iter().map(|(key, value)| (key.clone(), value.clone())).chain(reason).collect();
-    let all: Value = all.into_iter().collect();
+    let all: Value = filled.entries().iter().map(|(key, value)| (key.clone(), value.clone())).chain(reason).collect();
     if is_complete {
         validate(setup, &all)?;
     }
@@ -79,23 +75,16 @@ fn explain(error: &ValidationError<'_, '_>, schema: &Json, sibling_keys: &[&str]
     }
     let location = error.instance_location.to_string();
     let ErrorKind::AdditionalProperties { got } = &error.kind else {
-        let subject = if location.is_empty() {
-            "its settings are".to_owned()
-        } else {
-            format!("the setting `{}` is", &location[1..])
+        let subject = match location.strip_prefix('/') {
+            Some(key) => format!("the setting `{key}` is"),
+            None => "its settings are".to_owned(),
         };
-        return Failure::new(
-            format!("{subject} wrong: {}", error.kind),
-            "Correct it; docs/reference/policies.md lists the built-in policies' settings.",
-        );
+        let remedy = "Correct it; docs/reference/policies.md lists the built-in policies' settings.";
+        return Failure::new(format!("{subject} wrong: {}", error.kind), remedy);
     };
     let pointer = error.schema_url.split_once('#').map_or("", |(_, pointer)| pointer);
-    let known = schema
-        .pointer(pointer)
-        .and_then(|schema| schema["properties"].as_object())
-        .into_iter()
-        .flatten()
-        .map(|(key, _)| key.as_str());
+    let properties = schema.pointer(pointer).and_then(|schema| schema["properties"].as_object());
+    let known = properties.into_iter().flatten().map(|(key, _)| key.as_str());
     let key = got.first().map_or("", |key| key);
     let siblings = sibling_keys.iter().copied().filter(|_| location.is_empty());
     Failure::new(format!("`{key}` is not a known setting"), suggest::remedy(key, known.chain(siblings)))

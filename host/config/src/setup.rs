@@ -5,7 +5,7 @@ use std::sync::Arc;
 use diffwarden_core::authority::Authority;
 use diffwarden_core::decision::SkipRule;
 use diffwarden_sandbox::{Component, Declaration};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 
 use super::file::ConfigFile;
 use super::grants::{self, GrantEntry};
@@ -38,6 +38,11 @@ impl TableSource {
 
     pub fn is_org(&self) -> bool {
         self.authority == Authority::Org
+    }
+
+    /// Whether it speaks for more than one repository.
+    fn is_shared(&self) -> bool {
+        self.is_org() || self.approval.is_some()
     }
 }
 
@@ -124,7 +129,7 @@ impl MergedPolicy {
             approval: author.approval.clone().or_else(|| self.approval.clone()),
             configured_by: author.authority,
             granted_by: author.authority,
-            is_shared: author.is_org() || author.approval.is_some(),
+            is_shared: author.is_shared(),
             ..self.clone()
         }
     }
@@ -132,6 +137,11 @@ impl MergedPolicy {
     /// One rule of this Rego table. It starts with all that has been said of the table.
     pub fn rego_rule(&self, name: String) -> Self {
         Self { name, rule_of: Some(self.name.clone()), ..self.clone() }
+    }
+
+    /// Where a failure of its configuration is reported.
+    pub fn place_and_name(&self) -> String {
+        format!("{}: {}", self.place, self.name)
     }
 
     pub fn is_rego_table(&self) -> bool {
@@ -144,18 +154,18 @@ impl MergedPolicy {
     }
 
     pub fn apply(&mut self, later: PolicyTable, author: &TableSource, file: &ConfigFile, start: usize) -> Result<()> {
-        let place = if file.path.is_some() { file.place(start) } else { "--policy".to_owned() };
-        let place_of_failure = |failure: Failure| failure.at(format!("{place}: {}", self.name));
+        self.place = if file.path.is_some() { file.place(start) } else { "--policy".to_owned() };
+        let place = self.place_and_name();
         if let (Code::Rego(code), None) = (&mut self.code, &self.rule_of) {
-            code.read(file, &later.settings, author).map_err(place_of_failure)?;
+            code.read(file, &later.settings, author).at(&place)?;
         }
         self.tables.push(TablePosition::new(file, start));
         let gives_grants = later.grants.is_some();
-        let table = self.table.overlaid(later).map_err(place_of_failure)?;
+        let table = self.table.overlaid(later).at(&place)?;
         if author.is_org() {
             self.floor = Some(table.clone());
         } else {
-            self.floor.iter().try_for_each(|floor| org::hold(floor, &table)).map_err(place_of_failure)?;
+            self.floor.iter().try_for_each(|floor| org::hold(floor, &table)).at(&place)?;
             let comes_into_force = self.table.level() < Level::Overridable && table.level() >= Level::Overridable;
             if comes_into_force || table.grants != self.table.grants {
                 self.granted_by = self.granted_by.min(author.authority);
@@ -167,11 +177,11 @@ impl MergedPolicy {
         if gives_grants {
             self.approval = author.approval.clone();
         }
-        if author.is_org() || author.approval.is_some() {
+        if author.is_shared() {
             self.shared = Some(table.clone());
+            self.is_shared = true;
         }
-        self.is_shared |= author.is_org() || author.approval.is_some();
-        (self.table, self.place) = (table, place);
+        self.table = table;
         Ok(())
     }
 
@@ -220,16 +230,13 @@ impl MergedPolicy {
 
     pub fn grants(&self, org_bound: Option<&[GrantEntry]>) -> Result<Vec<GrantEntry>> {
         let (name, mut grants) = (&self.name, self.wanted_grants());
-        if let Some(approval @ PackGrants { grants: Some(bound), .. }) = self.approval.as_deref() {
+        if let Some(PackGrants { pack, grants: Some(bound), place }) = self.approval.as_deref() {
             grants = grants::within(grants, bound).map_err(|grant| {
-                let pack = &approval.pack;
-                Failure::new(
-                    format!("{name} asks for the grant `{grant}`, which the pack {pack} has not been given"),
-                    format!(
-                        "If you trust it, add that to `grants` under [packs.{pack}]. Or set the policy's level to off."
-                    ),
-                )
-                .at(&approval.place)
+                let cause = format!("{name} asks for the grant `{grant}`, which the pack {pack} has not been given");
+                let remedy = format!(
+                    "If you trust it, add that to `grants` under [packs.{pack}]. Or set the policy's level to off."
+                );
+                Failure::new(cause, remedy).at(place)
             })?;
         }
         let Some(bound) = org_bound.filter(|_| self.granted_by < Authority::Org) else { return Ok(grants) };

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path};
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 
 use crate::{ConfigFile, Role};
@@ -20,6 +20,8 @@ pub const DEEPEST: usize = 8;
 pub struct PackBytes {
     pub bytes: Vec<u8>,
     pub signature: Option<String>,
+    /// What finds these bytes again after a tag has moved: a manifest's digest, or a commit.
+    pub revision: Option<String>,
 }
 
 pub struct Pack {
@@ -138,20 +140,17 @@ impl Pack {
         }
         let mut entries = entries(bytes).map_err(|error| damaged(error.to_string()))?;
         let mut take = |name: &str| entries.remove(name).ok_or_else(|| damaged(format!("it lacks {name}")));
-        let text = files::decode(take(MANIFEST)?.to_vec()).map_err(|failure| failure.at(origin))?;
+        let text = files::decode(take(MANIFEST)?.to_vec()).at(origin)?;
         let mut manifest = ConfigFile::parse(text, Path::new(&format!("{origin}: {MANIFEST}")), Role::Pack)?;
         let (name, version) = identity(&manifest)?;
         let (mut components, mut parents) = (Vec::new(), Vec::new());
         for path in &manifest.contents.components {
-            let entry = component_entry(path).map_err(|failure| failure.at(manifest.name()))?;
+            let entry = component_entry(path).at(manifest.name())?;
             components.push((entry.clone(), take(&entry)?.to_vec()));
         }
         for parent in manifest.contents.packs.keys() {
-            parents.push(Self::parse_at_depth(
-                take(&parent_entry(parent))?,
-                &format!("{origin}: {parent}"),
-                depth + 1,
-            )?);
+            let bytes = take(&parent_entry(parent))?;
+            parents.push(Self::parse_at_depth(bytes, &format!("{origin}: {parent}"), depth + 1)?);
         }
         manifest.packed = Some(entries.into_iter().map(|(name, content)| (name, content.to_vec())).collect());
         Ok(Self { name, version, digest: digest(bytes), manifest, components, parents })

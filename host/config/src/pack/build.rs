@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 
 use super::archive::{self, DEEPEST, LARGEST_PACK, MANIFEST, PackBytes};
@@ -28,7 +28,8 @@ pub fn load(path: &Path, load_context: &LoadContext) -> Result<PackBytes> {
     load_context.fence.iter().try_for_each(|fence| confine(path, fence))?;
     let bytes = if path.is_dir() { build(path, load_context)? } else { files::read(path, LARGEST_PACK)? };
     let signature = Some(signature_path(path)).filter(|path| path.exists());
-    Ok(PackBytes { bytes, signature: signature.map(|path| files::read_text(&path, LARGEST_SIGNATURE)).transpose()? })
+    let signature = signature.map(|path| files::read_text(&path, LARGEST_SIGNATURE)).transpose()?;
+    Ok(PackBytes { bytes, signature, revision: None })
 }
 
 /// The name of the pack in a folder or a built file.
@@ -48,40 +49,39 @@ fn confine(path: &Path, folder: &Path) -> Result<()> {
 pub fn build(folder: &Path, load_context: &LoadContext) -> Result<Vec<u8>> {
     let manifest = ConfigFile::read(&folder.join(MANIFEST), Role::Pack)?;
     archive::identity(&manifest)?;
+    let refuse = |cause: String, remedy: &str| Err(Failure::new(cause, remedy).at(manifest.name()));
     if load_context.depth > DEEPEST {
         let cause = format!("packs extend one another in a circle, or more than {DEEPEST} deep");
-        return Err(Failure::new(cause, "Remove an entry under [packs].").at(manifest.name()));
+        return refuse(cause, "Remove an entry under [packs].");
     }
     let mut entries = BTreeMap::from([(MANIFEST.to_owned(), manifest.text().replace("\r\n", "\n").into_bytes())]);
     let entry_name = |path: &Path| {
-        let name = archive::component_entry(path).and_then(|name| confine(&folder.join(path), folder).map(|()| name));
-        name.map_err(|failure| failure.at(manifest.name()))
+        let name = archive::component_entry(path).at(manifest.name())?;
+        confine(&folder.join(path), folder).at(manifest.name()).map(|()| name)
     };
     for path in &manifest.contents.components {
         let name = entry_name(path)?;
         if !folder.join(path).exists() {
             let remedy = "Its author must run `diffwarden policy build`. For a pack in git, they must also \
                           commit the file, which a .gitignore may leave out.";
-            return Err(
-                Failure::new(format!("it lists the component {name}, which is not there"), remedy).at(manifest.name())
-            );
+            return refuse(format!("it lists the component {name}, which is not there"), remedy);
         }
         if entries.insert(name.clone(), files::read(&folder.join(path), LARGEST_PACK)?).is_some() {
-            return Err(Failure::new(format!("it lists {name} twice"), "Remove one.").at(manifest.name()));
+            return refuse(format!("it lists {name} twice"), "Remove one.");
         }
     }
-    for (path, text) in manifest.rego_files().map_err(|failure| failure.at(manifest.name()))? {
+    for (path, text) in manifest.rego_files().at(manifest.name())? {
         entries.entry(entry_name(&path)?).or_insert(text.into_bytes());
     }
     let pinning = if load_context.is_locked { Pinning::Locked } else { Pinning::Follow };
     let store = Store::open(&manifest, &pinning)?.below(load_context);
     for (name, entry) in &manifest.contents.packs {
-        entries.insert(archive::parent_entry(name), store.obtain(name, entry)?.bytes);
+        entries.insert(archive::parent_entry(name), store.obtain(name, entry)?.pack_bytes.bytes);
     }
-    let unbuildable = |cause: String| Failure::new(cause, "Correct its `components`.").at(manifest.name());
+    let remedy = "Correct its `components`.";
     match archive::write(&entries) {
         Ok(bytes) if bytes.len() as u64 <= LARGEST_PACK => Ok(bytes),
-        Ok(_) => Err(unbuildable(format!("the pack is larger than {} MiB", LARGEST_PACK / files::MIB))),
-        Err(error) => Err(unbuildable(error.to_string())),
+        Ok(_) => refuse(format!("the pack is larger than {} MiB", LARGEST_PACK / files::MIB), remedy),
+        Err(error) => refuse(error.to_string(), remedy),
     }
 }

@@ -20,7 +20,8 @@ fn signature_path(pin: &Pin) -> Option<PathBuf> {
 
 pub fn get(pin: &Pin) -> Option<PackBytes> {
     let signature = files::read_text(&signature_path(pin)?, LARGEST_SIGNATURE).ok()?;
-    Some(PackBytes { bytes: bytes(&pin.digest)?, signature: Some(signature).filter(|text| !text.is_empty()) })
+    let signature = Some(signature).filter(|text| !text.is_empty());
+    Some(PackBytes { bytes: bytes(&pin.digest)?, signature, revision: pin.revision.clone() })
 }
 
 /// The pack with this digest, whatever its source, if it was fetched or pinned on this machine.

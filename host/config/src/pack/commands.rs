@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::files;
-use diffwarden_support::output;
+use diffwarden_support::failure::{At, Failure, Result};
+use diffwarden_support::{files, output};
 
 use super::archive::{MANIFEST, Pack, PackBytes};
 use super::build::{self, LoadContext};
@@ -16,6 +15,7 @@ use super::signature::{self, PublicKey};
 use super::source::Source;
 use super::trust::Trust;
 use crate::ConfigOptions;
+use crate::merged::{check_pack, pack_policies};
 
 impl From<&ConfigOptions> for LoadContext {
     fn from(options: &ConfigOptions) -> Self {
@@ -28,7 +28,7 @@ pub fn build(folder: &Path, output: Option<PathBuf>, options: &ConfigOptions) ->
     let pack = Pack::parse(&bytes, &folder.display().to_string())?;
     let path = output.unwrap_or_else(|| pack.file_name().into());
     let line = format!("Built {} as {} ({})", pack.title(), path.display(), pack.digest);
-    crate::check_pack(pack)?;
+    check_pack(pack)?;
     output::file(&path, &bytes)?;
     Ok(vec![line])
 }
@@ -37,7 +37,7 @@ pub fn sign(path: &Path, key: &Path, options: &ConfigOptions) -> Result<Vec<Stri
     let bytes = build::load(path, &options.into())?.bytes;
     let pack = Pack::parse(&bytes, &path.display().to_string())?;
     let (signature, target) = (signature::sign(&bytes, key)?, build::signature_path(path));
-    let signer = signature::signer(&bytes, &signature).map_err(|failure| failure.at(key.display()))?;
+    let signer = signature::signer(&bytes, &signature).at(key.display())?;
     output::file(&target, signature.as_bytes())?;
     Ok(vec![format!("Signed {} with {signer} into {}", pack.title(), target.display())])
 }
@@ -48,19 +48,17 @@ pub fn push(path: &Path, reference: &str, force: bool, options: &ConfigOptions) 
         return Err(Failure::new("a pack is pushed to a tag, not to a digest", "Remove the digest.").at(reference));
     }
     let (pack_bytes, origin) = (build::load(path, &options.into())?, path.display().to_string());
-    let signer =
-        pack_bytes.signature.as_ref().map(|signature| signature::signer(&pack_bytes.bytes, signature)).transpose();
-    let signer = signer.map_err(|failure| Failure::new(failure.cause, "Sign it again.").at(&origin))?;
-    crate::check_pack(Pack::parse(&pack_bytes.bytes, &origin)?)?;
+    let signer = pack_bytes.signer().map_err(|failure| Failure::new(failure.cause, "Sign it again.").at(&origin))?;
+    check_pack(Pack::parse(&pack_bytes.bytes, &origin)?)?;
     let pack = Pack::parse(&pack_bytes.bytes, &origin)?;
     let tag = reference.tag.get_or_insert_with(|| pack.version.clone()).clone();
     if !force {
         for tag in BTreeSet::from([&tag, &pack.version]) {
             let published = Reference { tag: Some(tag.clone()), ..reference.clone() };
-            check_no_overwrite(&published, &pack, &pack_bytes).map_err(|failure| failure.at(published))?;
+            check_no_overwrite(&published, &pack, &pack_bytes).at(published)?;
         }
     }
-    let digest = oci::push(&reference, &tag, &pack, &pack_bytes).map_err(|failure| failure.at(&reference))?;
+    let digest = oci::push(&reference, &tag, &pack, &pack_bytes).at(&reference)?;
     let signed = signer.map_or_else(|| "unsigned".to_owned(), |signer| format!("signed by {signer}"));
     Ok(vec![format!("Pushed {}, {signed}, to {reference}@{digest}", pack.title())])
 }
@@ -71,14 +69,14 @@ fn check_no_overwrite(reference: &Reference, pack: &Pack, pack_bytes: &PackBytes
     if !oci::is_published(reference)? {
         return Ok(());
     }
-    let published = oci::pull(reference, None)?.pack_bytes;
+    let published = oci::pull(reference, None)?;
     let earlier = Pack::parse(&published.bytes, "the published pack")?;
     if earlier.digest != pack.digest {
         let is_a_version = earlier.version == pack.version || reference.tag.as_ref() == Some(&earlier.version);
         let cause = format!("{} is published with other content ({})", earlier.title(), earlier.digest);
         return if is_a_version { refuse(cause, "Publish this under a new version") } else { Ok(()) };
     }
-    let signer = |of: &PackBytes| signature::signer(&of.bytes, of.signature.as_ref()?).ok();
+    let signer = |of: &PackBytes| of.signer().ok().flatten();
     match signer(&published).filter(|former| signer(pack_bytes).as_ref() != Some(former)) {
         Some(former) => {
             refuse(format!("{} is published with the signature of {former}", pack.title()), "Sign it with that key")
@@ -91,7 +89,7 @@ fn check_no_overwrite(reference: &Reference, pack: &Pack, pack_bytes: &PackBytes
 pub fn inspect(source: &str, options: &ConfigOptions) -> Result<Vec<String>> {
     let (pack_bytes, pack, _) = fetch(source, &Trust(Vec::new()), options)?;
     let trusted = trust(options, &[])?;
-    let signed = match pack_bytes.signature.as_ref().map(|signature| signature::signer(&pack_bytes.bytes, signature)) {
+    let signed = match pack_bytes.signer().transpose() {
         None if source.starts_with(builtin::SCHEME) => "It is built into diffwarden.".to_owned(),
         None => "It is not signed.".to_owned(),
         Some(Err(failure)) => format!("Do not use it: {}.", failure.cause),
@@ -101,7 +99,7 @@ pub fn inspect(source: &str, options: &ConfigOptions) -> Result<Vec<String>> {
     let mut lines = vec![format!("{} ({})", pack.title(), pack.digest)];
     lines.extend(pack.manifest.contents.description.clone().into_iter().chain([signed, "It holds:".to_owned()]));
     lines.extend(Outline::of(&pack).lines());
-    let (policies, grants) = crate::merged::pack_policies(pack)?;
+    let (policies, grants) = pack_policies(pack)?;
     lines.extend(policies.iter().map(|(name, description)| format!("  policy {name}: {description}")));
     lines.push(if grants.is_empty() { "It asks for no grant." } else { "It asks for these grants:" }.to_owned());
     lines.extend(grants.iter().map(|grant| format!("  {grant}")));
@@ -140,8 +138,8 @@ pub fn verify(source: &str, key_files: &[PathBuf], options: &ConfigOptions) -> R
 }
 
 fn fetch(source: &str, trust: &Trust, options: &ConfigOptions) -> Result<(PackBytes, Pack, Option<String>)> {
-    let pack_bytes = Source::parse(source, Path::new(""))?.fetch(None, &options.into())?.pack_bytes;
-    let signer = trust.check(&pack_bytes).map_err(|failure| failure.at(source))?;
+    let pack_bytes = Source::parse(source, Path::new(""))?.fetch(None, &options.into())?;
+    let signer = trust.check(&pack_bytes).at(source)?;
     let pack = Pack::parse(&pack_bytes.bytes, source)?;
     Ok((pack_bytes, pack, signer))
 }
@@ -155,7 +153,7 @@ fn trust(options: &ConfigOptions, key_files: &[PathBuf]) -> Result<Trust> {
     for path in key_files {
         let text = files::read_text(path, files::MIB)?;
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            keys.push(PublicKey::parse(line).map_err(|failure| failure.at(path.display()))?);
+            keys.push(PublicKey::parse(line).at(path.display())?);
         }
     }
     Ok(Trust(keys))

@@ -1,15 +1,13 @@
 //! Packs in git repositories, written as Terraform writes module sources: `git::URL//FOLDER?ref=REF`.
 
-use std::fmt;
 use std::path::Path;
 use std::process::Command;
 
 use diffwarden_support::failure::{Failure, Result};
 
-use super::archive::component_entry;
+use super::archive::{PackBytes, component_entry};
 use super::build::{self, LoadContext};
 use super::process;
-use super::source::Fetched;
 
 /// A hook sets these for the user's own repository.
 const LOCAL_VARIABLES: [&str; 6] =
@@ -18,7 +16,7 @@ const LOCAL_VARIABLES: [&str; 6] =
 const SETTINGS: [&str; 3] = ["core.symlinks=false", "core.autocrlf=false", "core.hooksPath=/dev/null"];
 
 pub struct Repository {
-    url: String,
+    pub url: String,
     folder: String,
     reference: String,
 }
@@ -33,11 +31,8 @@ impl Repository {
         };
         let authority = url[start..].split('/').next().unwrap_or_default();
         // A password may hold a slash, which ends what looks like the host and its port.
-        let up_to_host = if start > 0 && authority.contains(':') && !authority.contains('@') {
-            &address[start..]
-        } else {
-            authority
-        };
+        let may_be_cut_short = start > 0 && authority.contains(':') && !authority.contains('@');
+        let up_to_host = if may_be_cut_short { &address[start..] } else { authority };
         let user = up_to_host.rsplit_once('@');
         if user.is_some_and(|(user, _)| url.starts_with("http") || user.contains(':')) {
             let remedy = "Remove them: they would reach the lock file and the reports. Use git's credential helpers.";
@@ -50,7 +45,7 @@ impl Repository {
         Ok(Self { url: url.to_owned(), folder: component_entry(Path::new(folder))?, reference: reference.to_owned() })
     }
 
-    pub fn fetch(&self, commit: Option<&str>, load_context: &LoadContext) -> Result<Fetched> {
+    pub fn fetch(&self, commit: Option<&str>, load_context: &LoadContext) -> Result<PackBytes> {
         let checkout = process::scratch_folder()?;
         let git = |arguments: &[&str]| git(checkout.path(), arguments);
         git(&["init", "--quiet", "--template="])?;
@@ -63,13 +58,7 @@ impl Repository {
             let place = failure.place.map(|place| place.replace(&scratch, ""));
             Failure { place, cause: failure.cause.replace(&scratch, ""), ..failure }
         })?;
-        Ok(Fetched { pack_bytes, revision: Some(revision) })
-    }
-}
-
-impl fmt::Display for Repository {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.url)
+        Ok(PackBytes { revision: Some(revision), ..pack_bytes })
     }
 }
 

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::files;
-use diffwarden_support::output;
+use diffwarden_support::failure::{At, Failure, Result};
+use diffwarden_support::{files, output};
 use serde::{Deserialize, Serialize};
 
 use super::archive::{is_digest, is_hex};
-use crate::{ConfigFile, FILE_NAME, check_format, explain};
+use crate::file::{ConfigFile, FILE_NAME, check_format, explain};
 
 const HEADER: &str = "# Written by `diffwarden pack lock`. Commit it.\n";
 
@@ -44,7 +43,7 @@ impl LockFile {
         if config.path.is_none() || path.symlink_metadata().is_err() {
             return Ok(Self { path, pins: BTreeMap::new() });
         }
-        let pins = parse(&files::read_text(&path, 16 * files::MIB)?).map_err(|failure| failure.at(path.display()))?;
+        let pins = parse(&files::read_text(&path, 16 * files::MIB)?).at(path.display())?;
         Ok(Self { path, pins })
     }
 

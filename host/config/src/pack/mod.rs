@@ -17,8 +17,9 @@ mod store;
 mod trust;
 pub mod update;
 
-pub(crate) use archive::component_entry;
-pub use archive::{MANIFEST, Pack};
+pub use archive::MANIFEST;
+pub(crate) use archive::{Pack, component_entry};
 pub use build::name_at;
 pub use lock::Pin;
-pub use store::{Pinning, Store};
+pub use store::Pinning;
+pub(crate) use store::{Obtained, Store};

@@ -34,8 +34,8 @@ impl Outline {
         }
         let written: Table = manifest.text().parse().unwrap_or_default();
         for (policy, table) in written.get("policies").and_then(Value::as_table).into_iter().flatten() {
-            self.0
-                .insert(format!("[policies] {policy}, in {name}"), table.as_table().map(settings).unwrap_or_default());
+            let settings = table.as_table().map(settings).unwrap_or_default();
+            self.0.insert(format!("[policies] {policy}, in {name}"), settings);
         }
         let components = pack.components.iter().map(|(path, bytes)| (path, bytes));
         for (path, bytes) in components.chain(manifest.packed.iter().flatten()) {

@@ -11,6 +11,7 @@ use diffwarden_support::files;
 use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, SshSig};
 
+use super::archive::PackBytes;
 use super::process;
 
 pub const LARGEST_SIGNATURE: u64 = files::MIB;
@@ -45,6 +46,13 @@ impl PublicKey {
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fingerprint(HashAlg::Sha256).fmt(f)
+    }
+}
+
+impl PackBytes {
+    /// None if it is not signed.
+    pub fn signer(&self) -> Result<Option<PublicKey>> {
+        self.signature.as_ref().map(|signature| signer(&self.bytes, signature)).transpose()
     }
 }
 

@@ -2,32 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 
 use super::archive::PackBytes;
 use super::build::{self, LoadContext};
-use super::builtin::{self, Builtin};
+use super::builtin;
 use super::git::Repository;
 use super::oci::{self, Reference};
 
 pub enum Source {
-    Builtin(Builtin),
+    Builtin,
     Path(PathBuf),
     Registry(Reference),
     Git(Repository),
-}
-
-pub struct Fetched {
-    pub pack_bytes: PackBytes,
-    /// What finds these bytes again after a tag has moved: a manifest's digest, or a commit.
-    pub revision: Option<String>,
 }
 
 impl Source {
     /// A path is relative to `folder`. A failure does not repeat the text, which may hold a password.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         if let Some(name) = text.strip_prefix(builtin::SCHEME) {
-            Builtin::named(name).map(Self::Builtin)
+            builtin::check_name(name).map(|()| Self::Builtin)
         } else if let Some(address) = text.strip_prefix("git::") {
             Repository::parse(address).map(Self::Git)
         } else if text.starts_with("oci://") {
@@ -44,12 +38,12 @@ impl Source {
         matches!(self, Self::Registry(_) | Self::Git(_))
     }
 
-    pub fn fetch(&self, revision: Option<&str>, load_context: &LoadContext) -> Result<Fetched> {
+    pub fn fetch(&self, revision: Option<&str>, load_context: &LoadContext) -> Result<PackBytes> {
         match self {
-            Self::Builtin(builtin) => Ok(Fetched { pack_bytes: builtin.bytes()?, revision: None }),
-            Self::Path(path) => Ok(Fetched { pack_bytes: build::load(path, load_context)?, revision: None }),
-            Self::Registry(reference) => oci::pull(reference, revision).map_err(|failure| failure.at(reference)),
-            Self::Git(repository) => repository.fetch(revision, load_context).map_err(|failure| failure.at(repository)),
+            Self::Builtin => builtin::bytes(),
+            Self::Path(path) => build::load(path, load_context),
+            Self::Registry(reference) => oci::pull(reference, revision).at(reference),
+            Self::Git(repository) => repository.fetch(revision, load_context).at(&repository.url),
         }
     }
 }

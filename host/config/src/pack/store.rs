@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::printable::shell_word;
 use wildmatch::WildMatch;
 
-use super::archive::{self, Pack};
+use super::archive::{self, Pack, PackBytes};
 use super::build::LoadContext;
-use super::cache;
 use super::lock::{LockFile, Pin};
-use super::source::{Fetched, Source};
+use super::source::Source;
 use super::trust::Trust;
+use super::{builtin, cache};
 use crate::{ConfigFile, FILE_NAME, PackEntry, Role};
 
 #[derive(Clone, Default, PartialEq)]
@@ -27,7 +27,7 @@ pub enum Pinning {
 
 pub struct Obtained {
     pub pack: Pack,
-    pub bytes: Vec<u8>,
+    pub pack_bytes: PackBytes,
     pub pin: Pin,
     pub signer: Option<String>,
     pub warning: Option<String>,
@@ -45,12 +45,11 @@ impl<'a> Store<'a> {
     pub fn open(file: &'a ConfigFile, pinning: &'a Pinning) -> Result<Self> {
         let load_context = LoadContext { is_locked: *pinning == Pinning::Locked, ..LoadContext::default() };
         let store = Self { file, pinning, lock: LockFile::of(file)?, trust: Trust::of(file)?, load_context };
-        match store.lock.pins.keys().find(|name| !file.contents.packs.contains_key(*name)) {
-            Some(name) if store.load_context.is_locked => {
-                Err(store.drift(&format!("{name} is pinned, but no longer used")))
-            }
-            _ => Ok(store),
+        let unused = store.lock.pins.keys().find(|name| !file.contents.packs.contains_key(*name));
+        if let Some(name) = unused.filter(|_| store.load_context.is_locked) {
+            return Err(store.drift(&format!("{name} is pinned, but no longer used")));
         }
+        Ok(store)
     }
 
     /// For the packs that a pack extends.
@@ -59,13 +58,10 @@ impl<'a> Store<'a> {
     }
 
     pub fn obtain(&self, name: &str, entry: &PackEntry) -> Result<Obtained> {
-        let source = Source::parse(&entry.source, &self.file.resolve(Path::new("")))
-            .map_err(|failure| failure.at(format!("{}: [packs.{name}]", self.file.name())))?;
+        let source = self.source(&entry.source).at(format!("{}: [packs.{name}]", self.file.name()))?;
         // It is a part of the program, so a pin or a signature would vouch for nothing more.
-        if let Source::Builtin(builtin) = source {
-            let bytes = builtin.bytes()?.bytes;
-            let (pack, pin) = identified(&bytes, name, entry, None)?;
-            return Ok(Obtained { pack, bytes, pin, signer: None, warning: None });
+        if let Source::Builtin = source {
+            return identified(builtin::bytes()?, name, entry);
         }
         let is_updated = matches!(self.pinning, Pinning::Update(names) if names.iter().any(|other| other == name));
         let pinned = self.lock.pins.get(name).filter(|pin| pin.source == entry.source && !is_updated);
@@ -77,20 +73,18 @@ impl<'a> Store<'a> {
         // A cached signature that fails may be damaged, so the source gets the last word.
         let cached = pinned.filter(|_| source.is_remote()).and_then(cache::get);
         let cached = cached.and_then(|pack_bytes| Some((self.trust.check(&pack_bytes).ok()?, pack_bytes)));
-        let (is_cached, revision) = (cached.is_some(), pinned.and_then(|pin| pin.revision.clone()));
-        let (signer, Fetched { pack_bytes, revision }) = match cached {
-            Some((signer, pack_bytes)) => (signer, Fetched { pack_bytes, revision }),
+        let is_cached = cached.is_some();
+        let (signer, pack_bytes) = match cached {
+            Some(cached) => cached,
             None => {
-                let fetched = source.fetch(revision.as_deref(), &self.load_context)?;
-                let signer = self.trust.check(&fetched.pack_bytes).map_err(|failure| match revision {
-                    // The pin holds the signature too, so the trusted keys may have moved on without it.
-                    Some(_) => Failure {
-                        remedy: format!("If it has been signed anew, run `{}`.", self.update_command(name)),
-                        ..failure
-                    },
-                    None => failure,
-                });
-                (signer.map_err(|failure| failure.at(&entry.source))?, fetched)
+                let revision = pinned.and_then(|pin| pin.revision.as_deref());
+                let fetched = source.fetch(revision, &self.load_context)?;
+                let mut signer = self.trust.check(&fetched).at(&entry.source);
+                // The pin holds the signature too, so the trusted keys may have moved on without it.
+                if let (Err(failure), Some(_)) = (&mut signer, revision) {
+                    failure.remedy = format!("If it has been signed anew, run `{}`.", self.update_command(name));
+                }
+                (signer?, fetched)
             }
         };
         if let Some(pin) = pinned.filter(|pin| !is_cached && pin.digest != archive::digest(&pack_bytes.bytes)) {
@@ -102,21 +96,24 @@ impl<'a> Store<'a> {
             warning = Some(self.tolerate(&cause)?);
         }
 
-        let (pack, pin) = identified(&pack_bytes.bytes, name, entry, revision)?;
+        let obtained = identified(pack_bytes, name, entry)?;
         if !is_cached && source.is_remote() {
-            cache::put(&pin, &pack_bytes);
+            cache::put(&obtained.pin, &obtained.pack_bytes);
         }
-        Ok(Obtained { pack, bytes: pack_bytes.bytes, pin, signer, warning })
+        Ok(Obtained { signer, warning, ..obtained })
     }
 
     /// The pack that a pin names, if it can still be had. It stays in the cache, since a path may be edited.
     pub(super) fn pinned(&self, pin: &Pin) -> Option<Pack> {
         let fetch = || {
-            let source = Source::parse(&pin.source, &self.file.resolve(Path::new(""))).ok()?;
-            let fetched = source.fetch(pin.revision.as_deref(), &self.load_context).ok()?.pack_bytes;
+            let fetched = self.source(&pin.source).ok()?.fetch(pin.revision.as_deref(), &self.load_context).ok()?;
             (archive::digest(&fetched.bytes) == pin.digest).then(|| cache::put(pin, &fetched)).map(|()| fetched.bytes)
         };
         Pack::parse(&cache::bytes(&pin.digest).or_else(fetch)?, &pin.source).ok()
+    }
+
+    fn source(&self, text: &str) -> Result<Source> {
+        Source::parse(text, &self.file.resolve(Path::new("")))
     }
 
     fn lock_command(&self) -> String {
@@ -144,24 +141,20 @@ impl<'a> Store<'a> {
 }
 
 /// The pack that an entry asks for, with the pin that finds it again.
-fn identified(bytes: &[u8], name: &str, entry: &PackEntry, revision: Option<String>) -> Result<(Pack, Pin)> {
-    let pack = Pack::parse(bytes, &entry.source)?;
-    check_identity(&pack, name, entry).map_err(|failure| failure.at(&entry.source))?;
-    let (version, digest) = (pack.version.clone(), pack.digest.clone());
-    Ok((pack, Pin { source: entry.source.clone(), version, digest, revision, ..Pin::default() }))
-}
-
+///
 /// The name and version are inside the signed bytes, so one signed pack cannot stand in for another.
-fn check_identity(pack: &Pack, name: &str, entry: &PackEntry) -> Result<()> {
+fn identified(pack_bytes: PackBytes, name: &str, entry: &PackEntry) -> Result<Obtained> {
+    let source = entry.source.clone();
+    let pack = Pack::parse(&pack_bytes.bytes, &source)?;
     if pack.name != name {
         let remedy = format!("Check the source. If that is the pack you want, list it as [packs.{}].", pack.name);
-        return Err(Failure::new(format!("it is the pack {}, not {name}", pack.name), remedy));
+        return Err(Failure::new(format!("it is the pack {}, not {name}", pack.name), remedy).at(source));
     }
-    match entry.version.as_ref().filter(|glob| !WildMatch::new(glob).matches(&pack.version)) {
-        Some(glob) => Err(Failure::new(
-            format!("it is version {} of {name}, not {glob}", pack.version),
-            format!("Check the source, or change `version` under [packs.{name}]."),
-        )),
-        None => Ok(()),
+    if let Some(glob) = entry.version.as_ref().filter(|glob| !WildMatch::new(glob).matches(&pack.version)) {
+        let remedy = format!("Check the source, or change `version` under [packs.{name}].");
+        return Err(Failure::new(format!("it is version {} of {name}, not {glob}", pack.version), remedy).at(source));
     }
+    let (version, digest, revision) = (pack.version.clone(), pack.digest.clone(), pack_bytes.revision.clone());
+    let pin = Pin { source, version, digest, revision, ..Pin::default() };
+    Ok(Obtained { pack, pack_bytes, pin, signer: None, warning: None })
 }

@@ -1,9 +1,9 @@
 //! Whose packs a configuration accepts.
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 
 use super::archive::PackBytes;
-use super::signature::{self, PublicKey};
+use super::signature::PublicKey;
 use crate::ConfigFile;
 
 /// With no keys, signatures are not checked.
@@ -16,7 +16,7 @@ impl Trust {
         let mut keys = Vec::new();
         for line in &file.contents.trusted_keys {
             let place = file.place(line.span().start);
-            let key = PublicKey::parse(line.get_ref()).map_err(|failure| failure.at(&place))?;
+            let key = PublicKey::parse(line.get_ref()).at(&place)?;
             if !of_org.is_empty() && !of_org.contains(&key) {
                 let cause = format!("the org does not trust the key {key}, and a repository cannot add trusted keys");
                 return Err(Failure::new(cause, "Remove it, or ask the org's owners to add it.").at(place));
@@ -32,7 +32,7 @@ impl Trust {
             return Ok(None);
         }
         let unsigned = || Failure::new("the pack is not signed", "Ask its publisher to run `diffwarden pack sign`.");
-        let signer = signature::signer(&pack_bytes.bytes, pack_bytes.signature.as_deref().ok_or_else(unsigned)?)?;
+        let signer = pack_bytes.signer()?.ok_or_else(unsigned)?;
         if !self.0.contains(&signer) {
             let cause = format!("the pack is signed by {signer}, which is not a trusted key");
             return Err(Failure::new(cause, "Check the source. If you know the key, add it to `trusted_keys`."));

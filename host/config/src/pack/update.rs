@@ -11,6 +11,7 @@ use super::builtin;
 use super::lock::{LockFile, Pin};
 use super::outline::Outline;
 use super::store::{Pinning, Store};
+use crate::merged::packs_in_use;
 use crate::{ConfigFile, ConfigOptions, FILE_NAME, Role};
 
 /// `file` stands in the place of the repository's configuration. `update` has the packs whose pins move, or none for all.
@@ -76,15 +77,12 @@ pub fn run(
 fn pinning(file: &ConfigFile, options: &ConfigOptions, update: Option<&[String]>) -> Result<Pinning> {
     let known = &file.contents.packs;
     let Some(names) = update else { return Ok(options.pinning()) };
+    let refuse = |cause: &str, remedy: &str| Err(Failure::new(cause, remedy).at("--update"));
     if options.is_locked {
-        return Err(
-            Failure::new("--locked forbids moving a pin", "Go without it, and unset DIFFWARDEN_LOCKED.").at("--update")
-        );
+        return refuse("--locked forbids moving a pin", "Go without it, and unset DIFFWARDEN_LOCKED.");
     }
     if let Some(name) = names.iter().find(|name| !known.contains_key(*name)) {
-        return Err(
-            Failure::new(format!("there is no pack `{name}`"), suggest::remedy(name, known.keys())).at("--update")
-        );
+        return refuse(&format!("there is no pack `{name}`"), &suggest::remedy(name, known.keys()));
     }
     Ok(Pinning::Update(if names.is_empty() { known.keys().cloned().collect() } else { names.to_vec() }))
 }
@@ -93,13 +91,9 @@ fn resolve(file: &ConfigFile, options: &ConfigOptions, pinning: &Pinning) -> Res
     // A pack grants nothing to the packs that it extends; its users do.
     if file.role == Role::Pack {
         let store = Store::open(file, pinning)?;
-        return file
-            .contents
-            .packs
-            .iter()
-            .map(|(name, entry)| Ok((name.clone(), store.obtain(name, entry)?.pin)))
-            .collect();
+        let packs = file.contents.packs.iter();
+        return packs.map(|(name, entry)| Ok((name.clone(), store.obtain(name, entry)?.pin))).collect();
     }
-    let packs = crate::packs_in_use(file, &options.loose, pinning)?.into_iter();
+    let packs = packs_in_use(file, &options.loose, pinning)?.into_iter();
     Ok(packs.filter(|pack| pack.authority == file.authority()).map(|pack| (pack.name, pack.pin)).collect())
 }

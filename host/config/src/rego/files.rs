@@ -1,11 +1,11 @@
 //! Reads the files that a `[[rego]]` table names, from the disk or from its pack. OPA gets only copies of these.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use diffwarden_rego::{Source, Sources};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 use toml::Table;
 
@@ -87,18 +87,15 @@ impl RegoCode {
 impl ConfigFile {
     /// The files of its own tables, and those of the command line.
     pub fn rego_tables(&self, loose: &LoosePolicies) -> Result<Vec<RegoFiles>> {
-        let of_table = |file: &Self, settings: &Table| {
-            let sources =
-                Sources { modules: file.sources(settings, MODULES)?, documents: file.sources(settings, DOCUMENTS)? };
-            Ok(RegoFiles {
-                paths: paths(settings, MODULES.0).map(|path| file.resolve(Path::new(path))).collect(),
-                sources,
-            })
-        };
-        let own = self.contents.rego.iter().map(|table| {
-            of_table(self, table.get_ref()).map_err(|failure: Failure| failure.at(self.place(table.span().start)))
-        });
-        own.chain(loose.split()?.1.map(|settings| of_table(&Self::default(), &settings))).collect()
+        let tables = self.contents.rego.iter();
+        let own = tables.map(|table| self.rego_table(table.get_ref()).at(self.place(table.span().start)));
+        own.chain(loose.split()?.1.map(|settings| Self::default().rego_table(&settings))).collect()
+    }
+
+    fn rego_table(&self, settings: &Table) -> Result<RegoFiles> {
+        let (modules, documents) = (self.sources(settings, MODULES)?, self.sources(settings, DOCUMENTS)?);
+        let paths = paths(settings, MODULES.0).map(|path| self.resolve(Path::new(path))).collect();
+        Ok(RegoFiles { paths, sources: Sources { modules, documents } })
     }
 
     fn sources(&self, settings: &Table, (key, endings): (&str, &[&str])) -> Result<Vec<Source>> {
@@ -121,23 +118,20 @@ impl ConfigFile {
         for given in paths(settings, key) {
             let found = self.files_at(Path::new(given), endings)?;
             if found.is_empty() {
-                return Err(
-                    Failure::new(format!("it holds no .{} file", endings.join(" or .")), "Check the path.").at(given)
-                );
+                let cause = format!("it holds no .{} file", endings.join(" or ."));
+                return Err(Failure::new(cause, "Check the path.").at(given));
             }
             for path in found {
                 let text = match self.packed.as_ref().and_then(|packed| packed.get(path.to_str()?)) {
-                    Some(bytes) => files::decode(bytes.clone()).map_err(|failure| failure.at(path.display()))?,
+                    Some(bytes) => files::decode(bytes.clone()).at(path.display())?,
                     None => files::read_text(&self.resolve(&path), LARGEST_FILE)?,
                 };
                 total += text.len() as u64;
                 if total > LARGEST_TOTAL {
                     return Err(files::too_large(LARGEST_TOTAL).at(given));
                 }
-                texts.insert(
-                    path.components().filter(|part| *part != std::path::Component::CurDir).collect(),
-                    text.replace("\r\n", "\n"),
-                );
+                let path = path.components().filter(|part| *part != Component::CurDir).collect();
+                texts.insert(path, text.replace("\r\n", "\n"));
             }
         }
         Ok(texts)

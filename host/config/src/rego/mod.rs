@@ -11,7 +11,7 @@ use diffwarden_core::suggest;
 use diffwarden_core::value::Value;
 use diffwarden_rego::{Program, Sources};
 use diffwarden_sandbox::{Declaration, Scope};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use serde_json::json;
 
 pub use self::files::{RegoFiles, is_rego_test};
@@ -84,7 +84,7 @@ pub(super) fn add_rules(
     for setup in setups.values().filter(is_in_use).cloned().collect::<Vec<_>>() {
         let Code::Rego(code) = &setup.code else { continue };
         let refusal_of_secrets = refusal_of_secrets(&setup, code, org_bound)?;
-        let program = load(&setup, code).map_err(|failure| failure.at(format!("{}: {}", setup.place, setup.name)))?;
+        let program = load(&setup, code).at(setup.place_and_name())?;
         let table = Arc::new(RegoTable { name: setup.name.clone(), program, refusal_of_secrets });
         for (position, rule) in table.program.rules().iter().enumerate() {
             let name = format!("{}/{}", setup.name, rule.name);
@@ -99,9 +99,8 @@ pub(super) fn add_rules(
         let is_missing =
             |own: &&MergedPolicy| own.rule_of.as_ref() == Some(&setup.name) && !rules.contains_key(&own.name);
         if let Some(MergedPolicy { name, place, .. }) = setups.values().find(is_missing) {
-            return Err(
-                Failure::new(format!("there is no Rego rule `{name}`"), suggest::remedy(name, rules.keys())).at(place)
-            );
+            let remedy = suggest::remedy(name, rules.keys());
+            return Err(Failure::new(format!("there is no Rego rule `{name}`"), remedy).at(place));
         }
     }
     Ok(rules)

@@ -1,6 +1,5 @@
 //! The login that `docker login` stored for a registry, in `config.json` or with a helper.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use base64::Engine;
@@ -30,8 +29,7 @@ impl Login {
 }
 
 pub fn find(registry: &str) -> Result<Option<Login>> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let folder = variable("DOCKER_CONFIG").or_else(|| Some(variable("HOME")?.join(".docker")));
+    let folder = files::path_in("DOCKER_CONFIG").or_else(|| Some(files::path_in("HOME")?.join(".docker")));
     let Some(path) = folder.map(|folder| folder.join("config.json")).filter(|path| path.exists()) else {
         return Ok(None);
     };

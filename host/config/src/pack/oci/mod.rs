@@ -17,7 +17,6 @@ use self::session::Session;
 use self::transport::Request;
 use super::archive::{self, LARGEST_PACK, Pack, PackBytes};
 use super::signature::LARGEST_SIGNATURE;
-use super::source::Fetched;
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 /// A registry says that it lacks a manifest of a type that was not asked for.
@@ -28,9 +27,12 @@ const PACK_TYPE: &str = "application/vnd.diffwarden.pack.v1.tar";
 const SIGNATURE_TYPE: &str = "application/vnd.diffwarden.pack.signature.v1";
 const BYTES_TYPE: &str = "application/octet-stream";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Manifest {
     layers: Vec<Descriptor>,
+    /// Of the bytes that it was read from.
+    #[serde(skip)]
+    digest: String,
 }
 
 #[derive(Deserialize)]
@@ -41,16 +43,10 @@ struct Descriptor {
     size: u64,
 }
 
-impl Manifest {
-    fn layers(bytes: &[u8]) -> Vec<Descriptor> {
-        serde_json::from_slice(bytes).map(|manifest: Self| manifest.layers).unwrap_or_default()
-    }
-}
-
 pub fn is_published(reference: &Reference) -> Result<bool> {
     let mut session = Session::open(reference, "pull,push")?;
     let url = session.url(&format!("manifests/{}", reference.tag.as_deref().unwrap_or("latest")))?;
-    let request = Request { method: Method::GET, url, media_type: ANY_MANIFEST_TYPE, body: &[], limit: files::MIB };
+    let request = Request::new(Method::GET, url, ANY_MANIFEST_TYPE);
     if session.send(&request)?.status == StatusCode::NOT_FOUND {
         Ok(false)
     } else {
@@ -59,20 +55,10 @@ pub fn is_published(reference: &Reference) -> Result<bool> {
 }
 
 /// The manifest that a digest names. That may be the digest of the pack itself, which `pack build` prints.
-fn manifest_at(
-    session: &mut Session<'_>,
-    reference: &Reference,
-    digest: &str,
-    revision: Option<&str>,
-) -> Result<Vec<u8>> {
-    let manifest = |session: &mut Session<'_>, name: &str, digest| {
-        download(session, &format!("manifests/{name}"), MANIFEST_TYPE, files::MIB, digest)
-    };
-    let has_the_pack = |manifest: &Vec<u8>| {
-        Manifest::layers(manifest)
-            .iter()
-            .find(|layer| layer.media_type == PACK_TYPE)
-            .is_some_and(|layer| layer.digest == digest)
+fn manifest_at(session: &mut Session<'_>, tag: Option<&str>, digest: &str, revision: Option<&str>) -> Result<Manifest> {
+    let has_the_pack = |manifest: &Manifest| {
+        let pack = manifest.layers.iter().find(|layer| layer.media_type == PACK_TYPE);
+        pack.is_some_and(|layer| layer.digest == digest)
     };
     if let Some(revision) = revision.filter(|revision| *revision != digest)
         && let Some(pinned) = manifest(session, revision, Some(revision)).ok().filter(has_the_pack)
@@ -80,13 +66,13 @@ fn manifest_at(
         return Ok(pinned);
     }
     let failure = match manifest(session, digest, Some(digest)) {
-        Ok(manifest) if !Manifest::layers(&manifest).is_empty() => return Ok(manifest),
+        Ok(manifest) if !manifest.layers.is_empty() => return Ok(manifest),
         Ok(_) => not_a_pack(),
         Err(failure) => failure,
     };
-    let blob = download(session, &format!("blobs/{digest}"), "*/*", LARGEST_PACK, Some(digest));
-    let version = blob.and_then(|bytes| Pack::parse(&bytes, digest)).map_err(|_| failure)?.version;
-    let tag = reference.tag.as_ref().unwrap_or(&version);
+    let pack =
+        blob(session, digest, LARGEST_PACK).and_then(|bytes| Pack::parse(&bytes, digest)).map_err(|_| failure)?;
+    let tag = tag.unwrap_or(&pack.version);
     manifest(session, tag, None).ok().filter(has_the_pack).ok_or_else(|| {
         let remedy =
             "Add the tag that it was pushed to, as in NAME:TAG@DIGEST, or use the digest that `pack push` printed.";
@@ -99,43 +85,45 @@ fn not_a_pack() -> Failure {
 }
 
 /// `revision` is a manifest's digest, which takes the place of the tag.
-pub fn pull(reference: &Reference, revision: Option<&str>) -> Result<Fetched> {
+pub fn pull(reference: &Reference, revision: Option<&str>) -> Result<PackBytes> {
     let mut session = Session::open(reference, "pull")?;
-    let name = revision.or(reference.tag.as_deref()).unwrap_or("latest");
-    let manifest = match &reference.digest {
-        Some(digest) => manifest_at(&mut session, reference, digest, revision)?,
-        None => download(&mut session, &format!("manifests/{name}"), MANIFEST_TYPE, files::MIB, revision)?,
+    let tag = reference.tag.as_deref();
+    let Manifest { layers, digest } = match &reference.digest {
+        Some(digest) => manifest_at(&mut session, tag, digest, revision)?,
+        None => manifest(&mut session, revision.or(tag).unwrap_or("latest"), revision)?,
     };
-    let layers = Manifest::layers(&manifest);
     let mut layer = |media_type: &str, limit: u64| {
         let layer = layers.iter().find(|layer| layer.media_type == media_type && archive::is_digest(&layer.digest))?;
         if layer.size > limit {
             let cause = format!("it has a layer that is larger than the limit of {} MiB", limit / files::MIB);
             return Some(Err(Failure::new(cause, "Check that the reference names a pack.")));
         }
-        Some(download(&mut session, &format!("blobs/{}", layer.digest), "*/*", layer.size, Some(&layer.digest)))
+        Some(blob(&mut session, &layer.digest, layer.size))
     };
     let bytes = layer(PACK_TYPE, LARGEST_PACK).ok_or_else(not_a_pack)??;
     let signature = layer(SIGNATURE_TYPE, LARGEST_SIGNATURE).transpose()?.map(files::decode).transpose()?;
-    Ok(Fetched { pack_bytes: PackBytes { bytes, signature }, revision: Some(archive::digest(&manifest)) })
+    Ok(PackBytes { bytes, signature, revision: Some(digest) })
 }
 
-fn download(
-    session: &mut Session<'_>,
-    path: &str,
-    media_type: &str,
-    limit: u64,
-    digest: Option<&str>,
-) -> Result<Vec<u8>> {
-    let request = Request { method: Method::GET, url: session.url(path)?, media_type, body: &[], limit };
-    let bytes = session.demand(&request)?.body;
-    match digest.filter(|digest| *digest != archive::digest(&bytes)) {
-        Some(digest) => Err(Failure::new(
-            format!("what the registry sent does not have the digest {digest}"),
-            "Try again, and tell the registry's owners if it goes on.",
-        )),
-        None => Ok(bytes),
+/// An answer that is no manifest has no layers.
+fn manifest(session: &mut Session<'_>, name: &str, digest: Option<&str>) -> Result<Manifest> {
+    let url = session.url(&format!("manifests/{name}"))?;
+    let bytes = download(session, &Request::new(Method::GET, url, MANIFEST_TYPE), digest)?;
+    Ok(Manifest { digest: archive::digest(&bytes), ..serde_json::from_slice(&bytes).unwrap_or_default() })
+}
+
+fn blob(session: &mut Session<'_>, digest: &str, limit: u64) -> Result<Vec<u8>> {
+    let url = session.url(&format!("blobs/{digest}"))?;
+    download(session, &Request { limit, ..Request::new(Method::GET, url, "*/*") }, Some(digest))
+}
+
+fn download(session: &mut Session<'_>, request: &Request<'_>, digest: Option<&str>) -> Result<Vec<u8>> {
+    let bytes = session.demand(request)?.body;
+    if let Some(digest) = digest.filter(|digest| *digest != archive::digest(&bytes)) {
+        let cause = format!("what the registry sent does not have the digest {digest}");
+        return Err(Failure::new(cause, "Try again, and tell the registry's owners if it goes on."));
     }
+    Ok(bytes)
 }
 
 /// Returns the manifest's digest. The manifest goes last, so the tag never names half a pack.
@@ -158,26 +146,19 @@ pub fn push(reference: &Reference, tag: &str, pack: &Pack, pack_bytes: &PackByte
         "schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": layers, "annotations": annotations,
     });
     let (manifest, url) = (manifest.to_string().into_bytes(), session.url(&format!("manifests/{tag}"))?);
-    session.demand(&Request {
-        method: Method::PUT,
-        url,
-        media_type: MANIFEST_TYPE,
-        body: &manifest,
-        limit: files::MIB,
-    })?;
+    session.demand(&Request { body: &manifest, ..Request::new(Method::PUT, url, MANIFEST_TYPE) })?;
     Ok(archive::digest(&manifest))
 }
 
 /// Returns the blob's descriptor.
 fn upload(session: &mut Session<'_>, media_type: &str, bytes: &[u8]) -> Result<Json> {
     let digest = archive::digest(bytes);
-    let request = |method, url, body| Request { method, url, media_type: BYTES_TYPE, body, limit: files::MIB };
     let (blob, uploads) = (session.url(&format!("blobs/{digest}"))?, session.url("blobs/uploads/")?);
-    if !session.send(&request(Method::HEAD, blob, &[]))?.status.is_success() {
-        let begun = session.demand(&request(Method::POST, uploads, &[]))?;
+    if !session.send(&Request::new(Method::HEAD, blob, BYTES_TYPE))?.status.is_success() {
+        let begun = session.demand(&Request::new(Method::POST, uploads, BYTES_TYPE))?;
         let mut url = session.url(begun.header("location"))?;
         url.query_pairs_mut().append_pair("digest", &digest);
-        session.demand(&request(Method::PUT, url, bytes))?;
+        session.demand(&Request { body: bytes, ..Request::new(Method::PUT, url, BYTES_TYPE) })?;
     }
     Ok(json!({"mediaType": media_type, "digest": digest, "size": bytes.len()}))
 }

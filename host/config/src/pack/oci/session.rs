@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::files;
 use http::{Method, StatusCode};
 use serde_json::Value as Json;
 use url::{Url, form_urlencoded};
@@ -28,8 +27,7 @@ impl<'a> Session<'a> {
         if is_loopback(&base) {
             let mut plain = base.clone();
             plain.set_scheme("http").ok();
-            let url = join(&plain, "/v2/")?;
-            let ping = Request { method: Method::GET, url, media_type: "*/*", body: &[], limit: files::MIB };
+            let ping = Request::new(Method::GET, join(&plain, "/v2/")?, "*/*");
             // This is how a TLS server answers plain HTTP.
             if transport.send(&ping, None)?.status != StatusCode::BAD_REQUEST {
                 base = plain;
@@ -89,7 +87,7 @@ impl<'a> Session<'a> {
             }
         };
         let basic = if let Some(Login::Basic(header)) = &login { Some(header.as_str()) } else { None };
-        let request = Request { method, url, media_type, body: form.as_bytes(), limit: files::MIB };
+        let request = Request { body: form.as_bytes(), ..Request::new(method, url, media_type) };
         let response = self.transport.send(&request, basic)?;
         if !response.status.is_success() {
             return Err(self.refusal(&response));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::files;
 use http::{HeaderMap, Method, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::Url;
@@ -23,6 +24,13 @@ pub struct Request<'a> {
     pub body: &'a [u8],
     /// The most bytes that the answer may have.
     pub limit: u64,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no body, for a small answer.
+    pub fn new(method: Method, url: Url, media_type: &'a str) -> Self {
+        Self { method, url, media_type, body: &[], limit: files::MIB }
+    }
 }
 
 pub struct Response {
@@ -76,11 +84,7 @@ impl Transport {
         send()
     }
 
-    fn send_once(
-        &self,
-        request: &Request<'_>,
-        authorization: Option<&str>,
-    ) -> std::result::Result<Response, ureq::Error> {
+    fn send_once(&self, request: &Request<'_>, authorization: Option<&str>) -> Result<Response, ureq::Error> {
         let mut builder = http::Request::builder().method(&request.method).uri(request.url.as_str());
         if let Some(authorization) = authorization {
             builder = builder.header("authorization", authorization);
