@@ -45,12 +45,8 @@ enum Output {
 }
 
 fn outputs() -> impl TypedValueParser<Value = Output> {
-    one_of(
-        Format::NAMES
-            .map(|(name, format)| (name, Output::Report(format)))
-            .into_iter()
-            .chain([("summary", Output::Summary)]),
-    )
+    let reports = Format::NAMES.map(|(name, format)| (name, Output::Report(format)));
+    one_of(reports.into_iter().chain([("summary", Output::Summary)]))
 }
 
 fn failure_levels() -> impl TypedValueParser<Value = FailOn> {
@@ -66,11 +62,11 @@ pub fn run(options: &RunOptions, arguments: &Arguments) -> Result<u8> {
     let standard_input = [PathBuf::from("-")];
     let files = if arguments.files.is_empty() { &standard_input } else { &arguments.files[..] };
     let Output::Report(format) = arguments.output else { return summarise(options, files, arguments.fail_on) };
-    let (paths, observes) = (plan_files::expand(files), options.observes());
+    let ((paths, errors), observes) = (plan_files::expand(files), options.observes());
     let mut report = Report { is_observed: matches!(observes, Ok(true)), ..Report::default() };
-    if let Err(failure) = options.check_no_overwrite(paths.iter().flatten()) {
+    if let Err(failure) = options.check_no_overwrite(paths.iter()) {
         report.errors.push(failure);
-    } else if let Err(failure) = observes.and_then(|_| judge(options, arguments, paths, &mut report)) {
+    } else if let Err(failure) = observes.and_then(|_| judge(options, arguments, &paths, errors, &mut report)) {
         report.errors.push(failure);
         report.deliver(&options.reports);
     }
@@ -89,11 +85,17 @@ fn summarise(options: &RunOptions, files: &[PathBuf], fail_on: Option<FailOn>) -
             "Ask for those in a run of their own.",
         ));
     }
-    let ((files, errors), is_observed) = (plan_files::found_and_not(files), options.observes()?);
+    let ((files, errors), is_observed) = (plan_files::expand(files), options.observes()?);
     summary::run(options, &files, fail_on, errors).map(|code| if is_observed { 0 } else { code })
 }
 
-fn judge(options: &RunOptions, arguments: &Arguments, paths: Vec<Result<PathBuf>>, report: &mut Report) -> Result<()> {
+fn judge(
+    options: &RunOptions,
+    arguments: &Arguments,
+    paths: &[PathBuf],
+    errors: Vec<Failure>,
+    report: &mut Report,
+) -> Result<()> {
     if arguments.files.is_empty() && std::io::stdin().is_terminal() {
         return Err(Failure::new(
             "no plan was given",
@@ -106,11 +108,11 @@ fn judge(options: &RunOptions, arguments: &Arguments, paths: Vec<Result<PathBuf>
     // Loading their code takes as long as reading a small plan. A failure is kept, for whoever needs them.
     rayon::spawn(|| _ = Component::builtin().and_then(|builtin| builtin.prepare()));
     report.fail_on = Some(file.fail_on(arguments.fail_on));
-    report.errors.extend(paths.iter().filter_map(|path| path.clone().err()));
-    if paths.len() > 1 {
-        report.warnings.extend(passed_over(&file, paths.iter().flatten()));
+    if paths.len() + errors.len() > 1 {
+        report.warnings.extend(passed_over(&file, paths));
     }
-    for path in paths.iter().flatten() {
+    report.errors.extend(errors);
+    for path in paths {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         for input in formats::load(path) {
             let text = input.text.clone();
@@ -131,11 +133,10 @@ fn judge(options: &RunOptions, arguments: &Arguments, paths: Vec<Result<PathBuf>
 }
 
 /// One run has one configuration, so the guards that a stack keeps beside its plan would be left out in silence.
-fn passed_over<'a>(used: &ConfigFile, plans: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<String> {
+fn passed_over(used: &ConfigFile, plans: &[PathBuf]) -> BTreeSet<String> {
     let used = used.path.as_ref().and_then(|path| path.canonicalize().ok());
-    let folders = plans
-        .flat_map(|plan| plan.ancestors().skip(1))
-        .filter(|folder| folder.is_relative() && folder.file_name().is_some());
+    let folders = plans.iter().flat_map(|plan| plan.ancestors().skip(1));
+    let folders = folders.filter(|folder| folder.is_relative() && folder.file_name().is_some());
     let files = folders.map(|folder| folder.join(FILE_NAME));
     let unused = files.filter(|path| path.canonicalize().is_ok_and(|real| Some(real) != used));
     unused

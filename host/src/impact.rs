@@ -37,7 +37,7 @@ pub struct Arguments {
 
 pub fn run(options: RunOptions, arguments: &Arguments) -> Result<u8> {
     let options = RunOptions { offline: Some(true), looks_ahead: true, ..options };
-    let (files, errors) = plan_files::found_and_not(&arguments.files);
+    let (files, errors) = plan_files::expand(&arguments.files);
     let request = Request {
         sides: [&arguments.old, &arguments.new],
         role: arguments.role,

@@ -9,6 +9,7 @@ use diffwarden_facts_aws::{Aws, Identity};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::Destination;
 use diffwarden_run::steering::carried::PrintedValues;
+use diffwarden_support::files;
 
 const VARIABLE_PREFIX: &str = "DIFFWARDEN_VAR_";
 const ORG_VARIABLE: &str = "DIFFWARDEN_ORG";
@@ -95,11 +96,8 @@ fn repository_names() -> Vec<String> {
     let read = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let of_atlantis =
         read("BASE_REPO_OWNER").zip(read("BASE_REPO_NAME")).map(|(owner, name)| format!("{owner}/{name}"));
-    ["DIFFWARDEN_REPOSITORY", "GITHUB_REPOSITORY", "CI_PROJECT_PATH"]
-        .into_iter()
-        .filter_map(read)
-        .chain(of_atlantis)
-        .collect()
+    let variables = ["DIFFWARDEN_REPOSITORY", "GITHUB_REPOSITORY", "CI_PROJECT_PATH"];
+    variables.into_iter().filter_map(read).chain(of_atlantis).collect()
 }
 
 fn fact_sources(file: &ConfigFile) -> Vec<Box<dyn FactSource>> {
@@ -122,7 +120,7 @@ impl From<GlobalOptions> for RunOptions {
             config: ConfigOptions {
                 file: given.config,
                 org: given.org,
-                org_of_environment: std::env::var_os(ORG_VARIABLE).filter(|value| !value.is_empty()).map(PathBuf::from),
+                org_of_environment: files::path_in(ORG_VARIABLE),
                 is_locked: given.locked,
                 loose: LoosePolicies {
                     paths: given.policies,

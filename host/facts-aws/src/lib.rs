@@ -126,9 +126,8 @@ impl FactSource for Aws {
             let access = Access::new(self.accounts.get(account), account, region, &provider);
             by_access.entry(access).or_default().push((key, target));
         }
-        runtime
-            .block_on(join_all(by_access.into_iter().map(|(access, targets)| fetch_with(self, access, targets))))
-            .concat()
+        let fetches = by_access.into_iter().map(|(access, targets)| fetch_with(self, access, targets));
+        runtime.block_on(join_all(fetches)).concat()
     }
 }
 
@@ -178,15 +177,11 @@ async fn node_group(
         Err(error) => return failed(access, "call eks:DescribeNodegroup", &service_error(&error)),
     };
     let Some(group) = group else { return FactReply::Known(Value::Null) };
-    let names = group
-        .resources()
-        .map_or(&[][..], |resources| resources.auto_scaling_groups())
-        .iter()
-        .filter_map(|group| group.name());
+    let scaling_groups = group.resources().into_iter().flat_map(|resources| resources.auto_scaling_groups());
     let fields = [
         ("status", text(group.status().map(|status| status.as_str()))),
         ("desired_size", count(group.scaling_config().and_then(|sizes| sizes.desired_size()))),
-        ("auto_scaling_groups", names.map(Value::from).collect()),
+        ("auto_scaling_groups", scaling_groups.filter_map(|group| group.name()).map(Value::from).collect()),
     ];
     found(access, group.nodegroup_arn(), fields)
 }
@@ -203,22 +198,20 @@ async fn scaling_group_batch(
         .describe_auto_scaling_groups()
         .set_auto_scaling_group_names(Some(names));
     let groups = retry_window.call(async || request.clone().into_paginator().items().send().try_collect().await).await;
-    let reply = |name: &str| match groups
-        .as_ref()
-        .map(|groups| groups.iter().find(|group| group.auto_scaling_group_name() == Some(name)))
-    {
-        Err(error) => failed(access, "call autoscaling:DescribeAutoScalingGroups", &service_error(error)),
-        Ok(None) => FactReply::Known(Value::Null),
-        Ok(Some(group)) => {
-            let fields = [
-                ("status", text(group.status())),
-                ("desired_capacity", count(group.desired_capacity())),
-                ("desired_capacity_type", text(group.desired_capacity_type())),
-                ("min_size", count(group.min_size())),
-                ("max_size", count(group.max_size())),
-            ];
-            found(access, group.auto_scaling_group_arn(), fields)
-        }
+    let reply = |name: &str| {
+        let group = match &groups {
+            Ok(groups) => groups.iter().find(|group| group.auto_scaling_group_name() == Some(name)),
+            Err(error) => return failed(access, "call autoscaling:DescribeAutoScalingGroups", &service_error(error)),
+        };
+        let Some(group) = group else { return FactReply::Known(Value::Null) };
+        let fields = [
+            ("status", text(group.status())),
+            ("desired_capacity", count(group.desired_capacity())),
+            ("desired_capacity_type", text(group.desired_capacity_type())),
+            ("min_size", count(group.min_size())),
+            ("max_size", count(group.max_size())),
+        ];
+        found(access, group.auto_scaling_group_arn(), fields)
     };
     batch.iter().map(|(key, name)| (key.clone(), reply(name))).collect()
 }

@@ -155,8 +155,7 @@ impl Login {
             endpoints: SERVICES.into_iter().filter_map(endpoint).collect(),
             config_files,
             credentials_files,
-            roles: shown.roles,
-            chosen_by_wrapper: false,
+            ..shown
         }
     }
 

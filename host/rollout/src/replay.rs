@@ -51,28 +51,26 @@ impl Subject {
 /// All that a judge is made of, apart from what is the same for every subject.
 type Context = Option<(String, Vec<String>, BTreeMap<String, String>, String)>;
 
+/// Makes the configuration, given that of a record's repository.
+type Configure<'a> = &'a (dyn Fn(Option<ConfigFile>) -> Result<ConfigFile> + Sync);
+
 pub struct Replay<'a> {
     options: &'a RunOptions,
-    /// Makes the configuration, given that of a record's repository.
-    configure: &'a (dyn Fn(Option<ConfigFile>) -> Result<ConfigFile> + Sync),
+    configure: Configure<'a>,
     /// Records of one repository mostly lie side by side.
     latest: Option<(Context, Result<Judge>)>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(
-        options: &'a RunOptions,
-        configure: &'a (dyn Fn(Option<ConfigFile>) -> Result<ConfigFile> + Sync),
-    ) -> Self {
+    pub fn new(options: &'a RunOptions, configure: Configure<'a>) -> Self {
         Self { options, configure, latest: None }
     }
 
     pub fn judge(&mut self, subject: &Subject) -> Result<(&Judge, Judgement)> {
         let day = |run: &RecordedRun| run.time.chars().take_while(|letter| *letter != 'T').collect();
-        let context = subject
-            .run
-            .as_ref()
-            .map(|run| (run.configuration.clone(), run.repository.clone(), run.variables.clone(), day(run)));
+        let run = subject.run.as_ref();
+        let context =
+            run.map(|run| (run.configuration.clone(), run.repository.clone(), run.variables.clone(), day(run)));
         self.latest.take_if(|(latest, _)| *latest != context);
         let (options, configure) = (self.options, self.configure);
         let make = || match &context {
@@ -93,24 +91,23 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// Hands on what `work` makes of each plan, in the order of the files. Each thread has a state of its own.
-pub fn for_each<S, T: Send>(
+/// What `work` makes of each plan, in the order of the files. Each thread has a state of its own.
+pub fn map_plans<S, T: Send>(
     files: &[PathBuf],
     state: impl Fn() -> S + Sync,
-    work: impl Fn(&mut S, Subject) -> T + Sync,
-    mut take: impl FnMut(Result<T>),
-) {
+    work: impl Fn(&mut S, &Subject) -> Result<T> + Sync,
+) -> impl Iterator<Item = Result<T>> {
     let style =
         ProgressStyle::with_template("Judging {wide_bar} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(files.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     let threads = rayon::current_num_threads();
-    for some in files.chunks(FILES_AT_ONCE * threads) {
+    files.chunks(FILES_AT_ONCE * threads).flat_map(move |some| {
         let of_files = |files: &[PathBuf]| {
             let mut state = state();
             let inputs = files.iter().flat_map(|file| formats::load(file)).inspect(|_| bar.inc(1));
-            inputs.map(|input| Subject::new(input).map(|subject| work(&mut state, subject))).collect::<Vec<_>>()
+            inputs.map(|input| work(&mut state, &Subject::new(input)?)).collect::<Vec<_>>()
         };
         let results: Vec<Vec<Result<T>>> = some.par_chunks(some.len().div_ceil(threads)).map(of_files).collect();
-        results.into_iter().flatten().for_each(&mut take);
-    }
+        results.into_iter().flatten()
+    })
 }

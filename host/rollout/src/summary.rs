@@ -13,7 +13,7 @@ use diffwarden_support::output;
 use diffwarden_support::printable::printable;
 use time::{Duration, OffsetDateTime};
 
-use crate::replay::{Replay, Subject, for_each};
+use crate::replay::{Replay, Subject, map_plans};
 
 const SOON: Duration = Duration::days(30);
 const COLUMNS: [&str; 7] = ["PLANS", "VETOES", "STEERED", "WARNINGS", "ADVISORY", "WAIVED", "OVERRIDES"];
@@ -38,20 +38,17 @@ pub fn run(options: &RunOptions, files: &[PathBuf], fail_on: Option<FailOn>, mut
     };
     let fail_on = configure(None)?.fail_on(fail_on);
     let mut total = Summary::default();
-    let work = |replay: &mut Replay<'_>, subject: Subject| {
+    let work = |replay: &mut Replay<'_>, subject: &Subject| {
         let lacks_policies =
             options.config.file.is_none() && subject.run.as_ref().is_some_and(|run| run.lacks_policies);
-        Summary::of(replay, &subject, fail_on).map(|one| Summary { partly_judged: lacks_policies.into(), ..one })
+        Ok(Summary { partly_judged: lacks_policies.into(), ..Summary::of(replay, subject, fail_on)? })
     };
-    for_each(
-        files,
-        || Replay::new(options, &configure),
-        work,
-        |one| match one.and_then(|one| one) {
-            Ok(one) => total.add(one),
+    for summary in map_plans(files, || Replay::new(options, &configure), work) {
+        match summary {
+            Ok(summary) => total.add(summary),
             Err(failure) => errors.push(failure),
-        },
-    );
+        }
+    }
     output::plain(|out| total.write(errors.len(), out))?;
     output::print_errors(&errors);
     total.exit_codes.extend((!errors.is_empty()).then_some(2));
@@ -65,15 +62,10 @@ impl Summary {
         let mut rules: BTreeMap<String, [usize; 7]> =
             judge.policy_set.policies.iter().map(|policy| (policy.name().to_owned(), [0; 7])).collect();
         for row in report.rows() {
-            let in_force = row.decisions().iter().map(|one| {
-                (
-                    one,
-                    match one.kind {
-                        Kind::Veto => 1,
-                        Kind::Warn => 3,
-                        _ => 2,
-                    },
-                )
+            let in_force = row.decisions().iter().map(|one| match one.kind {
+                Kind::Veto => (one, 1),
+                Kind::Warn => (one, 3),
+                _ => (one, 2),
             });
             let set_aside = row.inactive().iter().filter_map(|one| match one.status {
                 Status::Advisory => Some((&one.decision, 4)),
@@ -131,11 +123,8 @@ impl Summary {
                 "For {count} of them, the repository's own Rego, components and packs are not in the record. {remedy}"
             )?;
         }
-        let (mut fired, silent): (Vec<_>, Vec<_>) = self
-            .rules
-            .iter()
-            .map(|(rule, counts)| (printable(rule), counts))
-            .partition(|(_, counts)| **counts != [0; 7]);
+        let rules = self.rules.iter().map(|(rule, counts)| (printable(rule), counts));
+        let (mut fired, silent): (Vec<_>, Vec<_>) = rules.partition(|(_, counts)| **counts != [0; 7]);
         fired.sort_by_key(|(_, counts)| std::cmp::Reverse((counts[1], counts[0])));
         if let Some(width) = fired.iter().map(|(rule, _)| rule.chars().count().max(4)).max() {
             writeln!(out, "\n{:width$}  {}", "RULE", COLUMNS.join("  "))?;
@@ -150,17 +139,19 @@ impl Summary {
         }
         let today = OffsetDateTime::now_utc().date();
         let (soon, today) = ((today + SOON).to_string(), today.to_string());
-        let label = |expires: &String, is_used: bool| match is_used {
-            _ if *expires < today => Some("Expired waiver"),
-            false => Some("Unused waiver"),
-            true => (*expires <= soon).then_some("Waiver about to expire"),
-        };
-        let listed: BTreeSet<_> = self
-            .waivers
-            .iter()
-            .filter_map(|(text, (expires, is_used))| Some((label(expires, *is_used)?, printable(text))))
-            .collect();
-        (!listed.is_empty()).then(|| writeln!(out)).transpose()?;
+        let mut listed = BTreeSet::new();
+        for (text, (expires, is_used)) in &self.waivers {
+            let label = match is_used {
+                _ if *expires < today => "Expired waiver",
+                false => "Unused waiver",
+                true if *expires <= soon => "Waiver about to expire",
+                true => continue,
+            };
+            listed.insert((label, printable(text)));
+        }
+        if !listed.is_empty() {
+            writeln!(out)?;
+        }
         listed.iter().try_for_each(|(label, text)| writeln!(out, "{label}: {text}"))
     }
 }

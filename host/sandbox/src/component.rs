@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 use wasmtime::component::{HasSelf, Linker};
 
@@ -59,11 +59,11 @@ impl Component {
             return Err(files::too_large(limits::LARGEST_COMPONENT).at(source));
         }
         let mut component = Self { source, declarations: Vec::new(), wasm, native, linked: OnceLock::new() };
-        let manifest = match manifest::find(&component.wasm).map_err(|failure| failure.at(&component.source))? {
+        let manifest = match manifest::find(&component.wasm).at(&component.source)? {
             Some(embedded) => embedded.to_vec(),
             None => component.describe()?.into_bytes(),
         };
-        component.declarations = manifest::parse(&manifest).map_err(|failure| failure.at(&component.source))?;
+        component.declarations = manifest::parse(&manifest).at(&component.source)?;
         Ok(component)
     }
 
@@ -98,10 +98,7 @@ impl Component {
     }
 
     pub(super) fn linked(&self) -> Result<&PolicyPre<Guest>> {
-        self.linked
-            .get_or_init(|| self.link().map_err(|failure| failure.at(&self.source)))
-            .as_ref()
-            .map_err(Failure::clone)
+        self.linked.get_or_init(|| self.link().at(&self.source)).as_ref().map_err(Failure::clone)
     }
 
     fn link(&self) -> Result<PolicyPre<Guest>> {

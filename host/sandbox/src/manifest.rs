@@ -70,16 +70,14 @@ pub fn parse(json: &[u8]) -> Result<Vec<Declaration>> {
     if let Some(twin) = manifest.policies.iter().find(|policy| !names.insert(&policy.name)) {
         return Err(Failure::new(format!("it has two policies named `{}`", twin.name), "Rename one of them."));
     }
-    match manifest.policies.iter().find(|policy| !is_name(&policy.name)) {
-        Some(policy) => Err(Failure::new(
-            format!("`{}` is no name for a policy", policy.name),
-            "Use up to 64 letters, digits, `-` and `_`.",
-        )),
-        None if manifest.policies.is_empty() => {
-            Err(Failure::new("it holds no policy", "Export one, as docs/authoring.md shows."))
-        }
-        None => Ok(manifest.policies),
+    if let Some(policy) = manifest.policies.iter().find(|policy| !is_name(&policy.name)) {
+        let remedy = "Use up to 64 letters, digits, `-` and `_`.";
+        return Err(Failure::new(format!("`{}` is no name for a policy", policy.name), remedy));
     }
+    if manifest.policies.is_empty() {
+        return Err(Failure::new("it holds no policy", "Export one, as docs/authoring.md shows."));
+    }
+    Ok(manifest.policies)
 }
 
 pub fn embed(component: &[u8], manifest: &str) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use diffwarden_config::identity;
 use diffwarden_formats::LARGEST_INPUT;
 use diffwarden_formats::refusal::HOW_TO_MAKE;
 use diffwarden_support::failure::{Failure, Result};
@@ -22,22 +23,16 @@ const PLAN_MARKS: [&[&str]; 6] = [
     &["\"diffwarden_record\""],
 ];
 
-/// Each file once, in the order of the arguments and then of the names.
-pub fn expand(arguments: &[PathBuf]) -> Vec<Result<PathBuf>> {
-    let mut seen = BTreeSet::new();
-    let is_new = |found: &Result<PathBuf>| {
-        found.as_ref().map_or(true, |path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
-    };
-    let of_argument = |argument: &PathBuf| match plans_of(argument) {
-        Ok(paths) => paths.into_iter().map(Ok).collect(),
-        Err(failure) => vec![Err(failure.at(argument.display()))],
-    };
-    arguments.iter().flat_map(of_argument).filter(is_new).collect()
-}
-
-pub fn found_and_not(arguments: &[PathBuf]) -> (Vec<PathBuf>, Vec<Failure>) {
-    let (found, failed): (Vec<_>, Vec<_>) = expand(arguments).into_iter().partition(Result::is_ok);
-    (found.into_iter().flatten().collect(), failed.into_iter().filter_map(Result::err).collect())
+/// Each file once, in the order of the arguments and then of the names, and a failure for each argument that gave none.
+pub fn expand(arguments: &[PathBuf]) -> (Vec<PathBuf>, Vec<Failure>) {
+    let (mut found, mut errors, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for argument in arguments {
+        match plans_of(argument) {
+            Ok(paths) => found.extend(paths.into_iter().filter(|path| seen.insert(identity(path)))),
+            Err(failure) => errors.push(failure.at(argument.display())),
+        }
+    }
+    (found, errors)
 }
 
 fn plans_of(argument: &Path) -> Result<Vec<PathBuf>> {

@@ -16,8 +16,7 @@ use serde::Serialize;
 
 pub use self::output::Format;
 pub use self::side::Role;
-use self::side::Side;
-use crate::replay::{Replay, Subject, for_each};
+use crate::replay::{Replay, Subject, map_plans};
 
 /// Of one rule in one plan. The others are only counted.
 const MOST_ADDRESSES: usize = 20;
@@ -70,30 +69,22 @@ pub struct Request<'a> {
 /// Returns the exit code.
 pub fn run(options: &RunOptions, request: &Request<'_>, files: &[PathBuf], errors: Vec<Failure>) -> Result<u8> {
     let role = request.role.unwrap_or_else(|| Role::of(request.sides));
-    let [old, new] = request.sides.map(|path| Side { path, role, options: &options.config });
-    let (old, new) = (
-        |recorded: Option<ConfigFile>| old.configure(recorded),
-        |recorded: Option<ConfigFile>| new.configure(recorded),
-    );
+    let [old, new] = request.sides.map(|path| move |recorded| role.configure(path, &options.config, recorded));
     // A mistake in either is told once, and not for every plan.
-    [old(Some(ConfigFile::default()))?, new(Some(ConfigFile::default()))?]
-        .iter()
-        .try_for_each(|file| options.judge(file).map(drop))?;
+    for file in [old(Some(ConfigFile::default()))?, new(Some(ConfigFile::default()))?] {
+        options.judge(&file)?;
+    }
     let mut impact = Impact { role: role.in_words(), errors, ..Impact::default() };
-    let replays = || [Replay::new(options, &old), Replay::new(options, &new)];
-    for_each(
-        files,
-        replays,
-        |replays, subject| compare(replays, &subject),
-        |one| match one.and_then(|one| one) {
+    for compared in map_plans(files, || [Replay::new(options, &old), Replay::new(options, &new)], compare) {
+        match compared {
             Ok(changes) => {
                 impact.plans += 1;
                 impact.changed_plans += usize::from(!changes.is_empty());
                 changes.into_iter().for_each(|(key, in_plan)| impact.changes.entry(key).or_default().push(in_plan));
             }
             Err(failure) => impact.errors.push(failure),
-        },
-    );
+        }
+    }
     impact.changes.values_mut().for_each(|plans| plans.sort_by(|one, other| one.repository.cmp(&other.repository)));
     diffwarden_support::output::plain(|out| output::write(&impact, request.format, out))?;
     diffwarden_support::output::print_errors(&impact.errors);
@@ -152,14 +143,10 @@ fn compare(replays: &mut [Replay<'_>; 2], subject: &Subject) -> Result<BTreeMap<
     let [old_waiting, new_waiting] = [&old, &new].map(|(judge, judgement)| waiting_rego(judge, &judgement.plan));
     let (old, new) = (decisions(old.0, &old.1, &old_waiting), decisions(new.0, &new.1, &new_waiting));
     let added = new.iter().filter(|(key, _)| !old.contains_key(*key)).map(|(key, reason)| (key.2, key, reason));
-    let gone = old
-        .iter()
-        .filter(|(key, _)| key.2 != Effect::Warned && !new.contains_key(*key))
-        .map(|(key, reason)| (Effect::Cleared, key, reason));
+    let gone = old.iter().filter(|(key, _)| key.2 != Effect::Warned && !new.contains_key(*key));
+    let all = added.chain(gone.map(|(key, reason)| (Effect::Cleared, key, reason)));
     let (mut changes, mut seen) = (BTreeMap::new(), BTreeSet::new());
-    for (effect, (policy, address, ..), reason) in
-        added.chain(gone).filter(|(effect, key, _)| seen.insert((*effect, key.0, key.1)))
-    {
+    for (effect, (policy, address, ..), reason) in all.filter(|(effect, key, _)| seen.insert((*effect, key.0, key.1))) {
         let found = changes.entry((effect, (*policy).to_owned())).or_insert_with(|| in_plan(reason));
         found.count += 1;
         found.addresses.extend((found.count <= MOST_ADDRESSES).then(|| (*address).to_owned()));

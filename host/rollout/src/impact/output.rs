@@ -39,8 +39,8 @@ fn totals(plans: &[InPlan]) -> String {
 
 fn addresses(plan: &InPlan, spell: impl Fn(&str) -> String) -> String {
     let named: Vec<String> = plan.addresses.iter().take(MOST_NAMED).map(|address| spell(address)).collect();
-    named.join(", ")
-        + &if plan.count > MOST_NAMED { format!(" and {} more", plan.count - MOST_NAMED) } else { String::new() }
+    let more = if plan.count > MOST_NAMED { format!(" and {} more", plan.count - MOST_NAMED) } else { String::new() };
+    named.join(", ") + &more
 }
 
 pub(super) fn write(impact: &Impact, format: Format, out: &mut impl Write) -> io::Result<()> {
@@ -50,11 +50,10 @@ pub(super) fn write(impact: &Impact, format: Format, out: &mut impl Write) -> io
         Format::Text => text(impact, out).and_then(|()| writeln!(out, "{result}")),
         Format::Markdown => markdown(impact, &result, out),
         Format::Json => {
-            let changes = impact
-                .changes
-                .iter()
-                .map(|((effect, rule), plans)| json!({"effect": effect, "rule": rule, "plans": plans}));
-            let (changes, errors) = (changes.collect::<Vec<_>>(), &impact.errors);
+            let (mut changes, errors) = (Vec::new(), &impact.errors);
+            for ((effect, rule), plans) in &impact.changes {
+                changes.push(json!({"effect": effect, "rule": rule, "plans": plans}));
+            }
             let document = json!({"format": 1, "plans": impact.plans, "changed_plans": impact.changed_plans, "changes": changes, "errors": errors});
             diffwarden_judge::report::write_json(&document, out)
         }
@@ -66,17 +65,13 @@ fn text(impact: &Impact, out: &mut impl Write) -> io::Result<()> {
         let by = if rule.is_empty() { String::new() } else { format!(" by {}", printable(rule)) };
         writeln!(out, "{}{by}: {}", heading(*effect), totals(plans))?;
         for of_one in plans.chunk_by(|one, other| one.repository == other.repository) {
-            (!of_one[0].repository.is_empty())
-                .then(|| writeln!(out, "  {}", printable(&of_one[0].repository)))
-                .transpose()?;
+            if !of_one[0].repository.is_empty() {
+                writeln!(out, "  {}", printable(&of_one[0].repository))?;
+            }
             for plan in of_one {
                 let line = format!("{}: {}", plan.plan, addresses(plan, str::to_owned));
-                writeln!(
-                    out,
-                    "    {}\n        {}",
-                    printable(line.trim_end_matches([':', ' '])),
-                    printable(&plan.reason)
-                )?;
+                writeln!(out, "    {}", printable(line.trim_end_matches([':', ' '])))?;
+                writeln!(out, "        {}", printable(&plan.reason))?;
             }
         }
         writeln!(out)?;
@@ -87,24 +82,20 @@ fn text(impact: &Impact, out: &mut impl Write) -> io::Result<()> {
 /// Every rule gets its line in the table, and an equal share of the room for its plans.
 fn markdown(impact: &Impact, result: &str, out: &mut impl Write) -> io::Result<()> {
     let mut page = format!("<!-- diffwarden impact -->\n### diffwarden: impact\n\n{result}\n");
-    page.extend(
-        (!impact.errors.is_empty())
-            .then(|| format!("\n**{} could not be judged.**\n", counted(impact.errors.len(), "input"))),
-    );
-    page.extend((!impact.changes.is_empty()).then_some("\n| Effect | Rule | Where |\n|---|---|---|\n"));
-    page.extend(
-        impact.changes.iter().map(|((effect, rule), plans)| {
-            format!("| {} | {} | {} |\n", heading(*effect), escape(rule), totals(plans))
-        }),
-    );
+    if !impact.errors.is_empty() {
+        page += &format!("\n**{} could not be judged.**\n", counted(impact.errors.len(), "input"));
+    }
+    if !impact.changes.is_empty() {
+        page += "\n| Effect | Rule | Where |\n|---|---|---|\n";
+    }
+    for ((effect, rule), plans) in &impact.changes {
+        page += &format!("| {} | {} | {} |\n", heading(*effect), escape(rule), totals(plans));
+    }
     let room = LIMIT.saturating_sub(page.len()) / impact.changes.len().max(1);
     for ((effect, rule), plans) in impact.changes.iter().filter(|_| room > 500) {
         let end = page.len() + room - 100;
-        page += &format!(
-            "\n<details><summary>{}</summary>\n\n{}\n\n",
-            heading(*effect),
-            if rule.is_empty() { String::new() } else { format!("By {}:", code(rule)) }
-        );
+        let by = if rule.is_empty() { String::new() } else { format!("By {}:", code(rule)) };
+        page += &format!("\n<details><summary>{}</summary>\n\n{by}\n\n", heading(*effect));
         for (shown, plan) in plans.iter().enumerate() {
             let repository =
                 if plan.repository.is_empty() { String::new() } else { format!("{}, ", code(&plan.repository)) };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use diffwarden_config::pack::{self, MANIFEST};
 use diffwarden_config::{self as config, ConfigFile, ConfigOptions, PackEntry};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Result};
 use diffwarden_support::files;
 
 #[derive(Clone, Copy)]
@@ -41,34 +41,25 @@ impl Role {
             Self::Pack => "pack",
         }
     }
-}
 
-pub struct Side<'a> {
-    pub path: &'a Path,
-    pub role: Role,
-    pub options: &'a ConfigOptions,
-}
-
-impl Side<'_> {
-    /// A plan that is no record has only the configuration that `-c` names.
-    pub fn configure(&self, recorded: Option<ConfigFile>) -> Result<ConfigFile> {
-        let given = || self.options.file.as_ref().map(|path| ConfigFile::read(path, config::Role::Repository));
-        let of_repository = || given().unwrap_or_else(|| Ok(recorded.unwrap_or_default()));
-        match self.role {
-            Role::Configuration => self.options.under_the_org(ConfigFile::read(self.path, config::Role::Repository)?),
-            Role::Org => {
+    /// Puts the file at `path` in its place. A plan that is no record has only the configuration that `-c` names.
+    pub fn configure(self, path: &Path, options: &ConfigOptions, recorded: Option<ConfigFile>) -> Result<ConfigFile> {
+        let of_repository = || match &options.file {
+            Some(given) => ConfigFile::read(given, config::Role::Repository),
+            None => Ok(recorded.unwrap_or_default()),
+        };
+        match self {
+            Self::Configuration => options.under_the_org(ConfigFile::read(path, config::Role::Repository)?),
+            Self::Org => {
                 let mut file = of_repository()?;
-                file.org = Some(Box::new(ConfigFile::read(self.path, config::Role::Org)?));
+                file.org = Some(Box::new(ConfigFile::read(path, config::Role::Org)?));
                 Ok(file)
             }
-            Role::Pack => {
-                let mut file = self.options.under_the_org(of_repository()?)?;
-                let path = self.path.parent().filter(|_| self.path.ends_with(MANIFEST)).unwrap_or(self.path);
-                let source = Path::new(".")
-                    .join(path)
-                    .canonicalize()
-                    .map_err(|error| files::unreadable(error).at(self.path.display()))?;
-                let name = pack::name_at(&source).map_err(|failure: Failure| failure.at(self.path.display()))?;
+            Self::Pack => {
+                let mut file = options.under_the_org(of_repository()?)?;
+                let pack = path.parent().filter(|_| path.ends_with(MANIFEST)).unwrap_or(path);
+                let source = Path::new(".").join(pack).canonicalize().map_err(files::unreadable).at(path.display())?;
+                let name = pack::name_at(&source).at(path.display())?;
                 let entry =
                     PackEntry { source: source.display().to_string(), has_every_grant: true, ..PackEntry::default() };
                 // A pack that is being worked on has no signature yet.
