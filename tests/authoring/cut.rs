@@ -57,6 +57,8 @@ fn the_facts_that_were_used_come_along() {
     let cut = scratch.run(&["policy", "cut", "g", "plan.json", "--facts", "facts.json"]).exits(0);
     scratch.write("g.cases.toml", cut.says(r#"value_json = "9""#).says("[[case.facts]]").stdout);
     scratch.run(&["policy", "test"]).exits(0);
+    scratch.write("g.cases.toml", scratch.read("g.cases.toml").replace("aws.autoscaling.group", "aws.eks.nodegroup"));
+    scratch.run(&["policy", "test"]).says("the case has no fact aws.autoscaling.group").never_says("--record-facts");
     let explained = scratch.run(&["explain", "g", "plan.json", "--facts", "facts.json"]).exits(0);
     explained.says(r#"fact    aws.autoscaling.group({"account":"1","name":"g","region":"eu-west-1"}) = {"#);
 }

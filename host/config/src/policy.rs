@@ -207,6 +207,11 @@ impl Policy {
         self.types.iter().any(|pattern| pattern.matches(type_name)) && self.selector.accepts_type(type_name)
     }
 
+    /// Whether it wants the object's type, or the one that the object had before an alias.
+    pub fn wants_either_type(&self, change: &Change) -> bool {
+        self.wants_type(&change.type_name) || self.wanted_former_type(change).is_some()
+    }
+
     /// The type that an alias has moved an object away from, if the policy wants that one and not the new one.
     pub fn wanted_former_type<'a>(&self, change: &'a Change) -> Option<&'a Arc<TypeName>> {
         let former = change.metadata.former_type.as_ref();

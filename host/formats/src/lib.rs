@@ -18,7 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use diffwarden_core::plan::Plan;
-use diffwarden_support::failure::Result;
+use diffwarden_support::failure::{At, Result};
 use diffwarden_support::files;
 
 pub use document::{Document, Slice, of_sane_size, read_each};
@@ -52,7 +52,7 @@ pub struct Input {
 pub fn load(path: &Path) -> Vec<Input> {
     let mut inputs = if path == Path::new("-") {
         let (name, bytes) = ("standard input", files::read_rest(std::io::stdin().lock(), Vec::new(), LARGEST_INPUT));
-        parse(name, bytes.map_err(|failure| failure.at(name)))
+        parse(name, bytes.at(name))
     } else {
         parse(&path.display().to_string(), files::read(path, LARGEST_INPUT))
     };
@@ -73,7 +73,7 @@ pub fn one_plan(json: &[u8]) -> Result<Plan> {
     let name = "the engine's plan";
     let first = plans(json.to_vec(), name)
         .and_then(|plans| plans.into_iter().next().map_or_else(|| Err(refusal::no_json("")), |(_, plan)| plan));
-    first.map_err(|failure| failure.at(name))
+    first.at(name)
 }
 
 /// The JSON document that an engine has just printed, without what a wrapper printed around it.
@@ -83,11 +83,11 @@ pub fn one_document(printed: Vec<u8>) -> Result<String> {
         let documents = framing::documents(&text)?;
         documents.first().map(|document| document.whole().as_str().to_owned()).ok_or_else(|| refusal::no_json(&text))
     };
-    find().map_err(|failure| failure.at("the engine's plan"))
+    find().at("the engine's plan")
 }
 
 pub fn parse(name: &str, bytes: Result<Vec<u8>>) -> Vec<Input> {
-    let plans = bytes.and_then(|bytes| plans(bytes, name).map_err(|failure| failure.at(name)));
+    let plans = bytes.and_then(|bytes| plans(bytes, name).at(name));
     let plans = match plans {
         Ok(plans) => plans,
         Err(failure) => return vec![Input { name: name.to_owned(), plan: Err(failure), text: None }],
@@ -95,7 +95,7 @@ pub fn parse(name: &str, bytes: Result<Vec<u8>>) -> Vec<Input> {
     let several = plans.len() > 1;
     let named = |(position, (text, plan)): (usize, (Slice, Result<Plan>))| {
         let name = if several { format!("{name} (plan {})", position + 1) } else { name.to_owned() };
-        Input { plan: plan.map_err(|failure| failure.at(&name)), name, text: Some(text) }
+        Input { plan: plan.at(&name), name, text: Some(text) }
     };
     plans.into_iter().enumerate().map(named).collect()
 }

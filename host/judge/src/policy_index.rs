@@ -29,8 +29,7 @@ impl<'a> PolicyIndex<'a> {
         let mut by_type: HashMap<(&str, Option<&str>), usize> = HashMap::default();
         let mut needed = BTreeSet::new();
         for (id, change) in ids.map(|id| (id, &plan[id])) {
-            let wants =
-                |policy: &&Policy| policy.wants_type(&change.type_name) || policy.wanted_former_type(change).is_some();
+            let wants = |policy: &&Policy| policy.wants_either_type(change);
             let add_list = || {
                 policy_index.lists.push(policies.iter().copied().filter(wants).collect());
                 policy_index.lists.len() - 1

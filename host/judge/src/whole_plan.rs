@@ -89,8 +89,7 @@ pub fn selected_among(
     ids: BTreeSet<ChangeId>,
 ) -> Result<BTreeSet<ChangeId>, String> {
     let (plan, question) = (context.plan, Question { context, policy, steered, is_for_show: false, is_traced: false });
-    let is_of_its_type =
-        |id: ChangeId| policy.wants_type(&plan[id].type_name) || policy.wanted_former_type(&plan[id]).is_some();
+    let is_of_its_type = |id: ChangeId| policy.wants_either_type(&plan[id]);
     let is_its = |&id: &ChangeId| is_of_its_type(id) && policy.selector.accepts_address(plan, id);
     let ids: Vec<ChangeId> = ids.into_iter().filter(is_its).collect();
     context.judge.facts.until_answered(|| question.selected(&ids)).map(BTreeSet::from_iter)

@@ -7,7 +7,7 @@ use diffwarden_core::plan::{Action, Answer, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats::LARGEST_INPUT;
 use diffwarden_formats::saved_plan::{self as stored, is_saved_plan};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 
 use super::proxy::steering_plan::{Object, ObjectEdits, SteeringPlan};
@@ -28,7 +28,7 @@ impl SavedFile {
             bytes if stored::is_encrypted(&bytes) => stored::Encrypted::parse(&bytes).map(Self::Encrypted),
             _ => return Ok(None),
         };
-        read.map(Some).map_err(|failure| failure.at(file.display()))
+        read.map(Some).at(file.display())
     }
 }
 

@@ -8,7 +8,7 @@ use diffwarden_core::path::Naming;
 use diffwarden_core::plan::{Plan, PlanMetadata};
 use diffwarden_core::value::Value;
 use diffwarden_formats as formats;
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Table};
@@ -84,8 +84,7 @@ impl CaseFile {
         let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let line = |offset: usize| line_ends.partition_point(|&end| end < offset) + 1;
         let place = |offset: usize| format!("{}:{}", path.display(), line(offset));
-        check_format(text.parse::<Table>().unwrap_or_default().get("format"))
-            .map_err(|failure| failure.at(path.display()))?;
+        check_format(text.parse::<Table>().unwrap_or_default().get("format")).at(path.display())?;
         let contents: Contents = toml::from_str(text)
             .map_err(|error| explain_toml(&error, &[], MANUAL).at(place(error.span().map_or(0, |span| span.start))))?;
         let case = |table: Spanned<Table>| {

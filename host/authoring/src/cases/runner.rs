@@ -1,6 +1,5 @@
 //! Runs a case as `check` would, but never with a live lookup.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +10,6 @@ use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_support::failure::{Failure, Result};
 use serde_json::json;
-use tempfile::NamedTempFile;
 use toml::Table;
 
 use super::coverage::Coverage;
@@ -137,12 +135,6 @@ fn facts(case: &Case) -> Result<Mode> {
     if case.facts.is_empty() {
         return Ok(Mode::Offline);
     }
-    let text = json!({"diffwarden_facts": 2, "facts": case.facts}).to_string();
-    let written =
-        NamedTempFile::with_prefix("case-facts-").and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-    let recording = written.map_err(|error| {
-        Failure::new(format!("cannot write a temporary file: {error}"), "Check TMPDIR and the free space.")
-    })?;
-    Mode::replaying(recording.path())
+    Mode::of_a_case(&json!({"diffwarden_facts": 2, "facts": case.facts}).to_string())
         .map_err(|failure| Failure::new(failure.cause, "Keep one of them.").at("its `facts`"))
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use diffwarden_sandbox::Component;
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::output;
 use diffwarden_support::printable::printable;
 
@@ -21,7 +21,7 @@ pub fn run(folder: &Path, output: Option<PathBuf>) -> Result<()> {
     let name = name_of(&path);
     toolchain::check(language, &project)?;
     sdk::write(&project, language)?;
-    let wasm = toolchain::build(language, &project).map_err(|failure| failure.at(project.display()))?;
+    let wasm = toolchain::build(language, &project).at(project.display())?;
     // Listing the policies compiles the component, so the first test finds it in the cache.
     let component = Component::new(name.clone(), wasm.into())?;
     let wasm = component.with_manifest()?;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use diffwarden_sandbox::Component;
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::output::{self, note};
 use diffwarden_support::printable::printable;
 use include_dir::{Dir, include_dir};
@@ -17,7 +17,7 @@ const PLACEHOLDER: &str = "my-policy";
 
 pub fn run(folder: &Path, language: Language) -> Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    check_name(&name).map_err(|failure| failure.at(folder.display()))?;
+    check_name(&name).at(folder.display())?;
     if folder.symlink_metadata().is_ok() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Failure::new("it exists already", "Choose another name, or an empty folder.").at(folder.display()));
     }

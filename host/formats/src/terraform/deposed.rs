@@ -42,7 +42,20 @@ fn replacement(create: Change, delete: Change, is_one_of_several: bool) -> Chang
             before: with_secrecy_of(&old.before, &new.after),
             after: with_secrecy_of(&new.after, &old.before),
             unreadable: old.unreadable.clone().or_else(|| new.unreadable.clone()),
-            ..Body::default()
+            identity: old.identity.clone(),
+            ..new.clone()
         }
     })
+}
+
+#[test]
+fn a_joined_replacement_keeps_the_marks_of_its_unknowns() {
+    let create = serde_json::json!({"actions": ["create"], "after": {}, "after_unknown": {"key": true}, "after_sensitive": {"key": true}});
+    let delete = serde_json::json!({"actions": ["delete"], "before": {"key": null}});
+    let plan = serde_json::json!({"format_version": "1.2", "planned_values": {}, "resource_changes": [
+        {"address": "t.a", "mode": "managed", "type": "t", "change": create},
+        {"address": "t.a", "mode": "managed", "type": "t", "deposed": "0f", "change": delete}]});
+    let plan = crate::one_plan(plan.to_string().as_bytes()).unwrap();
+    let joined = &plan[plan.at("t.a").unwrap()];
+    assert!(joined.action == Action::Replace && joined.body().later_secrets.field("key").holds_secret());
 }

@@ -18,7 +18,8 @@ use diffwarden_core::plan::{ChangeId, Plan};
 use diffwarden_core::policy_call::{CallResult, Fact, Facts};
 use diffwarden_core::suggest;
 use diffwarden_core::value::Value;
-use diffwarden_support::failure::Result;
+use diffwarden_support::failure::{At, Result};
+use diffwarden_support::files;
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
 
@@ -32,8 +33,8 @@ pub(crate) const ENDLESS: &str = "it keeps asking for new facts";
 
 pub enum Mode {
     Offline,
-    /// The file's name, and what it holds.
-    Replaying(String, HashMap<FactKey, Value>),
+    /// The file's name, or None for a test case, and the facts in it.
+    Replaying(Option<String>, HashMap<FactKey, Value>),
     /// The facts of a record. A policy goes without any other, as in an offline run.
     Recorded(HashMap<FactKey, Value>),
     Live,
@@ -41,7 +42,13 @@ pub enum Mode {
 
 impl Mode {
     pub fn replaying(path: &Path) -> Result<Self> {
-        Ok(Self::Replaying(path.display().to_string(), recording::read(path)?))
+        let facts = recording::parse(&files::read_text(path, 256 * files::MIB)?).at(path.display())?;
+        Ok(Self::Replaying(Some(path.display().to_string()), facts))
+    }
+
+    /// `recording` is the case's facts as a file of recorded facts would have them.
+    pub fn of_a_case(recording: &str) -> Result<Self> {
+        Ok(Self::Replaying(None, recording::parse(recording)?))
     }
 }
 
@@ -217,8 +224,11 @@ fn present() -> String {
     format!("{}T{:02}:{:02}:{:02}Z", now.date(), now.hour(), now.minute(), now.second())
 }
 
-fn missing(file: &str, FactKey { name, arguments, .. }: &FactKey) -> String {
-    format!("{file} has no fact {name} for {arguments}. Record the facts again with --record-facts")
+fn missing(file: &Option<String>, FactKey { name, arguments, .. }: &FactKey) -> String {
+    match file {
+        Some(file) => format!("{file} has no fact {name} for {arguments}. Record the facts again with --record-facts"),
+        None => format!("the case has no fact {name} for {arguments}. Add it to the case's `facts`"),
+    }
 }
 
 fn provider_settings(plan: &Plan, asker: ChangeId) -> ProviderSettings {

@@ -24,7 +24,7 @@ impl FactCache {
                 provider: provider.clone().filter(|settings| !settings.is_empty()),
             }));
         }
-        used.sort_by(|a, b| (&a.address, &a.name).cmp(&(&b.address, &b.name)));
+        used.sort_by_cached_key(|fact| (fact.address.clone(), fact.name.clone(), fact.arguments.to_string()));
         used
     }
 

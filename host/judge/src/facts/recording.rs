@@ -5,7 +5,7 @@ use std::path::Path;
 use diffwarden_core::fact_source::FactKey;
 use diffwarden_core::value::Value;
 use diffwarden_support::failure::{Failure, Result};
-use diffwarden_support::{files, output};
+use diffwarden_support::output;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -29,16 +29,15 @@ struct Recorded {
     value: Value,
 }
 
-pub fn read(path: &Path) -> Result<HashMap<FactKey, Value>> {
-    let unusable = |cause: String| Failure::new(cause, "Record it again with --record-facts.").at(path.display());
-    let Recording { version, facts: recorded } = serde_json::from_str(&files::read_text(path, 256 * files::MIB)?)
-        .map_err(|error| {
-            let cause = diffwarden_formats::json::cause(&error);
-            unusable(format!("it is not a file of recorded facts: {cause} at line {}", error.line()))
-        })?;
+pub fn parse(text: &str) -> Result<HashMap<FactKey, Value>> {
+    let unusable = |cause: String| Failure::new(cause, "Record it again with --record-facts.");
+    let Recording { version, facts: recorded } = serde_json::from_str(text).map_err(|error| {
+        let cause = diffwarden_formats::json::cause(&error);
+        unusable(format!("it is not a file of recorded facts: {cause} at line {}", error.line()))
+    })?;
     if !(1..=VERSION).contains(&version) {
         let cause = format!("it is version {version} of the facts format, and this diffwarden reads 1 to {VERSION}");
-        return Err(Failure::new(cause, "Upgrade diffwarden.").at(path.display()));
+        return Err(Failure::new(cause, "Upgrade diffwarden."));
     }
     let mut facts = HashMap::default();
     for Recorded { name, arguments, address, value } in recorded {

@@ -61,8 +61,7 @@ fn kind_of(policy: &Policy) -> Kind {
 
 fn objection(policy: &Policy, plan: &Plan, id: ChangeId) -> Option<Decision> {
     let (selector, change) = (&policy.selector, &plan[id]);
-    let was_selected = (policy.wants_type(&change.type_name) || policy.wanted_former_type(change).is_some())
-        && selector.accepts_address(plan, id);
+    let was_selected = policy.wants_either_type(change) && selector.accepts_address(plan, id);
     let kind = kind_of(policy);
     let out_of = |key| format!("this move takes it out of the rule's `{key}` for good. Add the new one to them first");
     let into = |remedy| format!("this move takes it to an address that the rule skips or is waived for. {remedy}");

@@ -110,7 +110,8 @@ impl Page {
 /// Where they cannot all be named, the instances of one block are counted, and then the blocks are.
 fn stakes(report: &Report, vetoes: &[Vec<Finding<'_>>], sources: &Sources, room: usize) -> String {
     let names_input = report.inputs.len() > 1;
-    let skip_line = report.skip_line().filter(|_| !report.is_observed);
+    // A flag that is cut short could skip more than was meant.
+    let skip_line = report.skip_line().filter(|line| !report.is_observed && line.len() <= LONGEST_TEXT);
     let at_stake =
         HEADINGS.map(|(stake, _)| Vec::from_iter(report.rows_with_inputs().filter(|(_, row)| row.has_at_stake(stake))));
     let text = |(most, counts_instances): (usize, bool)| {

@@ -16,7 +16,7 @@ use diffwarden_judge::{Breach, CarriedValue, Judge, LateRego, lacks_old_object};
 use diffwarden_run::process::exit_code;
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{ObjectKey, account, exact_path, freshness, presentation, real_plan};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 
@@ -141,7 +141,7 @@ impl Apply<'_> {
         let (engine, judge) = (self.engine, self.judge);
         // A copy, so that what is applied is what was judged.
         files::write(&engine.plan_file(), &files::read(path, formats::LARGEST_INPUT)?)?;
-        let shown = engine.show_json().map_err(|failure| failure.at(path.display()))?;
+        let shown = engine.show_json().at(path.display())?;
         engine.use_variables_of(&shown.json)?;
         let mut plan = shown.plan()?;
         let is_connected = fresh_facts::connect(engine, judge, &mut plan, &SteeringPlan::default())?;

@@ -42,7 +42,7 @@ use diffwarden_judge::options::RunOptions;
 use diffwarden_run::process::{Program, Supervisor, exit_code};
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{account, presentation, unjudged};
-use diffwarden_support::failure::{Failure, Result};
+use diffwarden_support::failure::{At, Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
 use diffwarden_support::printable::printable;
@@ -183,7 +183,7 @@ fn dispatch(
     let saved = match saved {
         Some(SavedFile::Encrypted(encrypted)) => {
             let file = arguments.plan_file.clone().unwrap_or_default();
-            Some(encryption::open(&engine, &encrypted).map_err(|failure| failure.at(file.display()))?)
+            Some(encryption::open(&engine, &encrypted).at(file.display())?)
         }
         Some(SavedFile::Plain(saved)) => Some(*saved),
         None => None,
