@@ -279,12 +279,12 @@ fn an_update_that_turns_out_to_change_nothing_is_judged_at_the_end() {
         |actions: &str| format!("[[veto]]\nlevel = 'mandatory'\nif = \"after.note == 'bad'\"\nactions = [{actions}]");
     let always = veto("'no-op', 'update'");
     let failing = always.replace("after.note == 'bad'", "has(after.note) && int(after.note) > 1");
-    for (config, code) in [(MANDATORY.to_owned(), 1), (always, 1), (veto("'update'"), 0), (failing, 2)] {
+    for (config, code) in [(MANDATORY.to_owned(), 1), (always, 1), (veto("'update'"), 0), (failing, 1)] {
         let project = Project::deployed("tofu", &block("five_strict", "it", "note = \"bad\""));
         project.edit(&(block("six_strict", "source", "") + &late("it", "\"bad\"", "")));
         project.scratch.write("notes.rego", NOTES);
         project.configure(&config);
-        project.run("apply -auto-approve").exits(code.min(1)).says("Apply complete");
+        project.run("apply -auto-approve").exits(code).says("Apply complete");
         project.run("plan").exits(code);
     }
 }

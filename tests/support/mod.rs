@@ -84,7 +84,8 @@ impl Scratch {
         command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true").envs(self.variables.clone());
         // The engines and providers are short-lived Go programs, which otherwise spend a third of their time collecting.
-        command.env("GOGC", "400");
+        // The tests run side by side, so more threads would only spin.
+        command.env("GOGC", "400").env("GOMAXPROCS", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -4,20 +4,22 @@ use serde_json::json;
 
 use super::{APPLY, Project, block};
 
-on_both_engines!(
+on_one_engine!(terraform:
     a_hotfix_outlasts_a_secret_that_comes_or_goes_beside_it,
-    dropping_a_hotfixed_value_from_the_code_is_an_edit,
     a_repository_cannot_blind_the_orgs_guard_by_turning_notes_off,
-    an_edit_is_not_taken_for_drift_after_its_update_failed,
     a_secret_hotfix_that_the_code_took_in_can_be_edited_back,
-    a_machine_without_the_key_warns_as_it_undoes_a_secret_hotfix,
     a_hotfix_outlasts_a_time_under_ignore_changes,
-    a_hotfix_that_an_update_finds_beside_it_is_kept,
     a_cut_with_no_note_and_no_drift_stops_once,
-    a_store_that_was_deleted_outside_is_named,
     a_hotfix_is_named_and_can_be_kept_while_edits_go_through,
-    an_unchanged_object_is_noted_but_not_with_what_ignore_changes_hides,
     a_rule_replaces_an_unchanged_object_inside_a_module,
+);
+on_one_engine!(tofu:
+    dropping_a_hotfixed_value_from_the_code_is_an_edit,
+    an_edit_is_not_taken_for_drift_after_its_update_failed,
+    a_machine_without_the_key_warns_as_it_undoes_a_secret_hotfix,
+    a_hotfix_that_an_update_finds_beside_it_is_kept,
+    a_store_that_was_deleted_outside_is_named,
+    an_unchanged_object_is_noted_but_not_with_what_ignore_changes_hides,
     rules_see_the_engines_variables_and_a_destroy,
 );
 

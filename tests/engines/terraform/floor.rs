@@ -2,11 +2,8 @@
 
 use super::{APPLY, Project, block};
 
-on_both_engines!(
-    steering_does_not_hide_the_occasion_of_a_retain,
-    a_replacement_that_steering_causes_does_not_undo_a_mandatory_ignore,
-    steering_does_not_settle_a_late_guard,
-);
+on_one_engine!(terraform: steering_does_not_hide_the_occasion_of_a_retain, steering_does_not_settle_a_late_guard);
+on_one_engine!(tofu: a_replacement_that_steering_causes_does_not_undo_a_mandatory_ignore);
 
 const MANDATORY: &str = "level = 'mandatory'\n";
 

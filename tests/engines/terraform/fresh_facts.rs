@@ -2,7 +2,8 @@
 
 use super::{Project, block};
 
-on_both_engines!(a_freeze_stops_a_plan_that_was_saved_before_it, a_guard_that_cannot_read_again_stops_the_apply);
+on_one_engine!(terraform: a_guard_that_cannot_read_again_stops_the_apply);
+on_one_engine!(tofu: a_freeze_stops_a_plan_that_was_saved_before_it);
 
 const FREEZE: &str = "[[veto]]\nlevel = 'mandatory'\ngrants = ['secrets', 'facts:data.six_lookup']\nreason = 'a freeze'\n\
                       if = \"fact('data.six_lookup', {'name': 'flag'}).secret == 'frozen'\"";

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{AWS, Project, kubernetes_provider};
 use crate::rig::{self, kubernetes};
 
-on_both_engines!(a_token_rides_along_and_a_replacement_is_forced_or_vetoed);
+on_one_engine!(terraform: a_token_rides_along_and_a_replacement_is_forced_or_vetoed);
 on_one_engine!(tofu: a_destroyed_cluster_takes_its_objects_along);
 
 fn a_token_rides_along_and_a_replacement_is_forced_or_vetoed(engine: &'static str) {

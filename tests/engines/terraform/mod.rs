@@ -17,17 +17,17 @@ macro_rules! on_both_engines {
     )+};
 }
 
-/// The same on one engine, for a scenario on the AWS provider, whose every run takes seconds. Where the engines differ,
-/// the test provider's scenarios and the model test cover both.
+/// The same on one engine, for a scenario on a real cloud provider, or about what policies decide and not about how the
+/// engine is driven. The model test draws the second kind on both engines.
 macro_rules! on_one_engine {
-    ($engine:ident: $scenario:ident) => {
+    ($engine:ident: $($scenario:ident),+ $(,)?) => {$(
         mod $scenario {
             #[test]
             fn $engine() {
                 super::$scenario(stringify!($engine));
             }
         }
-    };
+    )+};
 }
 
 mod as_the_engine;

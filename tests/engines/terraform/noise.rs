@@ -96,7 +96,7 @@ resource "kubernetes_horizontal_pod_autoscaler_v1" "web" {
 }
 "#;
 
-on_both_engines!(a_new_image_rolls_out_at_the_autoscalers_count);
+on_one_engine!(tofu: a_new_image_rolls_out_at_the_autoscalers_count);
 
 fn a_new_image_rolls_out_at_the_autoscalers_count(engine: &'static str) {
     let provider = kubernetes_provider(&format!("{:?}", open_endpoint(&format!("noise-{engine}"))));

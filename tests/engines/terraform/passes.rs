@@ -2,12 +2,11 @@
 
 use super::{Project, block};
 
-on_both_engines!(
-    a_decision_goes_with_its_cause,
+on_one_engine!(terraform:
     an_ignore_does_not_outlive_the_value_that_it_was_about,
-    a_long_cascade_settles,
     a_mandatory_ignore_holds_inside_a_weaker_set,
 );
+on_one_engine!(tofu: a_decision_goes_with_its_cause, a_long_cascade_settles);
 
 fn pair(zone: &str, size: u32, lines: &str) -> String {
     block("five_strict", "source", &format!("zone = \"{zone}\"; size = {size}")) + &block("six_strict", "user", lines)

@@ -5,14 +5,16 @@ use std::io::{BufRead, BufReader, Read, Write};
 use super::{APPLY, Project, block};
 use crate::support::repository;
 
-on_both_engines!(
+on_one_engine!(terraform:
     a_retry_takes_no_name_that_has_been_passed_on,
-    a_rename_does_not_lose_a_carried_value,
     a_live_answer_beats_the_record,
-    a_new_state_inherits_nothing,
     another_run_erases_nothing,
-    only_a_proven_record_counts_as_the_orgs,
     nothing_is_deleted_without_a_record,
+);
+on_one_engine!(tofu:
+    a_rename_does_not_lose_a_carried_value,
+    a_new_state_inherits_nothing,
+    only_a_proven_record_counts_as_the_orgs,
     a_record_of_version_1_is_used,
 );
 

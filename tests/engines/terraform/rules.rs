@@ -2,12 +2,14 @@
 
 use super::{APPLY, Project, block};
 
-on_both_engines!(
+on_one_engine!(terraform:
     a_set_reaches_an_unchanged_object_where_asked,
-    a_guard_is_asked_again_when_its_value_is_known,
     a_saved_plan_keeps_its_guards_and_meets_the_orgs,
-    a_guard_that_would_come_after_the_delete_refuses_the_plan,
     conditions_steer_and_the_whole_plan_is_judged_as_steered,
+);
+on_one_engine!(tofu:
+    a_guard_is_asked_again_when_its_value_is_known,
+    a_guard_that_would_come_after_the_delete_refuses_the_plan,
 );
 
 const GUARD: &str =

@@ -4,10 +4,8 @@ use super::{APPLY, AWS, Project, block};
 
 const STEPS_ASIDE: &str = "so the engine's own diff goes through";
 
-on_both_engines!(
-    a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not,
-    tidying_does_not_put_a_replacement_at_risk
-);
+on_one_engine!(terraform: a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not);
+on_one_engine!(tofu: tidying_does_not_put_a_replacement_at_risk);
 
 fn a_default_that_makes_the_plan_fail_steps_aside_and_a_mandatory_one_does_not(engine: &'static str) {
     let scaled = |name| block("six_strict", name, "scaling {; desired = 2; max = 5; }");
