@@ -118,7 +118,7 @@ fn each_record_is_judged_at_its_own_time_and_under_its_own_configuration() {
     let vetoed: Vec<_> =
         changes[0]["plans"].as_array().unwrap().iter().map(|one| [&one["repository"], &one["plan"]]).collect();
     assert_eq!(vetoed, [["acme/shop", "records/2026-01-02.record.json (plan.json)"]]);
-    impact(&["-o", "markdown"]).says("| Newly cleared | org/ignore | 3 resources in 3 plans |");
+    impact(&["-o", "markdown"]).says("| No longer vetoed or steered | org/ignore | 3 resources in 3 plans |");
 
     scratch.write("next-org.toml", "format = 1");
     impact(&[]).exits(1).says("Newly an error: 1 plan").says("there is no policy `org/friday`");

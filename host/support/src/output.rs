@@ -60,6 +60,20 @@ pub fn file(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Like `file`, for a report or a recording. Given the name of a state or of code by mistake, it leaves that alone.
+pub fn beside_the_inputs(path: &Path, bytes: &[u8]) -> Result<()> {
+    const ENDINGS: [&str; 7] = [".hcl", ".rego", ".tf", ".tfstate", ".tfvars", ".tofu", ".toml"];
+    let real = path.canonicalize().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = real.trim_end_matches(".json").trim_end_matches(".backup");
+    let is_pulumis = real.contains("/.pulumi/stacks/")
+        || (real.contains("/pulumi.") && [".yaml", ".yml"].iter().any(|end| real.ends_with(end)));
+    if is_pulumis || ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        let cause = "this output would overwrite what looks like a state, code or a configuration";
+        return Err(Failure::new(cause, "Name another file, or delete this one first.").at(path.display()));
+    }
+    file(path, bytes)
+}
+
 /// If standard error is gone too, there is nobody left to tell.
 pub fn print_errors(failures: &[Failure]) {
     write_errors(failures, &mut anstream::stderr()).ok();

@@ -49,6 +49,20 @@ fn a_retained_object_may_not_keep_the_name_of_its_replacement() {
 }
 
 #[test]
+fn a_name_that_is_known_late_may_not_be_that_of_a_retained_object() {
+    for (name, code, calls) in [("kept", 1, &["create source"][..]), ("other", 0, &["create source", "create other"])] {
+        let stack = Stack::deployed(&json!({"old": thing("kept", json!({}))}));
+        stack.configure("[[retain]]");
+        let mut new = thing("", json!({}));
+        new["properties"]["name"] = json!({"fn::select": [0, {"fn::split": [" ", format!("{name} ${{source.id}}")]}]});
+        stack.edit(&json!({"source": thing("source", json!({})), "new": new}));
+        let run = stack.run("up --yes");
+        assert_eq!((run.code.min(1), run.all_output().contains("check of names")), (code, code == 1));
+        assert_eq!(stack.cloud().take_journal(), calls);
+    }
+}
+
+#[test]
 fn the_provider_validates_a_set_before_anything_is_destroyed() {
     let program = |zone: &str, is_configured: bool| {
         let mut it = deleted_first("it", json!({"zone": zone, "size": 1, "parent": "${source.id}"}), &[]);

@@ -198,6 +198,22 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
     upstream.edit(&(code("archive") + &thing("b", "current")));
     upstream.assert_refused(APPLY, "six_strict.a would keep or get the name");
 
+    let late = |name: &str| {
+        format!("resource \"terraform_data\" \"late\" {{ input = [\"{name}\", timestamp()] }}\n")
+            + &thing("b", "${terraform_data.late.output[0]}")
+    };
+    for (config, old) in [("[[retain]]", String::new()), ("[[ignore]]\npaths = ['name']", thing("a", "archive"))] {
+        let project = Project::deployed(engine, &thing("a", "current"));
+        project.configure(config);
+        project.edit(&(old.clone() + &late("current")));
+        project.run("plan -out=saved").exits(0);
+        project.run("apply saved").exits(1).says("vetoed by diffwarden's check of names");
+        assert_eq!(project.cloud().take_journal(), [""; 0]);
+        project.edit(&(old + &late("other")));
+        project.apply().never_says("check of names");
+        assert_eq!(project.cloud().take_journal(), ["create other"]);
+    }
+
     project.configure("[[ignore]]\npaths = ['name']");
     project.edit(&(thing("a", "archive") + &thing("b", "other")));
     project.apply();

@@ -53,7 +53,7 @@ pub fn run(options: &RunOptions, paths: &[PathBuf], filter: Option<&str>, junit:
         return Err(Failure::new("no case has such a name", "Change the text, or leave it out.").at("--filter"));
     }
     if let Some(path) = junit {
-        output::file(path, summary::junit(&results).as_bytes())?;
+        output::beside_the_inputs(path, summary::junit(&results).as_bytes())?;
     }
     // A filter leaves out the cases that would make them fire.
     let coverage = if filter.is_none() { runner.coverage } else { Default::default() };

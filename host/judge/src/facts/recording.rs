@@ -61,5 +61,5 @@ pub fn write<'a>(path: &Path, facts: impl Iterator<Item = (&'a FactKey, &'a Valu
     facts.sort_by_cached_key(|fact| (fact.name.clone(), fact.arguments.to_string(), fact.address.clone()));
     let version = if facts.iter().any(|fact| fact.address.is_some()) { VERSION } else { 1 };
     let json = serde_json::to_string_pretty(&Recording { version, facts }).unwrap_or_default();
-    output::file(path, (json + "\n").as_bytes())
+    output::beside_the_inputs(path, (json + "\n").as_bytes())
 }

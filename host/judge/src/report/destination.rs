@@ -59,6 +59,6 @@ impl Report {
         let written = output::write_errors(&errors, &mut StripStream::new(&mut bytes))
             .and_then(|()| self.write(to.format, &mut bytes));
         written.map_err(|error| Failure::new(error, "Report this as a bug.").at(to.path.display()))?;
-        output::file(&to.path, &bytes)
+        output::beside_the_inputs(&to.path, &bytes)
     }
 }

@@ -221,7 +221,13 @@ fn notes(row: &Row<'_>) -> impl Iterator<Item = String> {
         metadata.imported.then(|| "imported".to_owned()),
         metadata.replace_cause.as_ref().map(|cause| format!("cause of the replacement: {cause}")),
         metadata.uncertain.as_ref().map(|doubt| format!("uncertain: {doubt}")),
-        (!follows.is_empty()).then(|| format!("predicted: {link} {}, which is spared", follows.join(" and "))),
+        (!follows.is_empty()).then(|| {
+            format!(
+                "predicted: {link} {}, which {} spared",
+                follows.join(" and "),
+                if follows.len() == 1 { "is" } else { "are" }
+            )
+        }),
     ];
     notes.into_iter().flatten()
 }

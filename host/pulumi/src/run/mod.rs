@@ -29,7 +29,7 @@ use diffwarden_run::observing::observe;
 use diffwarden_run::process::{Program, Supervisor, exit_code};
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{
-    Converged, RunDecisions, account, converge, freshness, presentation, real_plan, unjudged,
+    Converged, RunDecisions, account, converge, freshness, name_guards, presentation, real_plan, unjudged,
 };
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
@@ -167,7 +167,8 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     }
     stranding::veto_undeclared_replacements(&judge, &mut judgement, &judged_steps, steered)?;
     stranding::veto_what_would_come_too_late(&mut judgement, steered);
-    let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
+    let mut guards = diffwarden_judge::deferred::guards(&judge, &judgement);
+    guards.extend(name_guards(&run_decisions, &passes.first.plan, steered));
     engine.proxy.ride_along_values.learn_paths(&judgement);
     ride_along::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);

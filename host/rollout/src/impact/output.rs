@@ -24,7 +24,7 @@ fn heading(effect: Effect) -> &'static str {
         Effect::InDoubt => "Perhaps newly vetoed",
         Effect::Steered => "Newly steered",
         Effect::Warned => "Newly warned of",
-        Effect::Cleared => "Newly cleared",
+        Effect::Cleared => "No longer vetoed or steered",
     }
 }
 
@@ -43,9 +43,12 @@ fn addresses(plan: &InPlan, spell: impl Fn(&str) -> String) -> String {
     named.join(", ") + &more
 }
 
+fn reason(plan: &InPlan) -> String {
+    if plan.count > 1 { format!("for the first: {}", plan.reason) } else { plan.reason.clone() }
+}
+
 pub(super) fn write(impact: &Impact, format: Format, out: &mut impl Write) -> io::Result<()> {
-    let result =
-        format!("The new {} changes {} of {}.", impact.role, impact.changed_plans, counted(impact.plans, "plan"));
+    let result = format!("The {} changes {} of {}.", impact.role, impact.changed_plans, counted(impact.plans, "plan"));
     match format {
         Format::Text => text(impact, out).and_then(|()| writeln!(out, "{result}")),
         Format::Markdown => markdown(impact, &result, out),
@@ -71,7 +74,7 @@ fn text(impact: &Impact, out: &mut impl Write) -> io::Result<()> {
             for plan in of_one {
                 let line = format!("{}: {}", plan.plan, addresses(plan, str::to_owned));
                 writeln!(out, "    {}", printable(line.trim_end_matches([':', ' '])))?;
-                writeln!(out, "        {}", printable(&plan.reason))?;
+                writeln!(out, "        {}", printable(&reason(plan)))?;
             }
         }
         writeln!(out)?;
@@ -100,7 +103,7 @@ fn markdown(impact: &Impact, result: &str, out: &mut impl Write) -> io::Result<(
             let repository =
                 if plan.repository.is_empty() { String::new() } else { format!("{}, ", code(&plan.repository)) };
             let line =
-                format!("- {repository}{}: {} {}\n", code(&plan.plan), addresses(plan, code), escape(&plan.reason));
+                format!("- {repository}{}: {} {}\n", code(&plan.plan), addresses(plan, code), escape(&reason(plan)));
             if page.len() + line.len() > end {
                 page += &format!("\n{} more did not fit.\n", plans.len() - shown);
                 break;

@@ -36,9 +36,9 @@ impl Role {
 
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::Configuration => "repository's configuration",
-            Self::Org => "org's configuration",
-            Self::Pack => "pack",
+            Self::Configuration => "repository's new configuration",
+            Self::Org => "org's new configuration",
+            Self::Pack => "new pack",
         }
     }
 

@@ -19,7 +19,7 @@ pub mod unjudged;
 mod verify;
 
 pub use fingerprint::fingerprint;
-pub use names::{TEARDOWN, as_a_file, ends_in_a_name, is_name, name_collision};
+pub use names::{NAME_CHECK, TEARDOWN, as_a_file, ends_in_a_name, is_name, name_collision, name_guards};
 pub use passes::{Converged, Pass, Passes, Planned, Planner, Steering, Verified, converge};
 pub use rewrite::{ValueEdit, exact_path, only_attributes, rewrite};
 pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions, ride_along_paths};

@@ -1,12 +1,15 @@
 //! Finds the steering that leaves an object with a name which the code has passed on to another.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, PathBuf};
 
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::diff::Delta;
+use diffwarden_core::grant::Permission;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
+use diffwarden_core::plan::{Action, Answer, ChangeId, Plan, Role, reachable};
 use diffwarden_core::value::{Secret, Text, Value};
+use diffwarden_judge::deferred::Guard;
 use diffwarden_support::failure::Failure;
 use foldhash::{HashMap, HashSet};
 
@@ -14,6 +17,9 @@ use super::{ObjectKey, Refusal, RunDecisions};
 
 /// It retains only the objects of a cluster that goes, so their namesakes are made in another.
 pub const TEARDOWN: &str = "cluster-teardown";
+
+/// Stands for the policy in the guards of `name_guards`.
+pub const NAME_CHECK: &str = "diffwarden's check of names";
 
 /// No provider says which attributes name an object or its place, so this goes by what they are usually called.
 pub fn is_name(key: &str) -> bool {
@@ -45,20 +51,37 @@ fn is_place(key: &str) -> bool {
     is_name(key) || ["location", "namespace", "project", "region"].contains(&key)
 }
 
+fn own_decisions<'a>(decisions: &'a RunDecisions, plan: &Plan, id: ChangeId) -> &'a [Decision] {
+    decisions.get(&plan[id]).map_or(&[], |decided| &decided.decisions)
+}
+
+fn is_retained(own: &[Decision]) -> bool {
+    own.iter().any(|one| one.kind == Kind::Retain && &*one.policy != TEARDOWN)
+}
+
+/// The changes that are steered, or that depend on one which is.
+fn affected(decisions: &RunDecisions, plan: &Plan) -> impl Iterator<Item = ChangeId> {
+    let steered = plan.ids().filter(|&id| !own_decisions(decisions, plan, id).is_empty());
+    BTreeSet::from_iter(reachable(steered, |id| plan.dependents(id))).into_iter()
+}
+
+/// The names that an object has only because of steering, each as its path and the object.
+fn kept_names<'a>(own: &[Decision], as_written: &Plan, plan: &'a Plan, id: ChangeId) -> Vec<(Path, &'a Value)> {
+    let body = plan[id].body();
+    let of_retained = own_names(&body.before).filter(|_| is_retained(own)).map(|path| (path, &body.before));
+    of_retained.chain(steered_names(own, as_written, plan, id).into_iter().map(|path| (path, &body.after))).collect()
+}
+
 /// Finds a decision that leaves a name with an object, while the plan gives that name to another. The other one's create
 /// or update would fail, or overwrite this one. The decision may be about a dependency.
 pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Option<Refusal> {
-    let steering_at = |id: ChangeId| Some((id, decisions.get(&plan[id])?.decisions.first()?));
-    let affected = reachable(plan.ids().filter(|&id| steering_at(id).is_some()), |id| plan.dependents(id));
+    let steering_at = |id: ChangeId| Some((id, own_decisions(decisions, plan, id).first()?));
     let mut holders = Holders::default();
-    plan.ids().filter(|id| affected.contains(id)).find_map(|id| {
-        let (own, body) = (decisions.get(&plan[id]).map_or(&[][..], |decided| &decided.decisions), plan[id].body());
-        let is_retained = own.iter().any(|one| one.kind == Kind::Retain && &*one.policy != TEARDOWN);
-        let of_retained = own_names(&body.before).filter(|_| is_retained).map(|path| (path, &body.before));
-        let of_steered = steered_names(own, as_written, plan, id).into_iter().map(|path| (path, &body.after));
-        let other =
-            of_retained.chain(of_steered).find_map(|(path, kept)| namesake(plan, id, kept, &path, &mut holders));
-        let other = other.or_else(|| (is_retained && moves_with_a_dependency(plan, id)).then_some(id))?;
+    affected(decisions, plan).find_map(|id| {
+        let own = own_decisions(decisions, plan, id);
+        let mut kept = kept_names(own, as_written, plan, id).into_iter();
+        let other = kept.find_map(|(path, kept)| namesake(plan, id, kept, &path, &mut holders));
+        let other = other.or_else(|| (is_retained(own) && moves_with_a_dependency(plan, id)).then_some(id))?;
         let upstream =
             || reachable([id], |id| plan.dependencies(id)).into_iter().filter_map(steering_at).min_by_key(|one| one.0);
         let (at, decision) = steering_at(id).or_else(upstream)?;
@@ -66,6 +89,47 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
         let why = format!("{} would keep or get the name of {other}", plan[id].address);
         Some(Refusal::new(ObjectKey::of(&plan[at]), decision, why))
     })
+}
+
+/// Guards for the names that are known only during the apply, so that none turns out to be one that steering keeps.
+pub fn name_guards(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Vec<Guard> {
+    let mut forbidden = BTreeMap::<(ChangeId, String), BTreeSet<String>>::new();
+    let mut unnamed = HashMap::<(&str, Path), Vec<ChangeId>>::default();
+    for id in affected(decisions, plan) {
+        for (path, kept) in kept_names(own_decisions(decisions, plan, id), as_written, plan, id) {
+            let name = lookup(kept, &path).map(Value::revealed).filter(|name| name.as_str().is_some());
+            let is_its_own = own_names(kept)
+                .any(|own| lookup(kept, &own) == lookup(kept, &path) && own.attribute() == path.attribute());
+            let Some(name) = name.filter(|name| is_its_own && !name.is_empty()) else { continue };
+            let kind = kind_of(plan, id, &path);
+            let is_unnamed = |&other: &ChangeId| {
+                plan[other].metadata.role == Role::Managed
+                    && lookup(&plan[other].body().after, &path) == Some(&Value::Unknown)
+                    && plan.configured(other, &path) != Answer::No
+            };
+            let others = unnamed.entry((kind, path.clone()));
+            let others = others.or_insert_with(|| plan.of_type(kind).iter().copied().filter(is_unnamed).collect());
+            // What two objects share already is no name.
+            let is_at_risk = |&&other: &&ChangeId| {
+                let is_shared = other != id && lookup(&plan[other].body().before, &path) == lookup(kept, &path);
+                !is_shared && is_in_its_place(plan, id, kept, &path, other)
+            };
+            for &other in others.iter().filter(is_at_risk) {
+                forbidden.entry((other, path.to_string())).or_default().insert(name.to_string());
+            }
+        }
+    }
+    let guard = |((id, path), names): ((ChangeId, String), BTreeSet<String>)| Guard {
+        address: plan[id].address.clone(),
+        policy: NAME_CHECK.to_owned(),
+        condition: format!("has(after.{path}) && after.{path} in [{}]", Vec::from_iter(names).join(", ")),
+        reason: format!("its {path} is that of an object which a policy retains or keeps from being renamed"),
+        vetoes_unknown: false,
+        variables: BTreeMap::new(),
+        grants: vec![Permission::Secrets.to_string()],
+        digest: None,
+    };
+    forbidden.into_iter().map(guard).collect()
 }
 
 /// Whether a replacement's names differ from its old object's only as those of a dependency do, which is renamed in
@@ -107,6 +171,36 @@ pub fn may_be_passed_on<'a>(guessed: impl Iterator<Item = &'a ChangeId>, plan: &
     plan.ids().filter(is_new).any(|id| types.contains(plan[id].type_name.as_str()))
 }
 
+fn at(object: &Value, path: &Path) -> Value {
+    lookup(object, path).map(Value::revealed).unwrap_or_default()
+}
+
+fn is_file(path: &Path) -> bool {
+    matches!(&path.0[..], [Step::Key(key) | Step::Name(key)] if key == "filename")
+}
+
+/// The types whose objects could take this one's name. Several types of resource can write one file.
+fn kind_of<'a>(plan: &'a Plan, id: ChangeId, path: &Path) -> &'a str {
+    if is_file(path) { "*" } else { plan[id].type_name.as_str() }
+}
+
+fn may_agree(one: &Value, other: &Value) -> bool {
+    one == other || [one, other].contains(&&Value::Secret(Secret::Hidden))
+}
+
+/// Whether another change's new object may have the provider, region, namespace and the like of the one that is kept.
+fn is_in_its_place(plan: &Plan, id: ChangeId, kept: &Value, path: &Path, other: ChangeId) -> bool {
+    let around = Path(path.0[..path.0.len() - 1].to_vec());
+    let [own, others] = [kept, &plan[other].body().after].map(|object| at(object, &around));
+    let is_apart = |(key, own, others): (&Text, Option<&Value>, Option<&Value>)| {
+        is_place(key)
+            && !(is_file(path) && key == "filename")
+            && own.zip(others).is_some_and(|(own, others)| !may_agree(own, others) && !others.holds_unknown())
+    };
+    plan.provider(id).zip(plan.provider(other)).is_none_or(|(own, others)| own == others)
+        && !own.entries().zip(others.entries()).any(is_apart)
+}
+
 /// For a type and a path, the changes that give their objects each name there.
 type Holders<'a> = HashMap<(&'a str, Path), HashMap<Value, Vec<ChangeId>>>;
 
@@ -120,29 +214,14 @@ fn namesake<'a>(
 ) -> Option<ChangeId> {
     let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
     let withheld = Value::Secret(Secret::Hidden);
-    let at = |object: &Value, path: &Path| lookup(object, path).map(Value::revealed).unwrap_or_default();
-    let is_file = path.to_string() == "filename";
-    let name_of = |object: &Value| if is_file { as_a_file(at(object, path)) } else { at(object, path) };
+    let name_of = |object: &Value| if is_file(path) { as_a_file(at(object, path)) } else { at(object, path) };
     let name = Some(name_of(kept)).filter(|name| !name.is_empty() && !name.holds_unknown())?;
     // Each engine's own check of a replacement that is created first cannot compare a name that is withheld.
     if name == withheld && plan[id].action == Action::Replace && !plan[id].deletes_first() {
         return Some(id);
     }
-    let may_agree = |one: &Value, other: &Value| one == other || [one, other].contains(&&withheld);
-    let around = Path(path.0[..path.0.len() - 1].to_vec());
-    let is_in_its_place = |other: ChangeId| {
-        let [own, others] = [kept, new(other)].map(|object| at(object, &around));
-        let is_apart = |(key, own, others): (&Text, Option<&Value>, Option<&Value>)| {
-            is_place(key)
-                && !(is_file && key == "filename")
-                && own.zip(others).is_some_and(|(own, others)| !may_agree(own, others) && !others.holds_unknown())
-        };
-        plan.provider(id).zip(plan.provider(other)).is_none_or(|(own, others)| own == others)
-            && !own.entries().zip(others.entries()).any(is_apart)
-    };
     let has_it = |object: &Value| may_agree(&name, &name_of(object)) && !at(object, path).is_empty();
-    // Several types of resource can write one file.
-    let kind = if is_file { "*" } else { plan[id].type_name.as_str() };
+    let kind = kind_of(plan, id, path);
     let by_name = holders.entry((kind, path.clone())).or_insert_with(|| {
         let mut by_name = HashMap::<Value, Vec<ChangeId>>::default();
         for &other in plan.of_type(kind).iter() {
@@ -156,7 +235,7 @@ fn namesake<'a>(
     let agreeing = if name == withheld { by_name.keys().collect() } else { vec![&name, &withheld] };
     let (old_ones, new_ones): (Vec<ChangeId>, Vec<ChangeId>) = (agreeing.into_iter())
         .flat_map(|name| by_name.get(name).into_iter().flatten().copied())
-        .filter(|&other| other != id && is_in_its_place(other))
+        .filter(|&other| other != id && is_in_its_place(plan, id, kept, path, other))
         .partition(|&other| has_it(old(id)) && has_it(old(other)));
     // What two objects share already is no name.
     new_ones.into_iter().min().filter(|_| old_ones.is_empty())

@@ -95,7 +95,14 @@ pub fn unenforceable(address: &str, decision: &Decision, why: &str) -> Failure {
     let other = skip_flag(policy, Some(address), *skip_rule)
         .map_or(".".to_owned(), |flag| format!(", or go without it: {flag}"));
     let cause = format!("`{kind}{path}` (policy {policy}) cannot be enforced: {why}");
-    Failure::new(cause, format!("Make that change in the code{other}")).at(address)
+    let remedy = match kind {
+        Kind::Retain if address.starts_with("urn:") => {
+            "If it was only renamed, add an alias. Otherwise change the code"
+        }
+        Kind::Retain => "If it was only renamed, add a `moved` block. Otherwise change the code",
+        _ => "Make that change in the code",
+    };
+    Failure::new(cause, format!("{remedy}{other}")).at(address)
 }
 
 /// A value that was set without the lookup that it asked for, from a state that may be stale.

@@ -4,6 +4,7 @@ use std::env;
 use std::fmt::Write as _;
 use std::io::Write;
 
+use diffwarden_support::output;
 use serde_json::{Map, Value as Json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{ChildStderr, Command};
@@ -46,6 +47,9 @@ pub async fn relay(log: ChildStderr, provider: String) {
         {
             sink.write_all(entry.as_bytes()).ok();
         }
+    }
+    if has_crashed {
+        output::note(&format!("Error: The {provider} plugin crashed! Its stack trace is above."));
     }
 }
 

@@ -7,7 +7,7 @@ use diffwarden_formats::{self as formats, saved_plan as stored};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
 use diffwarden_judge::{CarriedValue, Judge, LateRego, deferred};
-use diffwarden_run::steering::{account, converge, freshness, presentation, real_plan};
+use diffwarden_run::steering::{account, converge, freshness, name_guards, presentation, real_plan};
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
 
@@ -52,7 +52,8 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
     };
     let Passes { first, last } = converged.passes;
     let (as_written, steered) = (&first.record.shown.json, &last.plan);
-    let guards = deferred::guards(judge, &converged.judgement);
+    let mut guards = deferred::guards(judge, &converged.judgement);
+    guards.extend(name_guards(&converged.run_decisions, &first.plan, steered));
     let report = account::report(options, judge, engine.judged("the plan".to_owned(), as_written, converged.judgement));
     if !report.all_errors().is_empty() {
         display.fail(&report.all_errors());
