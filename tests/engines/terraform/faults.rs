@@ -76,3 +76,22 @@ fn a_state_that_can_be_stored_nowhere_is_printed(engine: &'static str) {
     let state: serde_json::Value = serde_json::Deserializer::from_str(dump).into_iter().next().unwrap().unwrap();
     assert_eq!(state["resources"][0]["instances"][0]["attributes"]["id"], project.cloud().values("a", "/id")[0]);
 }
+
+#[test]
+fn a_provider_that_crashes_is_named() {
+    let project = Project::on_test_provider("terraform", &block("six_strict", "it", ""));
+    let real = crate::support::tool("test-provider/bin/pulumi-resource-test");
+    project
+        .shell(&format!(
+            r#"folder=$(echo .terraform/providers/example.com/test/six/*/*); rm "$folder" .terraform.lock.hcl
+            mirrored=mirror/${{folder#*providers/}}; mkdir -p "$mirrored"; rm -r .terraform versions.tf
+            echo 'terraform {{
+              required_providers {{ six = {{ source = "example.com/test/six" }} }}
+            }}' >versions.tf
+            ln -s {real:?} terraform-provider-six
+            printf '#!/bin/sh\necho "panic: boom" >&2\nexec ~/terraform-provider-six\n' >"$mirrored/terraform-provider-six"
+            chmod +x "$mirrored/terraform-provider-six"; terraform init -plugin-dir=mirror"#
+        ))
+        .exits(0);
+    project.run("plan").says("The terraform-provider-six plugin crashed! This is its stack trace:\npanic: boom");
+}

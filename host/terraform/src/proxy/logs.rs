@@ -39,7 +39,10 @@ pub async fn relay(log: ChildStderr, provider: String) {
         if let Some(file) = file { Box::new(file) } else { Box::new(std::io::stderr()) };
     let (mut lines, mut has_crashed) = (BufReader::new(log).split(b'\n'), false);
     while let Ok(Some(line)) = lines.next_segment().await {
-        has_crashed |= line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
+        if !has_crashed && (line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ")) {
+            has_crashed = true;
+            output::note(&format!("Error: The {provider} plugin crashed! This is its stack trace:"));
+        }
         if has_crashed {
             std::io::stderr().write_all(&[&line, &b"\n"[..]].concat()).ok();
         } else if let Some(entry) =
@@ -47,9 +50,6 @@ pub async fn relay(log: ChildStderr, provider: String) {
         {
             sink.write_all(entry.as_bytes()).ok();
         }
-    }
-    if has_crashed {
-        output::note(&format!("Error: The {provider} plugin crashed! Its stack trace is above."));
     }
 }
 
