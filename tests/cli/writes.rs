@@ -66,7 +66,15 @@ fn no_output_takes_the_place_of_the_plan() {
         scratch.check(&["plan.json", flag]).exits(2).says("would overwrite this input");
     }
     assert_eq!(scratch.read("plan.json"), plan);
-    for file in ["terraform.tfstate", "main.tf.json", "Pulumi.dev.YAML", ".pulumi/stacks/p/dev.json", "org.toml"] {
+    scratch.check(&["plan.json", "--report=json=one", "--record-facts=./one"]).exits(2).says("or another output");
+    for file in [
+        "terraform.tfstate",
+        "terraform.tfstate.1.backup",
+        "main.tf.json",
+        "Pulumi.dev.YAML",
+        ".pulumi/stacks/p/dev.json",
+        "org.toml",
+    ] {
         scratch.write(file, "kept");
         for flag in ["--record-facts=", "--report=json="] {
             scratch.check(&["plan.json", &format!("{flag}{file}")]).exits(2).says("would overwrite what looks like");

@@ -92,6 +92,8 @@ pub struct Contents<S> {
     pub notes: Vec<Note>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<Guard>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_names: Vec<KeptName>,
     /// By a guard's address, the attributes to which the code gives an unknown.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_inputs: BTreeMap<String, Vec<String>>,
@@ -150,6 +152,15 @@ pub struct Carried {
     pub path: Path,
     #[serde(with = "with_markers")]
     pub value: Value,
+}
+
+/// A name that an object has only because of steering. No other object may turn out to get it.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct KeptName {
+    pub address: String,
+    pub path: String,
+    /// It is the name of the old object, and not of the new one.
+    pub is_retained: bool,
 }
 
 /// A guard that is asked again just before the provider's call.

@@ -62,9 +62,10 @@ pub fn file(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Like `file`, for a report or a recording. Given the name of a state or of code by mistake, it leaves that alone.
 pub fn beside_the_inputs(path: &Path, bytes: &[u8]) -> Result<()> {
-    const ENDINGS: [&str; 7] = [".hcl", ".rego", ".tf", ".tfstate", ".tfvars", ".tofu", ".toml"];
+    const ENDINGS: [&str; 10] =
+        [".backup", ".hcl", ".lock", ".rego", ".tf", ".tfbackend", ".tfstate", ".tfvars", ".tofu", ".toml"];
     let real = path.canonicalize().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name = real.trim_end_matches(".json").trim_end_matches(".backup");
+    let name = real.trim_end_matches(".json");
     let is_pulumis = real.contains("/.pulumi/stacks/")
         || (real.contains("/pulumi.") && [".yaml", ".yml"].iter().any(|end| real.ends_with(end)));
     if is_pulumis || ENDINGS.iter().any(|ending| name.ends_with(ending)) {

@@ -57,7 +57,7 @@ fn a_name_that_is_known_late_may_not_be_that_of_a_retained_object() {
         new["properties"]["name"] = json!({"fn::select": [0, {"fn::split": [" ", format!("{name} ${{source.id}}")]}]});
         stack.edit(&json!({"source": thing("source", json!({})), "new": new}));
         let run = stack.run("up --yes");
-        assert_eq!((run.code.min(1), run.all_output().contains("check of names")), (code, code == 1));
+        assert_eq!((run.code.min(1), run.all_output().contains("take the name")), (code, code == 1));
         assert_eq!(stack.cloud().take_journal(), calls);
     }
 }

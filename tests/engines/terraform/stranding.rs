@@ -207,10 +207,10 @@ fn no_object_keeps_a_name_that_the_code_passes_on(engine: &'static str) {
         project.configure(config);
         project.edit(&(old.clone() + &late("current")));
         project.run("plan -out=saved").exits(0);
-        project.run("apply saved").exits(1).says("vetoed by diffwarden's check of names");
+        project.run("apply saved").exits(1).says("it would take the name");
         assert_eq!(project.cloud().take_journal(), [""; 0]);
         project.edit(&(old + &late("other")));
-        project.apply().never_says("check of names");
+        project.apply().never_says("take the name");
         assert_eq!(project.cloud().take_journal(), ["create other"]);
     }
 
@@ -249,4 +249,37 @@ fn an_object_that_moves_with_a_renamed_dependency_is_not_retained(engine: &'stat
     project.assert_refused(APPLY, "six_strict.secret would keep or get the name of its replacement");
     project.edit(&code("kv2", "b"));
     project.apply().says("1 retained");
+}
+
+#[test]
+fn a_name_that_is_known_late_is_checked_in_any_spelling_and_costs_no_object() {
+    let file = |label: &str, name: &str, lines: &str| {
+        format!("resource \"local_file\" \"{label}\" {{\nfilename = \"{name}\"\n{}\n}}\n", lines.replace(';', "\n"))
+    };
+    let source = "resource \"terraform_data\" \"late\" { input = [\"link\", timestamp()] }\n";
+    let late = |name: &str| format!("./${{terraform_data.late.output[0]}}/{name}");
+    let project = Project::new("terraform", &file("a", "real/x", "content = \"a\""));
+    project.apply();
+    std::os::unix::fs::symlink("real", project.scratch.path("link")).unwrap();
+    project.configure("[[ignore]]\npaths = ['filename']");
+    project.edit(&(file("a", "real/y", "content = \"a\"") + source + &file("b", &late("x"), "content = \"b\"")));
+    project.run(APPLY).exits(1).says("the name that a policy keeps for local_file.a");
+    assert_eq!(project.scratch.read("real/x"), "a");
+
+    // The replacement's own call looks like that of its new sibling.
+    let counted = |count: u32, name: &str| file("f", name, &format!("count = {count}; content = \"{count}\""));
+    let project = Project::new("terraform", &counted(1, "first"));
+    project.apply();
+    project.configure("[[carry-over]]\npaths = ['filename']");
+    project.edit(&(counted(2, &late("${count.index}")) + source));
+    project.apply();
+    assert_eq!(["first", "link/1"].map(|name| project.scratch.read(name)), ["2", "2"]);
+
+    let lingering = |name| file("a", name, "content = \"a\"; lifecycle { create_before_destroy = true }");
+    let project = Project::new("terraform", &lingering("x"));
+    project.apply();
+    project
+        .configure("policies.renames.level = 'off'\n[[set]]\naddresses = ['*.b']\npath = 'filename'\nvalue = \"'x'\"");
+    project.edit(&(lingering("z") + &file("b", "y", "content = \"b\"")));
+    project.run(APPLY).exits(1).says("local_file.b would keep or get the name of local_file.a");
 }

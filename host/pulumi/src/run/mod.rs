@@ -27,9 +27,10 @@ use diffwarden_judge::report::{Judged, Report, text};
 use diffwarden_judge::{CarriedValue, Judge, lacks_old_object};
 use diffwarden_run::observing::observe;
 use diffwarden_run::process::{Program, Supervisor, exit_code};
+use diffwarden_run::steering::admission::Admission;
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{
-    Converged, RunDecisions, account, converge, freshness, name_guards, presentation, real_plan, unjudged,
+    Converged, RunDecisions, account, converge, freshness, names_to_keep, presentation, real_plan, unjudged,
 };
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
@@ -167,8 +168,7 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
     }
     stranding::veto_undeclared_replacements(&judge, &mut judgement, &judged_steps, steered)?;
     stranding::veto_what_would_come_too_late(&mut judgement, steered);
-    let mut guards = diffwarden_judge::deferred::guards(&judge, &judgement);
-    guards.extend(name_guards(&run_decisions, &passes.first.plan, steered));
+    let guards = diffwarden_judge::deferred::guards(&judge, &judgement);
     engine.proxy.ride_along_values.learn_paths(&judgement);
     ride_along::explain_stale_values(engine, &mut judgement);
     let judged = Judged::new("the preview".to_owned(), judgement);
@@ -201,7 +201,10 @@ fn steer(engine: &EngineCommands<'_>, mut judge: Judge, options: &RunOptions) ->
         refresh::mend_notes(engine, &judge, &run_decisions, &passes)?;
     }
     let (steps, notes) = ((last.steps.clone(), judged_steps), last.engine_run.notes.clone());
-    let approved = ApprovedPreview::new(judge.clone(), steps, steered.clone(), guards, notes, engine.proxy.secrecy());
+    let admission =
+        Admission::new(guards, &names_to_keep(&run_decisions, &passes.first.plan, steered), steered, &judge);
+    let approved =
+        ApprovedPreview::new(judge.clone(), steps, steered.clone(), admission, notes, engine.proxy.secrecy());
     let code = apply(engine, &run_decisions, &records, &carried, Arc::new(approved), &last.steps)?;
     if let Some(held) = text::held(report.held()).filter(|_| code == 0) {
         say(arguments, &format!("{held}\n")).ok();

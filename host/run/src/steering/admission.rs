@@ -10,6 +10,8 @@ use diffwarden_support::failure::Result;
 use diffwarden_support::sync::lock;
 use foldhash::HashMap;
 
+use super::late_names::{KeptName, LateNames};
+
 /// What an engine's call says of its object: a name, the action, and the old object's id.
 ///
 /// The name is a URN on Pulumi. Terraform's calls have no address, so there it is the type.
@@ -42,6 +44,7 @@ pub struct Admission {
     pub retained: Mutex<Vec<String>>,
     pub guards: LateGuards,
     pub rego: LateRego,
+    pub names: LateNames,
     /// The calls that have ended since the last question. They wait here, so that no reply waits for a guard.
     applied: Mutex<Vec<AppliedCall>>,
     /// Held during a question, which must not begin before the calls that another took from `applied` are settled.
@@ -49,10 +52,10 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub fn new(guards: Vec<Guard>, plan: &Arc<Plan>, judge: &Judge) -> Self {
+    pub fn new(guards: Vec<Guard>, kept_names: &[KeptName], plan: &Arc<Plan>, judge: &Judge) -> Self {
         let (guards, rego) = (LateGuards::new(guards, plan, judge), LateRego::new(judge, plan));
         let (approvals, retained, applied, asking) = Default::default();
-        Self { approvals, retained, guards, rego, applied, asking }
+        Self { approvals, retained, guards, rego, names: LateNames::new(kept_names, plan), applied, asking }
     }
 
     pub fn approve(&self, call: CallKey) {
@@ -86,6 +89,7 @@ impl Admission {
 
     /// Holds a new object to the guards of every change that it may be for. The error is the veto.
     pub fn ask_guards(&self, changes: &[ChangeId], after: &Value) -> Result<(), String> {
+        self.names.admit(changes, after)?;
         let _asking = self.settle();
         self.guards.admit(changes, after, |_| false)?;
         self.rego.ask(changes, after)
@@ -118,7 +122,7 @@ fn each_change_of_the_plan_accounts_for_its_own_calls_once() {
     use Action::{Create, Delete, Update};
     let change = |(address, action)| serde_json::json!({"address": address, "type": "t", "action": action, "before": {}, "after": {}});
     let plan = Arc::new(crate::testing::plan([("a", "replace"), ("b", "no-op"), ("c", "update")].map(change).into()));
-    let admission = Admission::new(Vec::new(), &plan, &crate::testing::judge(""));
+    let admission = Admission::new(Vec::new(), &[], &plan, &crate::testing::judge(""));
     let key = |name: &str, action| CallKey(name.to_owned(), action, None);
     plan.ids().for_each(|id| admission.approve_change(&plan[id], |action| [key(&plan[id].address, action)]));
     let take = |name, action| {

@@ -6,6 +6,7 @@ pub mod carried;
 mod conclusion;
 mod fingerprint;
 pub mod freshness;
+pub mod late_names;
 mod names;
 mod passes;
 pub mod presentation;
@@ -19,7 +20,7 @@ pub mod unjudged;
 mod verify;
 
 pub use fingerprint::fingerprint;
-pub use names::{NAME_CHECK, TEARDOWN, as_a_file, ends_in_a_name, is_name, name_collision, name_guards};
+pub use names::{TEARDOWN, as_a_file, ends_in_a_name, is_name, name_collision, names_to_keep};
 pub use passes::{Converged, Pass, Passes, Planned, Planner, Steering, Verified, converge};
 pub use rewrite::{ValueEdit, exact_path, only_attributes, rewrite};
 pub use run_decisions::{ObjectDecisions, ObjectKey, RunDecisions, ride_along_paths};

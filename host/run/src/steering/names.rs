@@ -1,15 +1,14 @@
 //! Finds the steering that leaves an object with a name which the code has passed on to another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Component, PathBuf};
 
 use diffwarden_core::decision::{Decision, Kind};
 use diffwarden_core::diff::Delta;
-use diffwarden_core::grant::Permission;
 use diffwarden_core::path::{Path, Step, lookup};
-use diffwarden_core::plan::{Action, Answer, ChangeId, Plan, Role, reachable};
+use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder, reachable};
 use diffwarden_core::value::{Secret, Text, Value};
-use diffwarden_judge::deferred::Guard;
+use diffwarden_formats::saved_plan::KeptName;
 use diffwarden_support::failure::Failure;
 use foldhash::{HashMap, HashSet};
 
@@ -17,9 +16,6 @@ use super::{ObjectKey, Refusal, RunDecisions};
 
 /// It retains only the objects of a cluster that goes, so their namesakes are made in another.
 pub const TEARDOWN: &str = "cluster-teardown";
-
-/// Stands for the policy in the guards of `name_guards`.
-pub const NAME_CHECK: &str = "diffwarden's check of names";
 
 /// No provider says which attributes name an object or its place, so this goes by what they are usually called.
 pub fn is_name(key: &str) -> bool {
@@ -38,7 +34,9 @@ pub fn as_a_file(name: Value) -> Value {
     absolute
         .components()
         .for_each(|part| if part == Component::ParentDir { _ = parts.pop() } else { parts.push(part) });
-    Value::from(&*parts.to_string_lossy())
+    // A folder on the way may be a link.
+    let real = |folder: &std::path::Path| Some(folder.canonicalize().ok()?.join(parts.strip_prefix(folder).ok()?));
+    Value::from(&*parts.ancestors().skip(1).find_map(real).unwrap_or_else(|| parts.clone()).to_string_lossy())
 }
 
 /// Unlike `key_name`, these name the object itself and nothing that it uses. Beside a `name`, a `path` is only a folder.
@@ -91,45 +89,19 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
     })
 }
 
-/// Guards for the names that are known only during the apply, so that none turns out to be one that steering keeps.
-pub fn name_guards(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Vec<Guard> {
-    let mut forbidden = BTreeMap::<(ChangeId, String), BTreeSet<String>>::new();
-    let mut unnamed = HashMap::<(&str, Path), Vec<ChangeId>>::default();
-    for id in affected(decisions, plan) {
-        for (path, kept) in kept_names(own_decisions(decisions, plan, id), as_written, plan, id) {
-            let name = lookup(kept, &path).map(Value::revealed).filter(|name| name.as_str().is_some());
-            let is_its_own = own_names(kept)
-                .any(|own| lookup(kept, &own) == lookup(kept, &path) && own.attribute() == path.attribute());
-            let Some(name) = name.filter(|name| is_its_own && !name.is_empty()) else { continue };
-            let kind = kind_of(plan, id, &path);
-            let is_unnamed = |&other: &ChangeId| {
-                plan[other].metadata.role == Role::Managed
-                    && lookup(&plan[other].body().after, &path) == Some(&Value::Unknown)
-                    && plan.configured(other, &path) != Answer::No
-            };
-            let others = unnamed.entry((kind, path.clone()));
-            let others = others.or_insert_with(|| plan.of_type(kind).iter().copied().filter(is_unnamed).collect());
-            // What two objects share already is no name.
-            let is_at_risk = |&&other: &&ChangeId| {
-                let is_shared = other != id && lookup(&plan[other].body().before, &path) == lookup(kept, &path);
-                !is_shared && is_in_its_place(plan, id, kept, &path, other)
-            };
-            for &other in others.iter().filter(is_at_risk) {
-                forbidden.entry((other, path.to_string())).or_default().insert(name.to_string());
-            }
-        }
-    }
-    let guard = |((id, path), names): ((ChangeId, String), BTreeSet<String>)| Guard {
-        address: plan[id].address.clone(),
-        policy: NAME_CHECK.to_owned(),
-        condition: format!("has(after.{path}) && after.{path} in [{}]", Vec::from_iter(names).join(", ")),
-        reason: format!("its {path} is that of an object which a policy retains or keeps from being renamed"),
-        vetoes_unknown: false,
-        variables: BTreeMap::new(),
-        grants: vec![Permission::Secrets.to_string()],
-        digest: None,
+/// The names that no other object may turn out to get during the apply.
+pub fn names_to_keep(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Vec<KeptName> {
+    let of_change = |id: ChangeId| {
+        let kept = kept_names(own_decisions(decisions, plan, id), as_written, plan, id).into_iter();
+        kept.filter_map(move |(path, object)| {
+            let name = lookup(object, &path)?;
+            // The path of an edit may be spelt in another way, or may name something that the object only uses.
+            let path = own_names(object).find(|own| lookup(object, own).is_some_and(|own| std::ptr::eq(own, name)))?;
+            let is_retained = std::ptr::eq(object, &plan[id].body().before);
+            Some(KeptName { address: plan[id].address.clone(), path: path.to_string(), is_retained })
+        })
     };
-    forbidden.into_iter().map(guard).collect()
+    affected(decisions, plan).flat_map(of_change).collect()
 }
 
 /// Whether a replacement's names differ from its old object's only as those of a dependency do, which is renamed in
@@ -175,12 +147,16 @@ fn at(object: &Value, path: &Path) -> Value {
     lookup(object, path).map(Value::revealed).unwrap_or_default()
 }
 
+pub(super) fn name_at(object: &Value, path: &Path) -> Value {
+    if is_file(path) { as_a_file(at(object, path)) } else { at(object, path) }
+}
+
 fn is_file(path: &Path) -> bool {
     matches!(&path.0[..], [Step::Key(key) | Step::Name(key)] if key == "filename")
 }
 
 /// The types whose objects could take this one's name. Several types of resource can write one file.
-fn kind_of<'a>(plan: &'a Plan, id: ChangeId, path: &Path) -> &'a str {
+pub(super) fn kind_of<'a>(plan: &'a Plan, id: ChangeId, path: &Path) -> &'a str {
     if is_file(path) { "*" } else { plan[id].type_name.as_str() }
 }
 
@@ -188,10 +164,15 @@ fn may_agree(one: &Value, other: &Value) -> bool {
     one == other || [one, other].contains(&&Value::Secret(Secret::Hidden))
 }
 
-/// Whether another change's new object may have the provider, region, namespace and the like of the one that is kept.
-fn is_in_its_place(plan: &Plan, id: ChangeId, kept: &Value, path: &Path, other: ChangeId) -> bool {
+/// Whether another change's object may have the provider, region, namespace and the like of the one that is kept.
+pub(super) fn is_in_its_place(
+    plan: &Plan,
+    path: &Path,
+    (id, kept): (ChangeId, &Value),
+    (other, object): (ChangeId, &Value),
+) -> bool {
     let around = Path(path.0[..path.0.len() - 1].to_vec());
-    let [own, others] = [kept, &plan[other].body().after].map(|object| at(object, &around));
+    let [own, others] = [kept, object].map(|object| at(object, &around));
     let is_apart = |(key, own, others): (&Text, Option<&Value>, Option<&Value>)| {
         is_place(key)
             && !(is_file(path) && key == "filename")
@@ -201,8 +182,8 @@ fn is_in_its_place(plan: &Plan, id: ChangeId, kept: &Value, path: &Path, other: 
         && !own.entries().zip(others.entries()).any(is_apart)
 }
 
-/// For a type and a path, the changes that give their objects each name there.
-type Holders<'a> = HashMap<(&'a str, Path), HashMap<Value, Vec<ChangeId>>>;
+/// For a type and a path, the objects that have each name there during the apply, with their changes.
+type Holders<'a> = HashMap<(&'a str, Path), HashMap<Value, Vec<(ChangeId, &'a Value)>>>;
 
 /// The change that gives its object the name which this one keeps, in the same place.
 fn namesake<'a>(
@@ -214,7 +195,7 @@ fn namesake<'a>(
 ) -> Option<ChangeId> {
     let (old, new) = (|id: ChangeId| &plan[id].body().before, |id: ChangeId| &plan[id].body().after);
     let withheld = Value::Secret(Secret::Hidden);
-    let name_of = |object: &Value| if is_file(path) { as_a_file(at(object, path)) } else { at(object, path) };
+    let name_of = |object: &Value| name_at(object, path);
     let name = Some(name_of(kept)).filter(|name| !name.is_empty() && !name.holds_unknown())?;
     // Each engine's own check of a replacement that is created first cannot compare a name that is withheld.
     if name == withheld && plan[id].action == Action::Replace && !plan[id].deletes_first() {
@@ -223,11 +204,15 @@ fn namesake<'a>(
     let has_it = |object: &Value| may_agree(&name, &name_of(object)) && !at(object, path).is_empty();
     let kind = kind_of(plan, id, path);
     let by_name = holders.entry((kind, path.clone())).or_insert_with(|| {
-        let mut by_name = HashMap::<Value, Vec<ChangeId>>::default();
+        let mut by_name = HashMap::<Value, Vec<_>>::default();
         for &other in plan.of_type(kind).iter() {
             let metadata = &plan[other].metadata;
-            if metadata.role.is_judged() && !metadata.imported && !at(new(other), path).is_empty() {
-                by_name.entry(name_of(new(other))).or_default().push(other);
+            // An old object that is deleted last would take a namesake with it.
+            let lingering = (metadata.replace_order == Some(ReplaceOrder::CreateFirst)).then(|| old(other));
+            for object in lingering.into_iter().chain([new(other)]) {
+                if metadata.role.is_judged() && !metadata.imported && !at(object, path).is_empty() {
+                    by_name.entry(name_of(object)).or_default().push((other, object));
+                }
             }
         }
         by_name
@@ -235,7 +220,8 @@ fn namesake<'a>(
     let agreeing = if name == withheld { by_name.keys().collect() } else { vec![&name, &withheld] };
     let (old_ones, new_ones): (Vec<ChangeId>, Vec<ChangeId>) = (agreeing.into_iter())
         .flat_map(|name| by_name.get(name).into_iter().flatten().copied())
-        .filter(|&other| other != id && is_in_its_place(plan, id, kept, path, other))
+        .filter(|&other| other.0 != id && is_in_its_place(plan, path, (id, kept), other))
+        .map(|(other, _)| other)
         .partition(|&other| has_it(old(id)) && has_it(old(other)));
     // What two objects share already is no name.
     new_ones.into_iter().min().filter(|_| old_ones.is_empty())

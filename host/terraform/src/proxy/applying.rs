@@ -6,7 +6,6 @@ use diffwarden_core::plan::{Action, Drift, Plan, Role};
 use diffwarden_core::value::Value;
 use diffwarden_grpc::{Handled, Message, Reply};
 use diffwarden_judge::Judge;
-use diffwarden_judge::deferred::Guard;
 use diffwarden_run::notes::PlannedSecrecy;
 use diffwarden_run::steering::admission::{Admission, Admitted, CallKey, ProviderCall};
 use diffwarden_run::steering::fingerprint;
@@ -54,10 +53,9 @@ impl ApplyPhase {
         steering_plan: SteeringPlan,
         plan: &Arc<Plan>,
         as_written: &Plan,
-        guards: Vec<Guard>,
+        admission: Admission,
         judge: &Judge,
     ) -> Self {
-        let admission = Admission::new(guards, plan, judge);
         for change in plan.ids().map(|id| &plan[id]).filter(|change| change.metadata.role == Role::Managed) {
             admission.approve_change(change, |action| {
                 let id = change.body().before.get("id").filter(|_| action != Action::Create);

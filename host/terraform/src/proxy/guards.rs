@@ -23,7 +23,12 @@ pub struct GuardedChanges {
 
 impl GuardedChanges {
     pub fn new(admission: &Admission, plan: &Arc<Plan>, facts: &Arc<FactCache>) -> Self {
-        let guarded: BTreeSet<_> = admission.guards.changes().chain(admission.rego.changes.iter().copied()).collect();
+        let guarded: BTreeSet<_> = admission
+            .guards
+            .changes()
+            .chain(admission.rego.changes.iter().copied())
+            .chain(admission.names.changes())
+            .collect();
         let guarded_types: BTreeSet<_> = guarded.iter().map(|&id| plan[id].type_name.as_str().to_owned()).collect();
         let is_asked = !guarded.is_empty() || admission.rego.has_rules();
         let sending = plan.ids().filter(|&id| is_asked && call_for(plan[id].action).is_some());

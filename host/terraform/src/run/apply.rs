@@ -14,6 +14,7 @@ use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Judged, Verdict, text};
 use diffwarden_judge::{Breach, CarriedValue, Judge, LateRego, lacks_old_object};
 use diffwarden_run::process::exit_code;
+use diffwarden_run::steering::admission::Admission;
 use diffwarden_run::steering::carried::Records;
 use diffwarden_run::steering::{ObjectKey, account, exact_path, freshness, presentation, real_plan};
 use diffwarden_support::failure::{At, Failure, Result};
@@ -129,7 +130,13 @@ impl Apply<'_> {
             CarriedValue::new(one.address.clone(), one.policy.clone(), exact_path(one.path.clone()), one.value.clone())
         };
         let carried: Vec<CarriedValue> = saved.carried.iter().map(carried).collect();
-        let code = self.run(&saved.steering_plan, plan, guards, &carried, as_written)?;
+        let code = self.run(
+            &saved.steering_plan,
+            plan,
+            Admission::new(guards, &saved.kept_names, plan, self.judge),
+            &carried,
+            as_written,
+        )?;
         if let Some(held) = saved.held.filter(|_| code == 0).and_then(|count| text::held(count.into())) {
             self.engine.display.log("info", &held);
         }
@@ -157,7 +164,9 @@ impl Apply<'_> {
             output::styled(|out| out.write_all(presentation::decisions(&report).as_bytes()))?;
         }
         match report.verdict() {
-            Verdict::Pass => self.run(&SteeringPlan::default(), &plan, guards, &[], shown.plan()?),
+            Verdict::Pass => {
+                self.run(&SteeringPlan::default(), &plan, Admission::new(guards, &[], &plan, judge), &[], shown.plan()?)
+            }
             Verdict::Steer => {
                 let out = format!("-out={}", path.strip_prefix(&engine.arguments.folder).unwrap_or(path).display());
                 let remedy =
@@ -198,12 +207,12 @@ impl Apply<'_> {
         &self,
         steering: &SteeringPlan,
         plan: &Arc<Plan>,
-        guards: Vec<Guard>,
+        admission: Admission,
         carried: &[CarriedValue],
         as_written: Plan,
     ) -> Result<u8> {
         let (engine, retained) = (self.engine, Retained::of(steering, plan));
-        let applying = Arc::new(ApplyPhase::new(steering.clone(), plan, &as_written, guards, self.judge));
+        let applying = Arc::new(ApplyPhase::new(steering.clone(), plan, &as_written, admission, self.judge));
         // A plan of everything shows which addresses have left the code for good.
         let is_whole = engine.has_planned && engine.arguments.only(&NARROW_A_PLAN).is_empty();
         self.check_renames(plan)?;

@@ -12,7 +12,6 @@ use diffwarden_judge::facts::FactCache;
 use diffwarden_judge::report::{Judged, text};
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_run::process::{Program, Supervisor};
-use diffwarden_run::steering::NAME_CHECK;
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::files;
 use diffwarden_support::output;
@@ -241,8 +240,6 @@ impl<'a> EngineCommands<'a> {
 
     /// Fails unless these guards can stop their calls, and in time.
     pub fn check_guards(&self, guards: &[Guard], shown: &ShownPlan) -> Result<()> {
-        // The check of names stops only a call that would fail or do harm anyway, so it is never too late.
-        let guards = &Vec::from_iter(guards.iter().filter(|guard| guard.policy != NAME_CHECK).cloned());
         if let Some(guard) = guards.iter().find(|guard| !self.proxy.serves(shown.provider_of(&guard.address))) {
             let cause = format!("{} cannot tell yet, and cannot be asked again: {NOT_PROXIED}", guard.policy);
             let remedy = "Nothing was changed. Apply what the unknown value comes from first.";

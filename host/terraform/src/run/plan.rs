@@ -7,7 +7,7 @@ use diffwarden_formats::{self as formats, saved_plan as stored};
 use diffwarden_judge::options::RunOptions;
 use diffwarden_judge::report::{Report, text};
 use diffwarden_judge::{CarriedValue, Judge, LateRego, deferred};
-use diffwarden_run::steering::{account, converge, freshness, name_guards, presentation, real_plan};
+use diffwarden_run::steering::{account, converge, freshness, names_to_keep, presentation, real_plan};
 use diffwarden_support::failure::Result;
 use diffwarden_support::files;
 
@@ -52,8 +52,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
     };
     let Passes { first, last } = converged.passes;
     let (as_written, steered) = (&first.record.shown.json, &last.plan);
-    let mut guards = deferred::guards(judge, &converged.judgement);
-    guards.extend(name_guards(&converged.run_decisions, &first.plan, steered));
+    let guards = deferred::guards(judge, &converged.judgement);
     let report = account::report(options, judge, engine.judged("the plan".to_owned(), as_written, converged.judgement));
     if !report.all_errors().is_empty() {
         display.fail(&report.all_errors());
@@ -100,6 +99,7 @@ pub fn make(engine: &mut EngineCommands<'_>, options: &RunOptions, judge: &Arc<J
         notes: stored::Note::all_of(&first.plan),
         unknown_inputs: guards.iter().filter_map(unknown_inputs).collect(),
         guards,
+        kept_names: names_to_keep(&converged.run_decisions, &first.plan, steered),
         late_rego: LateRego::new(judge, steered).names(),
         moved_under: (report.inputs.iter().any(|input| input.judgement.unmoved.is_some()))
             .then(|| real_plan::mandatory_names(judge).map(str::to_owned).collect()),

@@ -15,7 +15,7 @@ use diffwarden_judge::deferred::WITHHELD;
 use diffwarden_judge::report::skip_flag;
 use diffwarden_run::notes;
 use diffwarden_run::steering::{
-    NAME_CHECK, ObjectDecisions, ObjectKey, ends_in_a_name, is_provisional, needs_lookup, ride_along_paths,
+    ObjectDecisions, ObjectKey, ends_in_a_name, is_provisional, needs_lookup, ride_along_paths,
 };
 use diffwarden_support::failure::{Failure, Result};
 use diffwarden_support::sync::lock;
@@ -174,10 +174,10 @@ impl ApprovedPreview {
         let veto = outcome.decisions.iter().find(|veto| veto.kind == Kind::Veto && !is_deferred(veto));
         let mut veto = veto.map(|veto| self.vetoed(veto, &step));
         if veto.is_none() && step.new_state.is_some() && (in_force.is_some() || !is_steered) {
-            let is_settled = |policy: &str| {
-                policy != NAME_CHECK && !outcome.decisions.iter().any(|one| *one.policy == *policy && one.in_doubt)
-            };
-            let admitted = self.admission.guards.admit(&[id], &outcome.view.after, is_settled);
+            let is_settled = |policy: &str| !outcome.decisions.iter().any(|one| *one.policy == *policy && one.in_doubt);
+            let (admission, after) = (&self.admission, &outcome.view.after);
+            let admitted =
+                admission.names.admit(&[id], after).and_then(|()| admission.guards.admit(&[id], after, is_settled));
             veto = admitted.err().map(|why| Failure::new(why, "What was applied before it stays."));
         }
         let guess = decided.decisions.iter().find(|set| is_provisional(set, plan)).map(|set| needs_lookup(&urn, set));

@@ -13,7 +13,6 @@ use diffwarden_core::value::{Value, with_secrecy_of};
 use diffwarden_formats::pulumi::properties::object;
 use diffwarden_formats::pulumi::step::{State, Step, lineage_and_name};
 use diffwarden_judge::Judge;
-use diffwarden_judge::deferred::Guard;
 use diffwarden_run::steering::admission::{Admission, CallKey};
 use diffwarden_support::sync::lock;
 use foldhash::{HashMap, HashSet};
@@ -49,7 +48,7 @@ impl ApprovedPreview {
         judge: Arc<Judge>,
         (all_steps, judged_steps): (Vec<Step>, Vec<Step>),
         plan: Arc<Plan>,
-        guards: Vec<Guard>,
+        admission: Admission,
         notes: Arc<Notes>,
         secrecy: Arc<Secrecy>,
     ) -> Self {
@@ -75,7 +74,6 @@ impl ApprovedPreview {
                 entries.entry(lineage.to_owned()).or_default().insert(name.to_owned(), at);
             }
         }
-        let admission = Admission::new(guards, &plan, &judge);
         plan.ids().for_each(|id| admission.approve_change(&plan[id], |action| call_keys(&plan[id], action)));
         Self {
             judge,

@@ -18,8 +18,9 @@ fn approved(config: &str) -> ApprovedPreview {
 fn approved_steps(config: &str, steps: &serde_json::Value) -> ApprovedPreview {
     let steps: Vec<Step> = serde_json::from_str(&steps.to_string()).unwrap();
     let plan = Arc::new(preview::plan(steps.clone(), true, false).unwrap());
-    let (guards, notes, secrecy) = Default::default();
-    ApprovedPreview::new(Arc::new(judge(config)), (steps.clone(), steps), plan, guards, notes, secrecy)
+    let (judge, (notes, secrecy)) = (Arc::new(judge(config)), Default::default());
+    let admission = Admission::new(Vec::new(), &[], &plan, &judge);
+    ApprovedPreview::new(judge, (steps.clone(), steps), plan, admission, notes, secrecy)
 }
 
 #[test]
