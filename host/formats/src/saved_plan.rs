@@ -159,8 +159,17 @@ pub struct Carried {
 pub struct KeptName {
     pub address: String,
     pub path: String,
-    /// It is the name of the old object, and not of the new one.
-    pub is_retained: bool,
+    pub holder: NameHolder,
+}
+
+/// Which of a change's objects has the name.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NameHolder {
+    New,
+    Retained,
+    /// The old one of a replacement that creates first.
+    DeletedLast,
 }
 
 /// A guard that is asked again just before the provider's call.

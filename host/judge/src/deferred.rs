@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use diffwarden_config::{Condition, Policy};
 use diffwarden_core::decision::Decision;
-use diffwarden_core::plan::{Action, ChangeId, Plan};
+use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
 use diffwarden_core::policy_call::UNDECIDED;
 use diffwarden_core::value::{Value, with_secrecy_of};
 pub use diffwarden_formats::saved_plan::Guard;
@@ -82,8 +82,13 @@ pub fn created_after_a_delete(plan: &Plan) -> Vec<ChangeId> {
 
 /// Each entry that such a create waits for, with that create.
 pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
+    awaited_by(plan, &created_after_a_delete(plan))
+}
+
+/// Each entry that one of these creates waits for, with that create.
+pub fn awaited_by(plan: &Plan, creates: &[ChangeId]) -> HashMap<ChangeId, ChangeId> {
     let mut awaited_by = HashMap::default();
-    let mut waiting: Vec<_> = created_after_a_delete(plan).into_iter().map(|id| (id, id)).collect();
+    let mut waiting: Vec<_> = creates.iter().map(|&id| (id, id)).collect();
     // A plan does not show what an action reads, so a change that waits for one may wait for any other.
     let comes_first =
         |&id: &ChangeId| plan[id].metadata.trigger.as_ref().is_some_and(|one| one.event.starts_with("before"));
@@ -104,6 +109,19 @@ pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
         }
     }
     awaited_by
+}
+
+/// Pulumi stops all of its work at a failed call. This is the first of some delete-first replacements that may be
+/// deleted and not yet created again when the call of `stopped` fails.
+pub fn stranded_on_pulumi(plan: &Plan, replaced: &[ChangeId], stopped: ChangeId) -> Option<ChangeId> {
+    if replaced.is_empty() || plan.metadata.engine != "pulumi" {
+        return None;
+    }
+    let earlier = reachable(plan.dependencies(stopped), |id| plan.dependencies(id));
+    let later = reachable(plan.dependents(stopped), |id| plan.dependents(id));
+    // A replacement has the place of its delete in the plan, which for a dependent can be long before its create.
+    let is_safe = |other: &ChangeId| earlier.contains(other) || (later.contains(other) && *other > stopped);
+    replaced.iter().copied().find(|other| !is_safe(other))
 }
 
 /// The changes at whose call a veto would leave an object deleted and not created again.

@@ -25,6 +25,13 @@ fn a_guard_that_could_veto_in_the_middle_of_a_replacement_vetoes_at_once() {
         assert_eq!(stack.cloud().take_journal(), [""; 0]);
     }
 
+    let rego = "package main\ndeny contains \"no\" if startswith(input.steps[_].newState.inputs.note, \"bad\")";
+    stack.scratch.write("notes.rego", rego);
+    stack.configure("[[rego]]\nfiles = ['notes.rego']\nlevel = 'mandatory'");
+    stack.run("up --yes").exits(1).says("cannot tell: the plan does not show note");
+    assert_eq!(stack.cloud().take_journal(), [""; 0]);
+    stack.configure(config);
+
     // This one goes only after the guard has been asked, and the source is back by then.
     let afterwards = |zone| deleted_first("other", json!({"zone": zone}), &["${guarded}"]);
     stack.edit(&program("good", afterwards("a")));

@@ -275,6 +275,26 @@ fn a_name_that_is_known_late_is_checked_in_any_spelling_and_costs_no_object() {
     project.apply();
     assert_eq!(["first", "link/1"].map(|name| project.scratch.read(name)), ["2", "2"]);
 
+    let project = Project::new(
+        "terraform",
+        &(file("a", "y", "content = \"\"") + source + &file("b", &late("x"), "content = \"\"")),
+    );
+    project.configure("[[set]]\naddresses = ['*.a']\npath = 'filename'\nvalue = \"'link/x'\"");
+    project.run(APPLY).exits(1).says("the name that a policy keeps for local_file.a");
+
+    let rotating = |input: &str| {
+        let lines = format!("content = \"{input}\"; lifecycle {{ create_before_destroy = true }}");
+        format!("resource \"random_id\" \"it\" {{\nbyte_length = 4\nkeepers = {{ a = \"{input}\" }}\n}}\n")
+            + &format!("resource \"terraform_data\" \"late\" {{ input = [random_id.it.hex, \"{input}\"] }}\n")
+            + &file("a", &late("x"), &lines)
+    };
+    let project = Project::new("terraform", &rotating("old"));
+    project.apply();
+    project.configure("[[ignore]]\ntypes = ['random_id']\npaths = ['keepers']");
+    project.edit(&rotating("new"));
+    project.run(APPLY).exits(1).says("the name of the old object of local_file.a");
+    assert_eq!(project.scratch.read(project.instances("a")[0]["filename"].as_str().unwrap()), "old");
+
     let lingering = |name| file("a", name, "content = \"a\"; lifecycle { create_before_destroy = true }");
     let project = Project::new("terraform", &lingering("x"));
     project.apply();

@@ -14,7 +14,7 @@ use diffwarden_support::failure::Result;
 use foldhash::HashSet;
 
 use super::{Table, deletes};
-use crate::deferred::without_a_second_chance;
+use crate::deferred::{stranded_on_pulumi, without_a_second_chance};
 use crate::findings::Finding;
 use crate::moves::escapes::covers;
 use crate::whole_plan::selected_among;
@@ -37,6 +37,7 @@ struct Unseen<'a> {
     table: &'a Table<'a>,
     paths: BTreeMap<ChangeId, Vec<Path>>,
     too_late: HashSet<ChangeId>,
+    deleted_first: Vec<ChangeId>,
     may_guard_a_delete: bool,
 }
 
@@ -53,10 +54,12 @@ pub(super) fn report(table: &Table<'_>, judgement: &mut Judgement) -> Result<Vec
     if rules.is_empty() {
         return Ok(Vec::new());
     }
-    let may_guard_a_delete = ["delete", "replace"].iter().any(|word| table.shared.program.names_field(word))
-        && !deletes::of(plan, steered).is_empty();
+    let deleted = deletes::of(plan, steered);
+    let may_guard_a_delete =
+        !deleted.is_empty() && ["delete", "replace"].iter().any(|word| table.shared.program.names_field(word));
+    let deleted_first = deleted.into_iter().filter(|&id| plan[id].deletes_first()).collect();
     let too_late = without_a_second_chance(plan);
-    let unseen = Unseen { table, paths: paths(plan, steered, &rules), too_late, may_guard_a_delete };
+    let unseen = Unseen { table, paths: paths(plan, steered, &rules), too_late, deleted_first, may_guard_a_delete };
     // One word on each resource is enough, however many rules the table has.
     let (mut vetoes, mut warned) = (BTreeMap::new(), BTreeMap::<Fate, BTreeSet<ChangeId>>::new());
     for &policy in &rules {
@@ -107,11 +110,13 @@ impl Unseen<'_> {
         certain.any(|path| self.table.shared.program.may_read(path.attribute()))
     }
 
-    /// Whether a late answer could come after a delete that it would have vetoed.
+    /// Whether a late answer could come after a delete that it would have vetoed, or between a delete and its create.
     fn follows_a_delete(&self, policy: &Policy, id: ChangeId) -> bool {
         let program = &self.table.shared.program;
         let is_tied = || self.paths[&id].iter().filter_map(Path::attribute).any(|name| program.ties_to_a_delete(name));
-        self.may_guard_a_delete && policy.vetoes_unknown.map_or_else(is_tied, |vetoes| vetoes && self.is_read(id))
+        let strands = || stranded_on_pulumi(self.table.context.plan, &self.deleted_first, id).is_some();
+        (self.may_guard_a_delete && policy.vetoes_unknown.map_or_else(is_tied, |vetoes| vetoes && self.is_read(id)))
+            || (policy.vetoes_unknown != Some(false) && self.is_read(id) && strands())
     }
 
     fn listed(&self, id: ChangeId) -> String {

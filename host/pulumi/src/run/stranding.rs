@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use diffwarden_core::decision::{self, Decision, Kind};
-use diffwarden_core::plan::{Action, ChangeId, Plan, reachable};
+use diffwarden_core::plan::{Action, ChangeId, Plan};
 use diffwarden_core::value::Value;
 use diffwarden_formats::pulumi as preview;
 use diffwarden_formats::pulumi::properties::UNKNOWN_TEXT;
 use diffwarden_formats::pulumi::step::{State, Step, type_and_name};
-use diffwarden_judge::deferred::plain_reason;
+use diffwarden_judge::deferred::{plain_reason, stranded_on_pulumi};
 use diffwarden_judge::{Judge, Judgement};
 use diffwarden_run::steering::real_plan::judge_guards;
 use diffwarden_run::steering::{name_collision, sides, unenforceable};
@@ -127,13 +127,7 @@ pub fn veto_what_would_come_too_late(judgement: &mut Judgement, steered: &Plan) 
         let decisions = &mut judged.outcome.decisions;
         let is_deferred = decisions.iter().any(|decision| decision.deferred);
         let Some(guarded) = is_deferred.then(|| steered.at(&judgement.plan[id].address)).flatten() else { continue };
-        let (earlier, later) = (
-            reachable(steered.dependencies(guarded), |id| steered.dependencies(id)),
-            reachable(steered.dependents(guarded), |id| steered.dependents(id)),
-        );
-        // A replacement has the place of its delete in the plan, which for a dependent can be long before its create.
-        let is_safe = |other: &ChangeId| earlier.contains(other) || (later.contains(other) && *other > guarded);
-        let Some(&stranded) = replaced.iter().find(|other| !is_safe(other)) else { continue };
+        let Some(stranded) = stranded_on_pulumi(steered, &replaced, guarded) else { continue };
         for guard in decisions.iter_mut().filter(|decision| decision.deferred) {
             (guard.kind, guard.deferred) = (Kind::Veto, false);
             guard.reason = format!(

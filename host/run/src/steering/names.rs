@@ -8,7 +8,7 @@ use diffwarden_core::diff::Delta;
 use diffwarden_core::path::{Path, Step, lookup};
 use diffwarden_core::plan::{Action, ChangeId, Plan, ReplaceOrder, reachable};
 use diffwarden_core::value::{Secret, Text, Value};
-use diffwarden_formats::saved_plan::KeptName;
+use diffwarden_formats::saved_plan::{KeptName, NameHolder};
 use diffwarden_support::failure::Failure;
 use foldhash::{HashMap, HashSet};
 
@@ -91,17 +91,27 @@ pub fn taken_twice(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> 
 
 /// The names that no other object may turn out to get during the apply.
 pub fn names_to_keep(decisions: &RunDecisions, as_written: &Plan, plan: &Plan) -> Vec<KeptName> {
-    let of_change = |id: ChangeId| {
-        let kept = kept_names(own_decisions(decisions, plan, id), as_written, plan, id).into_iter();
-        kept.filter_map(move |(path, object)| {
-            let name = lookup(object, &path)?;
+    let mut names = Vec::new();
+    for id in affected(decisions, plan) {
+        let (own, old) = (own_decisions(decisions, plan, id), &plan[id].body().before);
+        let mut keep = |path: Path, holder| {
+            names.push(KeptName { address: plan[id].address.clone(), path: path.to_string(), holder })
+        };
+        for (path, object) in kept_names(own, as_written, plan, id) {
             // The path of an edit may be spelt in another way, or may name something that the object only uses.
-            let path = own_names(object).find(|own| lookup(object, own).is_some_and(|own| std::ptr::eq(own, name)))?;
-            let is_retained = std::ptr::eq(object, &plan[id].body().before);
-            Some(KeptName { address: plan[id].address.clone(), path: path.to_string(), is_retained })
-        })
-    };
-    affected(decisions, plan).flat_map(of_change).collect()
+            let is_it = |own: &Path| {
+                lookup(object, own).zip(lookup(object, &path)).is_some_and(|(one, other)| std::ptr::eq(one, other))
+            };
+            let holder = if std::ptr::eq(object, old) { NameHolder::Retained } else { NameHolder::New };
+            own_names(object).find(is_it).into_iter().for_each(|path| keep(path, holder));
+        }
+        if plan[id].metadata.replace_order == Some(ReplaceOrder::CreateFirst) && !is_retained(own) {
+            let is_its_id =
+                |path: &Path| lookup(old, path).is_some_and(|name| is_file(path) || old.get("id") == Some(name));
+            own_names(old).filter(is_its_id).for_each(|path| keep(path, NameHolder::DeletedLast));
+        }
+    }
+    names
 }
 
 /// Whether a replacement's names differ from its old object's only as those of a dependency do, which is renamed in
