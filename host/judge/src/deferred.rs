@@ -89,6 +89,11 @@ pub fn awaited_after_a_delete(plan: &Plan) -> HashMap<ChangeId, ChangeId> {
 pub fn awaited_by(plan: &Plan, creates: &[ChangeId]) -> HashMap<ChangeId, ChangeId> {
     let mut awaited_by = HashMap::default();
     let mut waiting: Vec<_> = creates.iter().map(|&id| (id, id)).collect();
+    // Only the state has the dependencies through locals and modules, so a new instance takes those of the one that goes.
+    let new_ones = creates.iter().filter(|&&id| plan[id].action == Action::Create);
+    let successors: HashMap<_, _> = new_ones.map(|&id| (without_keys(&plan[id].address), id)).collect();
+    let deleted = plan.ids().filter(|&id| plan[id].action == Action::Delete && !successors.is_empty());
+    waiting.extend(deleted.filter_map(|id| Some((id, *successors.get(&without_keys(&plan[id].address))?))));
     // A plan does not show what an action reads, so a change that waits for one may wait for any other.
     let comes_first =
         |&id: &ChangeId| plan[id].metadata.trigger.as_ref().is_some_and(|one| one.event.starts_with("before"));

@@ -124,6 +124,20 @@ fn a_late_veto_costs_neither_a_look_alike_nor_an_instance_with_a_new_key(engine:
     project.assert_refused(APPLY, "five_strict.alike, which its veto could stop too, is deleted before it can");
     project.edit(&(late("b") + &guarded + &alike("a") + &keyed("b")));
     project.assert_refused(APPLY, "which depends on it, is deleted before it can");
+
+    let code = |key: &str| {
+        let call = format!("source = \"./m\"\nfor_each = toset([\"{key}\"])\ndepends_on = [five_strict.guarded]");
+        late(key)
+            + &block("five_strict", "guarded", "note = terraform_data.v.output")
+            + &format!("module \"m\" {{\n{call}\n}}\n")
+    };
+    let project = Project::on_test_provider(engine, "");
+    project.scratch.write("m/main.tf", block("six_strict", "inner", "") + super::TEST_PROVIDERS);
+    project.edit(&code("a"));
+    project.shell(&format!("{engine} init && {engine} apply -auto-approve && : >cloud/journal")).exits(0);
+    project.configure("[[veto]]\naddresses = ['five_strict.guarded']\nif = \"after.note == 'b'\"");
+    project.edit(&code("b"));
+    project.assert_refused(APPLY, "which depends on it, is deleted before it can");
 }
 
 fn a_set_is_refused_where_it_could_fail_only_after_a_delete(engine: &'static str) {

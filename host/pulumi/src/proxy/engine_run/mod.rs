@@ -93,7 +93,7 @@ pub(super) fn refuse(failure: &Failure) -> Reply {
 fn unseen_destruction() -> Reply {
     refuse(&Failure::new(
         "this would destroy an object that the preview did not show going",
-        "Run the command again, and review its preview.",
+        "Run the command again, and review its preview. A replacement that was under way needs that run to finish.",
     ))
 }
 
