@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import pty
+import select
 import signal
 import struct
 import sys
@@ -17,8 +18,10 @@ if process == 0:
     os.execv(sys.argv[2], sys.argv[2:])
 fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
 unanswered = b""
+# Pulumi sometimes leaves its language host running, and that holds the terminal open. So the command's end counts too.
+ended = os.pidfd_open(process)
 with contextlib.suppress(OSError):
-    while shown := os.read(terminal, 65536):
+    while terminal in select.select([terminal, ended], [], [])[0] and (shown := os.read(terminal, 65536)):
         os.write(1, shown)
         unanswered += shown
         if dialogue and dialogue[0][0].encode() in unanswered:
