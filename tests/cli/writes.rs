@@ -82,3 +82,13 @@ fn no_output_takes_the_place_of_the_plan() {
         }
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_output_takes_the_place_of_a_plan_in_shared_memory() {
+    let (file, plan) = (tempfile::NamedTempFile::new_in("/dev/shm").unwrap(), changes(json!([])).to_string());
+    std::fs::write(&file, &plan).unwrap();
+    let path = file.path().to_str().unwrap();
+    Scratch::new().check(&[path, &format!("--report=json={path}")]).exits(2).says("would overwrite this input");
+    assert_eq!(std::fs::read_to_string(path).unwrap(), plan);
+}

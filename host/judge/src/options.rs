@@ -110,11 +110,15 @@ impl RunOptions {
     /// Fails if a file that these options write is one of the plans.
     pub fn check_no_overwrite<'a>(&self, plans: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
         let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: BTreeSet<PathBuf> = plans.filter_map(|plan| identity(plan)).collect();
+        let plans: BTreeSet<PathBuf> = plans.filter_map(|plan| identity(plan)).collect();
         let reports = self.reports.iter().map(|to| ("--report", &to.path)).filter(|(_, path)| *path != Path::new("-"));
         let mut written = reports.chain(self.record_facts.iter().map(|path| ("--record-facts", path)));
-        let clash = written
-            .find(|(_, path)| !path.starts_with("/dev") && identity(path).is_some_and(|real| !taken.insert(real)));
+        let mut outputs = BTreeSet::new();
+        // Several outputs may go to one device, such as `/dev/stdout`.
+        let clash = written.find(|(_, path)| {
+            identity(path)
+                .is_some_and(|real| plans.contains(&real) || (!path.starts_with("/dev") && !outputs.insert(real)))
+        });
         clash.map_or(Ok(()), |(flag, path)| {
             Err(Failure::new(format!("{flag} would overwrite this input, or another output"), "Name another file.")
                 .at(path.display()))
